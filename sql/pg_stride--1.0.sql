@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION pg_stride" to load this file. \quit

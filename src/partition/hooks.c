@@ -1,0 +1,12 @@
+/*
+ * hooks.c
+ *		Registers the lazy partition scan.
+ */
+#include "postgres.h"
+
+#include "partition/hooks.h"
+
+void
+stride_partition_init(void)
+{
+}

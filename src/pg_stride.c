@@ -1,0 +1,29 @@
+/*
+ * pg_stride.c
+ *		Loads the library: defines its settings and lets each feature chain its hooks.
+ */
+#include "postgres.h"
+
+#include "compat/version.h"
+
+#include "fmgr.h"
+
+#include "distinct/hooks.h"
+#include "partition/hooks.h"
+#include "planner/skip_cost.h"
+#include "scan/scan.h"
+#include "settings.h"
+
+STRIDE_MODULE_MAGIC("1.0.0");
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	stride_define_settings();
+	stride_scan_init();
+	stride_skip_cost_init();
+	stride_distinct_init();
+	stride_partition_init();
+}
