@@ -1,16 +1,41 @@
+# The usual PGXS targets need only PostgreSQL's headers and a compiler. The targets in
+# tools/*.mk (make test, demo, bench and so on) fetch what they need; see docs/contributing.md.
+
+srcdir := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
+.DEFAULT_GOAL := all
+
 MODULE_big = pg_stride
 EXTENSION = pg_stride
 PGFILEDESC = "pg_stride - faster scans of existing B-tree indexes and partitioned tables"
 OBJS = $(patsubst $(srcdir)/%.c,%.o,$(sort $(wildcard $(srcdir)/src/*.c $(srcdir)/src/*/*.c)))
-DATA = sql/pg_stride--1.0.sql
+DATA = $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/sql/pg_stride--*.sql))
 
-srcdir := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
+# installcheck needs a server that has pg_stride in shared_preload_libraries.
+REGRESS = $(sort $(basename $(notdir $(wildcard $(srcdir)/test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=$(srcdir)/test --load-extension=pg_stride --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard $(srcdir)/test/specs/*.spec))))
+ISOLATION_OPTS = $(REGRESS_OPTS)
+
 PG_CPPFLAGS = -I$(srcdir)/src
 # Hidden symbols let calls between our own files bypass the PLT; 16 and later do this themselves.
-PG_CFLAGS = -fvisibility=hidden
+PG_CFLAGS = -fvisibility=hidden -MMD -MP
+EXTRA_CLEAN = $(OBJS:.o=.d)
 
+# Each of these adds its targets to HARNESS_TARGETS, which work with no PostgreSQL installed.
+include $(sort $(wildcard $(srcdir)/tools/*.mk))
+.PHONY: $(HARNESS_TARGETS)
+
+ifneq ($(filter-out $(HARNESS_TARGETS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PGXS was not found: install PostgreSQL's server headers, or set PG_CONFIG)
+endif
 include $(PGXS)
+-include $(OBJS:.o=.d)
 
-$(OBJS): $(wildcard $(srcdir)/src/*.h $(srcdir)/src/*/*.h)
+# A build outside the source tree starts with no directories.
+$(OBJS) $(OBJS:.o=.bc): | $(sort $(dir $(OBJS:%=$(CURDIR)/%)))
+$(CURDIR)/%/:
+	mkdir -p $@
+endif

@@ -1,0 +1,1 @@
+"""Gets PostgreSQL, builds pg_stride against it and runs throwaway servers."""
