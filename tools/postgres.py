@@ -46,6 +46,10 @@ class Installation:
     def has_assertions(self) -> bool:
         return "--enable-cassert" in self.config["CONFIGURE"]
 
+    @property
+    def is_conda(self) -> bool:
+        return "-conda-" in self.config["CC"]
+
     def program(self, name: str) -> Path:
         suites = Path(self.config["PGXS"]).parent.parent / "test"
         for directory in (suites / "regress", suites / "isolation"):
@@ -55,8 +59,7 @@ class Installation:
 
     def build_environment(self) -> dict[str, str]:
         """The environment in which PGXS finds the compiler that this server was built with."""
-        compiler = self.config["CC"].split()[0]
-        if "-conda-" not in compiler:
+        if not self.is_conda:
             return {}
         machine = "linux-aarch64" if platform.machine() == "aarch64" else "linux-64"
         prefix = conda_environment("conda-compiler", f"gcc_{machine}=14", f"sysroot_{machine}=2.17")

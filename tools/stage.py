@@ -2,13 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tools.postgres import Installation
 from tools.system import (
     CHECKOUT,
     JOBS,
+    HarnessError,
     cache_root,
     fingerprint,
     locked,
@@ -48,7 +49,7 @@ def stage(
     if os.environ.get("CI"):
         flags.append("-Werror")
 
-    directory = workspace(postgres, checkout) / fingerprint(postgres.config, flags)
+    directory = workspace(postgres, checkout) / fingerprint(flags, postgres.config)
     with locked(directory):
         staged = overlay(postgres, directory / "root")
         _link_sources(checkout, directory / "build")
@@ -83,7 +84,9 @@ def overlay(postgres: Installation, root: Path) -> Installation:
         for directory in writable:
             mirrored(directory).mkdir(parents=True, exist_ok=True)
         for program in _COPIED_PROGRAMS:
-            shutil.copy(bindir / program, mirrored(bindir))
+            copy = Path(shutil.copy(bindir / program, mirrored(bindir)))
+            if postgres.is_conda:
+                _repoint(copy, {path: mirrored(path) for path in (pkglibdir, sharedir)})
 
         read_only = [postgres.config[name] for name in ("INCLUDEDIR", "PKGINCLUDEDIR", "LIBDIR")]
         for directory in [*writable, *map(Path, read_only)]:
@@ -93,7 +96,23 @@ def overlay(postgres: Installation, root: Path) -> Installation:
                     link.parent.mkdir(parents=True, exist_ok=True)
                     link.symlink_to(entry)
         (root / ".complete").touch()
-    return Installation(postgres.name, mirrored(bindir) / "pg_config")
+
+    mirror = Installation(postgres.name, mirrored(bindir) / "pg_config")
+    if not all(Path(mirror.config[name]).is_relative_to(root) for name in ("PKGLIBDIR", "SHAREDIR")):
+        raise HarnessError(f"the PostgreSQL in {bindir} cannot be relocated to {root}")
+    return mirror
+
+
+def _repoint(program: Path, moves: Mapping[Path, Path]) -> None:
+    """Rewrite a conda program's built-in directories, in the padding that conda keeps for that.
+
+    Conda's own rewrite at installation is what stops PostgreSQL from relocating itself.
+    """
+    image = program.read_bytes()
+    for old, new in moves.items():
+        replacement = b"\0" + bytes(new) + b"\0"
+        image = image.replace((b"\0" + bytes(old)).ljust(len(replacement), b"\0"), replacement)
+    program.write_bytes(image)
 
 
 def _link_sources(checkout: Path, build: Path) -> None:
