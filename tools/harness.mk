@@ -1,5 +1,5 @@
 # PG chooses the server: 15 to 18, one of those with -assert, or the path of a pg_config.
-HARNESS_TARGETS += test build server server-stop server-remove
+HARNESS_TARGETS += test bench build server server-stop server-remove
 
 HARNESS = $(srcdir)/tools/python
 
@@ -14,3 +14,6 @@ server:
 
 server-stop server-remove:
 	@$(HARNESS) -m tools.scratch $(@:server-%=%) --pg='$(PG)'
+
+bench:
+	@$(HARNESS) --dev -m bench --pg='$(PG)' $(BENCH)

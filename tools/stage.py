@@ -98,7 +98,9 @@ def overlay(postgres: Installation, root: Path) -> Installation:
         (root / ".complete").touch()
 
     mirror = Installation(postgres.name, mirrored(bindir) / "pg_config")
-    if not all(Path(mirror.config[name]).is_relative_to(root) for name in ("PKGLIBDIR", "SHAREDIR")):
+    if not all(
+        Path(mirror.config[name]).is_relative_to(root) for name in ("PKGLIBDIR", "SHAREDIR")
+    ):
         raise HarnessError(f"the PostgreSQL in {bindir} cannot be relocated to {root}")
     return mirror
 

@@ -124,7 +124,9 @@ def run(
             extra_groups=[] if account else None,
         )
     except OSError as error:
-        hint = f"; set PG_STRIDE_CACHE to a place that {account.pw_name} can read" if account else ""
+        hint = (
+            f"; set PG_STRIDE_CACHE to a place that {account.pw_name} can read" if account else ""
+        )
         raise HarnessError(f"cannot run {words[0]}: {error.strerror}{hint}") from error
     if check and result.returncode != 0:
         raise HarnessError(f"{shlex.join(words)} failed:\n{result.stdout[-20000:]}")

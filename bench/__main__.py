@@ -1,0 +1,101 @@
+"""Runs workloads with pg_stride off and on in turn, and reports the speed-ups."""
+
+import argparse
+import time
+from pathlib import Path
+
+import psycopg
+
+from bench import dataset, report, workloads
+from bench.workload import MIN_PAIRS, Result
+from tools import postgres
+from tools.postgres import Installation
+from tools.stage import stage
+from tools.system import CHECKOUT, HarnessError, note, run_main
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help="workloads (shell patterns) or groups; by default, the usual ones")
+    add("--pg", help="15 to 18, or the path of a pg_config")
+    add("--pairs", type=int, default=MIN_PAIRS, help="the least number of pairs")
+    add("--json", type=Path, help="where results are merged in; bench/results/MAJOR.json")
+    add("--list", action="store_true", help="only list the groups and workloads")
+    add("--load", action="store_true", help="only load the data sets")
+    add("--clear", action="store_true", help="only delete all loaded data sets")
+    arguments = parser.parse_intermixed_args()
+    if arguments.pairs < 1:
+        parser.error("--pairs must be at least 1")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.list:
+        _list_workloads()
+        return 0
+    if arguments.clear:
+        dataset.clear_cache()
+        return 0
+
+    selected = workloads.select(arguments.names)
+    installation = stage(postgres.get(arguments.pg))
+    # Loading writes much; doing it all first keeps that out of the measurements.
+    for _, workload in selected:
+        workload.dataset.cached_directory(installation)
+    if arguments.load:
+        return 0
+    if installation.has_assertions:
+        note("warning: this PostgreSQL has assertions, so its figures mean little")
+
+    path = arguments.json or CHECKOUT / f"bench/results/{installation.major}.json"
+    run = _run_to_extend(path, installation)
+    results: list[Result] = []
+    failed = []
+    for position, (group, workload) in enumerate(selected, 1):
+        start = time.monotonic()
+        try:
+            with dataset.cached_cluster(installation, workload.dataset) as data:
+                measured = workload.run(installation, data, arguments.pairs)
+        except (HarnessError, psycopg.Error) as error:
+            note(f"{workload.name} failed: {error}")
+            failed.append(workload.name)
+            continue
+        for result in measured:
+            result.group = group.name
+        if not all(result.is_valid for result in measured):
+            failed.append(workload.name)
+        results += measured
+        run.replace(measured)
+        run.save(path)
+        outcome = f"{report.speedup(measured[0].ratio)} ({time.monotonic() - start:.0f} s)"
+        note(f"[{position}/{len(selected)}] {workload.name}: {outcome}")
+
+    print(f"\n{run.version} on {run.machine}")
+    report.print_table(results)
+    print(f"The results are in {path}")
+    if failed:
+        note(f"error: no valid figure for {', '.join(failed)}")
+    return 1 if failed else 0
+
+
+def _list_workloads() -> None:
+    for group in workloads.groups():
+        print(f"{group.name}: {group.title}{' (only when named)' if group.by_request else ''}")
+        for workload in group.workloads:
+            print(f"  {workload.name:28} {workload.title}")
+
+
+def _run_to_extend(path: Path, installation: Installation) -> report.Run:
+    """Earlier results stay in the file if they are from the same server and machine."""
+    fresh = report.Run(installation.major, installation.version, report.describe_machine())
+    if path.exists():
+        earlier = report.Run.load(path)
+        if (earlier.version, earlier.machine) == (fresh.version, fresh.machine):
+            return earlier
+    return fresh
+
+
+if __name__ == "__main__":
+    run_main(main)

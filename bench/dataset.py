@@ -1,0 +1,110 @@
+"""Data sets: each is a cluster of its own, loaded once by stock PostgreSQL."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
+
+from tools.postgres import Installation
+from tools.server import Server, Settings, unstarted_server
+from tools.system import cache_root, cached, fingerprint, locked, make_server_directory, run
+
+Step = str | Callable[[Server], object]
+
+SERVER_SETTINGS: Settings = {
+    "shared_buffers": "2GB",
+    "max_parallel_workers_per_gather": 0,
+    "autovacuum": "off",
+    "max_wal_size": "4GB",
+}
+
+_LOADING_SETTINGS: Settings = {
+    "shared_preload_libraries": "",
+    "shared_buffers": "1GB",
+    "maintenance_work_mem": "1GB",
+    "work_mem": "256MB",
+    "max_locks_per_transaction": 1024,
+    "autovacuum": "off",
+    "full_page_writes": "off",
+    "max_wal_size": "4GB",
+    "wal_recycle": "off",
+    "wal_init_zero": "off",
+}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    # SQL, each string a transaction of its own, or functions. VACUUM (FREEZE, ANALYZE) follows.
+    steps: Sequence[Step]
+    # What a server with this data needs besides SERVER_SETTINGS.
+    settings: Settings = field(default_factory=dict)
+
+    def load(self, postgres: Installation, data: Path) -> None:
+        steps = ["CREATE EXTENSION pg_prewarm", *self.steps, "VACUUM (FREEZE, ANALYZE)"]
+        columns = [*Progress.get_default_columns()[:-1], TimeElapsedColumn()]
+        with (
+            unstarted_server(postgres, _LOADING_SETTINGS, data) as server,
+            Progress(*columns, console=Console(stderr=True)) as progress,
+        ):
+            server.initdb()
+            server.start()
+            with server.connect() as connection:
+                connection.execute("SELECT setseed(0.5)")
+                for step in progress.track(steps, description=f"loading {self.name}"):
+                    if isinstance(step, str):
+                        connection.execute(step)
+                    else:
+                        step(server)
+                connection.execute("CHECKPOINT")
+
+    def cached_directory(self, postgres: Installation) -> Path:
+        """The directory that holds the loaded cluster, as "data". A changed step reloads it."""
+
+        def create(directory: Path) -> None:
+            make_server_directory(directory)
+            self.load(postgres, directory / "data")
+
+        texts = [step if isinstance(step, str) else step.__qualname__ for step in self.steps]
+        key = fingerprint(texts, postgres.config["CONFIGURE"])
+        return cached(f"bench/{postgres.name}/{self.name}-{key}", create)
+
+
+def clear_cache() -> None:
+    shutil.rmtree(cache_root() / "bench", ignore_errors=True)
+
+
+@contextmanager
+def cached_cluster(postgres: Installation, dataset: Dataset) -> Iterator[Path]:
+    directory = dataset.cached_directory(postgres)
+    with locked(directory):
+        yield directory / "data"
+
+
+@contextmanager
+def serve(postgres: Installation, data: Path, settings: Settings, copy: bool) -> Iterator[Server]:
+    """Run a server on a loaded cluster, or on a copy that is thrown away."""
+    with unstarted_server(postgres, settings, None if copy else data) as server:
+        if copy:
+            run("cp", "-a", data, server.data, as_server=True)
+        server.start()
+        with server.connect() as connection:
+            # The cluster may have last served another build.
+            connection.execute("DROP EXTENSION IF EXISTS pg_stride; CREATE EXTENSION pg_stride")
+        yield server
+
+
+def prewarm(server: Server) -> None:
+    with server.connect() as connection:
+        relations = connection.execute(
+            "SELECT oid FROM pg_class WHERE relnamespace = 'public'::regnamespace"
+            " AND relkind IN ('r', 'i') ORDER BY relkind DESC"
+        ).fetchall()
+        # One transaction for all would need a lock on every partition at once.
+        for start in range(0, len(relations), 500):
+            batch = [oid for (oid,) in relations[start : start + 500]]
+            connection.execute("SELECT pg_prewarm(r) FROM unnest(%s::oid[]) r", [batch])

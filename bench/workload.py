@@ -1,0 +1,214 @@
+"""What all workloads share: the sides that are compared, the rounds and the results."""
+
+import os
+import statistics
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from bench.dataset import SERVER_SETTINGS, Dataset, prewarm, serve
+from tools.postgres import Installation
+from tools.server import Connection, Server, Settings
+
+MIN_PAIRS = 5
+
+# The least ratio that is promised: one for all majors, or one for each that has a promise.
+Target = float | Mapping[int, float] | None
+NEVER_SLOWER = 0.97
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One way of running a workload. pg_stride is on unless the settings turn it off."""
+
+    label: str
+    settings: Settings = field(default_factory=dict)
+    # In place of the workload's own SQL.
+    sql: str | None = None
+    target: Target = None
+
+
+STOCK = Side("stock", {"pg_stride.enabled": "off"})
+OURS = Side("pg_stride")
+
+
+@dataclass(frozen=True)
+class Sample:
+    # For one execution, or one transaction.
+    seconds: float
+    rows: object
+    # Whether the code that the workload is about ran, where the side is one that should run it.
+    ran: bool = True
+
+
+Samples = Mapping[Side, Sequence[Sample]]
+
+
+@dataclass
+class Result:
+    name: str
+    title: str
+    # "ms" or "tps"
+    unit: str
+    baseline: float
+    ours: float
+    # The median, least and greatest of the pairs' speed-ups.
+    ratio: float
+    low: float
+    high: float
+    pairs: int
+    target: float | None
+    rows_match: bool
+    path_ran: bool
+    # "main" is pg_stride against stock; see Workload for "variant" and "rival".
+    kind: str = "main"
+    curve: tuple[str, float] | None = None
+    notes: dict[str, str] = field(default_factory=dict)
+    group: str = ""
+
+    @property
+    def is_valid(self) -> bool:
+        return self.rows_match and self.path_ran
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload(ABC):
+    name: str
+    title: str
+    dataset: Dataset
+    sql: str
+    target: Target = None
+    # For the sessions of every side.
+    settings: Settings = field(default_factory=dict)
+    server_settings: Settings = field(default_factory=dict)
+
+    # Other settings of pg_stride, each compared with stock.
+    variants: Sequence[Side] = ()
+    # Other baselines, with each of which pg_stride is compared. They return the same rows.
+    rivals: Sequence[Side] = ()
+
+    # The proof that our code ran: a column of pg_stat_stride that must grow, and text that
+    # EXPLAIN must show. Work that is meant to stay stock has neither.
+    counter: str | None = "scans"
+    plan: str | None = None
+
+    # Pairs beyond the least number are run for as long as this lasts.
+    seconds: float = 3.0
+    # Runs on a copy of the data set.
+    writes: bool = False
+    # Otherwise client and server share one CPU, which keeps the scheduler out of the figures.
+    all_cpus: bool = False
+    # The chart that this is a point of, and where: ("group size", 10) or ("partitions", 1000).
+    curve: tuple[str, float] | None = None
+
+    @property
+    def sides(self) -> list[Side]:
+        return [STOCK, OURS, *self.variants, *self.rivals]
+
+    @property
+    def unit(self) -> str:
+        return "ms"
+
+    @abstractmethod
+    def measure(self, server: Server, pairs: int) -> list[Result]:
+        """Run at least so many pairs on a server that has the data set."""
+
+    def prepare(self, server: Server) -> None:
+        prewarm(server)
+
+    def run(self, postgres: Installation, data: Path, pairs: int = MIN_PAIRS) -> list[Result]:
+        settings = {**SERVER_SETTINGS, **self.dataset.settings, **self.server_settings}
+        with _pinned(not self.all_cpus), serve(postgres, data, settings, self.writes) as server:
+            self.prepare(server)
+            return self.measure(server, pairs)
+
+    def settings_of(self, side: Side) -> dict[str, object]:
+        return {"pg_stride.enabled": "on", **self.settings, **side.settings}
+
+    def rounds(self, pairs: int, sample: Callable[[Side], T]) -> dict[Side, list[T]]:
+        """Sample every side in turn, reversing the order each round so that drift cancels."""
+        taken: dict[Side, list[T]] = {side: [] for side in self.sides}
+        order = self.sides
+        deadline = time.monotonic() + self.seconds
+        while len(taken[OURS]) < pairs or time.monotonic() < deadline:
+            for side in order:
+                taken[side].append(sample(side))
+            order.reverse()
+        return taken
+
+    def read_counter(self, connection: Connection) -> int:
+        if not self.counter:
+            return 0
+        total = f"SELECT sum({self.counter}) FROM pg_stat_stride WHERE schemaname = 'public'"
+        return int(connection.execute(total).fetchall()[0][0] or 0)
+
+    def counter_agrees(self, side: Side, growth: int) -> bool:
+        if not self.counter or side in self.rivals:
+            return True
+        return (growth > 0) != (side is STOCK)
+
+    def plan_agrees(self, side: Side, connection: Connection, statement: str) -> bool:
+        if not self.plan or side in self.rivals:
+            return True
+        lines = connection.execute(f"EXPLAIN {statement}").fetchall()
+        return any(self.plan in line for (line,) in lines) != (side is STOCK)
+
+    def results(self, major: int, samples: Samples) -> list[Result]:
+        def compare(kind: str, baseline: Side, ours: Side, title: str, target: Target) -> Result:
+            pairs = list(zip(samples[baseline], samples[ours], strict=True))
+            ratios = [theirs.seconds / mine.seconds for theirs, mine in pairs]
+            return Result(
+                name=self.name,
+                title=title,
+                unit=self.unit,
+                baseline=self._figure(samples[baseline]),
+                ours=self._figure(samples[ours]),
+                ratio=statistics.median(ratios),
+                low=min(ratios),
+                high=max(ratios),
+                pairs=len(pairs),
+                target=target.get(major) if isinstance(target, Mapping) else target,
+                rows_match=all(theirs.rows == mine.rows for theirs, mine in pairs),
+                path_ran=all(theirs.ran and mine.ran for theirs, mine in pairs),
+                kind=kind,
+                curve=self.curve if kind == "main" else None,
+            )
+
+        return [
+            compare("main", STOCK, OURS, self.title, self.target),
+            *(compare("variant", STOCK, side, side.label, side.target) for side in self.variants),
+            *(
+                compare("rival", side, OURS, f"against {side.label}", side.target)
+                for side in self.rivals
+            ),
+        ]
+
+    def _figure(self, samples: Sequence[Sample]) -> float:
+        seconds = statistics.median(sample.seconds for sample in samples)
+        return 1 / seconds if self.unit == "tps" else seconds * 1000
+
+
+def apply_settings(connection: Connection, settings: Settings) -> None:
+    connection.execute("RESET ALL")
+    for name, value in settings.items():
+        connection.execute("SELECT set_config(%s, %s, false)", [name, str(value)])
+
+
+@contextmanager
+def _pinned(wanted: bool) -> Iterator[None]:
+    """Keep this process, and those that it starts meanwhile, on one CPU."""
+    if not wanted or not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)

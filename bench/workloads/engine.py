@@ -1,0 +1,98 @@
+"""Integer primary keys."""
+
+from dataclasses import dataclass, replace
+
+from bench.dataset import prewarm
+from bench.datasets import INT4, pgbench_tables
+from bench.pgbench import Pgbench
+from bench.probe import NESTED_LOOP, join
+from bench.query import Query
+from bench.workload import OURS, STOCK, Result, Side
+from tools.server import Server, unstarted_server
+from tools.system import run
+
+STRATEGIES = ("binary", "fibonacci", "interpolation", "exponential")
+NO_CACHE = {"pg_stride.enable_key_cache": "off"}
+NO_SLOT_GUESS = {"pg_stride.enable_slot_guess": "off"}
+
+
+def select_only(scale: int) -> str:
+    """The script of pgbench -S."""
+    return (
+        f"\\set aid random(1, {100_000 * scale})\n"
+        "SELECT abalance FROM pgbench_accounts WHERE aid = :aid;\n"
+    )
+
+
+ACCOUNTS_CHECK = "SELECT aid, abalance FROM pgbench_accounts WHERE aid = 54321"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgainstUnloaded(Pgbench):
+    """The stock side is a second server, with a copy of the data and without the library."""
+
+    def measure(self, server: Server, pairs: int) -> list[Result]:
+        settings = {**server.settings, "shared_preload_libraries": ""}
+        with unstarted_server(server.postgres, settings) as bare:
+            server.stop()
+            run("cp", "-a", server.data, bare.data, as_server=True)
+            for each in (server, bare):
+                each.start()
+                prewarm(each)
+            return self.results(server.major, self.take_turns({STOCK: bare, OURS: server}, pairs))
+
+
+INDEX_ONLY = Query(
+    name="probe-int4",
+    title="Random probes of a 10M-row int4 primary key, index-only",
+    dataset=INT4,
+    sql=join("t.k"),
+    settings=NESTED_LOOP,
+    target=3,
+)
+
+WORKLOADS = [
+    INDEX_ONLY,
+    replace(
+        INDEX_ONLY,
+        name="probe-int4-heap",
+        title="Random probes of a 10M-row int4 primary key, with the heap fetch",
+        sql=join("t.v"),
+        target=1.8,
+    ),
+    replace(
+        INDEX_ONLY,
+        name="techniques",
+        title="What each technique adds to the index-only probes: all of them",
+        target=None,
+        variants=[
+            Side("inlined comparator alone", {**NO_CACHE, "pg_stride.page_search": "binary"}),
+            Side("comparator and route", {**NO_SLOT_GUESS, "pg_stride.page_search": "binary"}),
+            *(
+                Side(f"route, {name} search", {**NO_SLOT_GUESS, "pg_stride.page_search": name})
+                for name in STRATEGIES[1:]
+            ),
+        ],
+    ),
+    Pgbench(
+        name="pgbench-select",
+        title="pgbench -S -M prepared, scale 100, one client",
+        dataset=pgbench_tables(100),
+        sql=select_only(100),
+        check=ACCOUNTS_CHECK,
+        target=1.08,
+        warm_up_seconds=2,
+        seconds=6,
+    ),
+    AgainstUnloaded(
+        name="loaded-but-off",
+        title="pgbench -S -M prepared, scale 1: loaded but off, against not loaded",
+        dataset=pgbench_tables(1),
+        sql=select_only(1),
+        check=ACCOUNTS_CHECK,
+        settings={"pg_stride.enabled": "off"},
+        counter=None,
+        target=0.98,
+        seconds=6,
+    ),
+]
