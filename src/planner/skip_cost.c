@@ -1,12 +1,237 @@
 /*
  * skip_cost.c
  *		Prices index paths that will run as skip scans.
+ *
+ * An index's cost estimator cannot tell a serial path from a parallel one, which stock code runs.
+ * So the planner first makes a table's paths at stock prices, while we only note each index that
+ * skipping would make cheaper. If there is one, it makes the index paths again, at our prices and
+ * without parallel scans of those indexes. An index's estimator says which stage it has reached:
+ *
+ *		estimate_and_watch  ->  estimate_noted  ->  estimate_with_skipping
  */
 #include "postgres.h"
 
+#include "nodes/pathnodes.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "utils/index_selfuncs.h"
+
+#include "compat/planner.h"
+#include "planner/search_cost.h"
 #include "planner/skip_cost.h"
+#include "settings.h"
+
+/* With fewer entries than this to each search, the scan passes over too little to count on. */
+#define MIN_ENTRIES_PER_SEARCH 8.0
+
+/* A price above this share of stock's is within the error of either, and changes no plan. */
+#define MAX_SHARE_OF_STOCK_COST 0.9
+
+/* What a path's conditions say about one index column. */
+typedef struct ColumnConditions
+{
+	List *conditions; /* RestrictInfos */
+	double values;	  /* how many values equality allows, or 0 without one */
+} ColumnConditions;
+
+static get_relation_info_hook_type previous_relation_info_hook;
+static set_rel_pathlist_hook_type previous_pathlist_hook;
+
+static ColumnConditions
+conditions_on_column(PlannerInfo *root, IndexPath *path, int column)
+{
+	ColumnConditions result = {NIL, 0};
+	ListCell *cell;
+
+	foreach(cell, path->indexclauses)
+	{
+		IndexClause *clause = lfirst_node(IndexClause, cell);
+
+		if (clause->indexcol == column)
+			result.conditions = list_concat(result.conditions, clause->indexquals);
+	}
+
+	foreach(cell, result.conditions)
+	{
+		Expr *condition = lfirst_node(RestrictInfo, cell)->clause;
+		double values = 1;
+
+		if (!stride_is_equality(path->indexinfo, column, condition))
+			continue;
+		if (IsA(condition, ScalarArrayOpExpr))
+			values = expected_array_length(root, lsecond(((ScalarArrayOpExpr *) condition)->args));
+		values = Max(values, 1);
+		result.values = result.values > 0 ? Min(result.values, values) : values;
+	}
+	return result;
+}
+
+static Selectivity
+selectivity_of(PlannerInfo *root, IndexOptInfo *index, List *conditions)
+{
+	return clauselist_selectivity(root, conditions, (int) index->rel->relid, JOIN_INNER, NULL);
+}
+
+static double
+entries_matching(PlannerInfo *root, IndexOptInfo *index, List *conditions)
+{
+	conditions = add_predicate_to_index_quals(index, conditions);
+	return clamp_row_est(
+		Min(selectivity_of(root, index, conditions) * index->rel->tuples, index->tuples));
+}
+
+/* How many values of a column, NULL among them, a scan must visit; 0 without statistics. */
+static double
+values_to_skip_over(PlannerInfo *root, IndexOptInfo *index, int column, List *conditions)
+{
+	Node *key = (Node *) list_nth_node(TargetEntry, index->indextlist, column)->expr;
+	VariableStatData statistics;
+	bool is_guess;
+	double values;
+
+	examine_variable(root, key, (int) index->rel->relid, &statistics);
+	values = get_variable_numdistinct(&statistics, &is_guess);
+	ReleaseVariableStats(statistics);
+
+	return is_guess ? 0 : values * selectivity_of(root, index, conditions) + 1;
+}
+
+/*
+ * The least cost of the path's index scan if it skips, or stock_cost if that gains nothing.
+ * Searching by more columns reads fewer entries but searches more often, so try each number.
+ */
+static Cost
+cheapest_skipping_cost(PlannerInfo *root, IndexPath *path, double loop_count, Cost stock_cost)
+{
+	IndexOptInfo *index = path->indexinfo;
+	SearchPattern pattern = {.searches = 1};
+	List *bounds = NIL;
+	Cost cheapest = stock_cost;
+	int last_column;
+
+	if (path->indexclauses == NIL)
+		return stock_cost;
+	last_column = llast_node(IndexClause, path->indexclauses)->indexcol;
+	if (last_column == 0)
+		return stock_cost;
+
+	for (int column = 0; column <= last_column; column++)
+	{
+		ColumnConditions here = conditions_on_column(root, path, column);
+		bool is_skipping = pattern.span > 0;
+
+		bounds = list_concat(bounds, here.conditions);
+		pattern.searches *= Max(here.values, 1);
+
+		if (is_skipping && here.conditions != NIL)
+		{
+			Cost per_entry =
+				cpu_index_tuple_cost + cpu_operator_cost * list_length(path->indexclauses);
+
+			pattern.entries = Min(entries_matching(root, index, bounds), pattern.span);
+			cheapest = Min(cheapest, stride_search_cost(root, index, pattern, loop_count) +
+										 pattern.entries * per_entry);
+		}
+
+		if (here.values == 0 && column < last_column)
+		{
+			if (!is_skipping)
+				pattern.span = entries_matching(root, index, bounds);
+			pattern.searches *= values_to_skip_over(root, index, column, here.conditions);
+			if (pattern.searches == 0 || pattern.searches * MIN_ENTRIES_PER_SEARCH > pattern.span)
+				break;
+		}
+	}
+	return cheapest;
+}
+
+/* The path's total index cost, given stock's estimate of it. */
+static Cost
+discounted_cost(PlannerInfo *root, IndexPath *path, double loop_count, Cost startup, Cost total)
+{
+	Cost skipping = startup + cheapest_skipping_cost(root, path, loop_count, total);
+
+	return skipping < total * MAX_SHARE_OF_STOCK_COST ? skipping : total;
+}
+
+static void
+estimate_with_skipping(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup,
+					   Cost *total, Selectivity *selectivity, double *correlation, double *pages)
+{
+	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
+	*total = discounted_cost(root, path, loop_count, *startup, *total);
+}
+
+static void
+estimate_noted(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup, Cost *total,
+			   Selectivity *selectivity, double *correlation, double *pages)
+{
+	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
+}
+
+static void
+estimate_and_watch(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup,
+				   Cost *total, Selectivity *selectivity, double *correlation, double *pages)
+{
+	IndexOptInfo *index = path->indexinfo;
+
+	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
+	if (discounted_cost(root, path, loop_count, *startup, *total) < *total)
+		index->amcostestimate = stride_engine_will_scan(index) ? estimate_noted : btcostestimate;
+}
+
+static void
+watch_indexes(PlannerInfo *root, Oid relation, bool is_parent, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	if (previous_relation_info_hook != NULL)
+		previous_relation_info_hook(root, relation, is_parent, rel);
+	if (!stride_enabled || !stride_enable_skip_scan)
+		return;
+
+	foreach(cell, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
+
+		if (index->nkeycolumns > 1 && index->amcostestimate == btcostestimate)
+			index->amcostestimate = estimate_and_watch;
+	}
+}
+
+static void
+add_skip_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+{
+	bool any_noted = false;
+	ListCell *cell;
+
+	foreach(cell, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
+
+		if (index->amcostestimate == estimate_noted)
+		{
+			index->amcostestimate = estimate_with_skipping;
+			index->amcanparallel = false;
+			any_noted = true;
+		}
+	}
+
+	/* The other indexes take part again, because a bitmap scan may combine them with these. */
+	if (any_noted)
+		create_index_paths(root, rel);
+
+	/* Other extensions come last, so that they can still remove or replace any path. */
+	if (previous_pathlist_hook != NULL)
+		previous_pathlist_hook(root, rel, rti, rte);
+}
 
 void
 stride_skip_cost_init(void)
 {
+	previous_relation_info_hook = get_relation_info_hook;
+	get_relation_info_hook = watch_indexes;
+	previous_pathlist_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_skip_paths;
 }
