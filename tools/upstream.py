@@ -1,0 +1,134 @@
+"""Runs PostgreSQL's own regression and isolation suites with pg_stride preloaded."""
+
+import argparse
+import re
+import shutil
+import textwrap
+from collections import Counter
+from pathlib import Path
+
+from tools import postgres, source
+from tools.postgres import Installation
+from tools.psql_diff import Kind, differences
+from tools.server import Server, Settings, throwaway_server
+from tools.stage import stage, workspace
+from tools.system import HarnessError, make_server_directory, run, run_main
+
+# With the planner's features off, no output may differ. In the other runs, plan text and the
+# order of unordered results may.
+EXACT_RUN = "stock-plans"
+RUNS: dict[str, Settings] = {
+    EXACT_RUN: {
+        "pg_stride.enable_skip_scan": "off",
+        "pg_stride.enable_distinct_scan": "off",
+        "pg_stride.enable_lazy_partitions": "off",
+    },
+    "all-features": {},
+    "eager-partitions": {"pg_stride.lazy_partition_threshold": 1},
+}
+
+# Each suite's directory, driver and schedule.
+SUITES = {
+    "regress": ("pg_regress", "parallel_schedule"),
+    "isolation": ("pg_isolation_regress", "isolation_schedule"),
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="check-upstream", description=__doc__)
+    parser.add_argument("runs", nargs="*", help=f"some of {', '.join(RUNS)}; by default, all")
+    parser.add_argument("--pg", help="the major; 18 by default")
+    parser.add_argument("--suite", choices=SUITES, help="only this suite")
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.runs) - set(RUNS):
+        raise HarnessError(f"the runs are {', '.join(RUNS)}, not {', '.join(unknown)}")
+
+    major = (arguments.pg or "18").removesuffix("-assert")
+    if not major.isdigit():
+        raise HarnessError("the suites come with the source, so PG must be a major such as 18")
+    installation = stage(postgres.get(f"{major}-assert"))
+
+    outcomes: Counter[bool] = Counter()
+    for name in arguments.runs or RUNS:
+        outcomes += _check(installation, name, [arguments.suite] if arguments.suite else [*SUITES])
+    print(f"{outcomes[True]} passed, {outcomes[False]} failed")
+    return 1 if outcomes[False] else 0
+
+
+def _check(installation: Installation, name: str, suites: list[str]) -> Counter[bool]:
+    """Make one run, and count the tests that passed and failed."""
+    print(f"{installation.version}, {name}", flush=True)
+    output = workspace(installation) / "upstream" / name
+    shutil.rmtree(output, ignore_errors=True)
+    outcomes: Counter[bool] = Counter()
+
+    settings = {"max_prepared_transactions": 2, **RUNS[name]}
+    with throwaway_server(installation, settings) as server:
+        for suite in suites:
+            total = _run_suite(server, suite, output / suite)
+            failed, harmless = _account(output / suite, exact=name == EXACT_RUN)
+            outcomes += Counter({True: total - failed, False: failed})
+            accounted = "".join(f"; {count} in {kind.value}" for kind, count in harmless.items())
+            print(f"  {suite}: {total} tests, {failed} failed{accounted}", flush=True)
+
+        shutil.copy(server.log, output)
+        with server.connect() as connection:
+            connection.execute("CREATE EXTENSION pg_stride")
+            ((ours, stock),) = connection.execute("SELECT * FROM pg_stride_totals()")
+    print(f"  {ours:,} scans were ours, and {stock:,} fell back to stock code")
+    print(f"  the output and the server's log are in {output}")
+    if ours == 0:
+        outcomes[False] += 1
+    return outcomes
+
+
+def _run_suite(server: Server, suite: str, output: Path) -> int:
+    """Return the number of tests that ran."""
+    driver, schedule = SUITES[suite]
+    tests = source.build_tree(server.postgres.name) / "src/test"
+    make_server_directory(output)
+    # As the server's account, because some tests have the server write into the results.
+    result = run(
+        server.postgres.program(driver),
+        f"--bindir={server.postgres.config['BINDIR']}",
+        f"--inputdir={tests / suite}",
+        f"--dlpath={tests / 'regress'}",
+        f"--schedule={tests / suite / schedule}",
+        cwd=output,
+        env=server.client_environment,
+        as_server=True,
+        check=False,
+    )
+    summary = re.search(r"(?:All|of) (\d+) tests (?:passed|failed)", result.stdout)
+    if not summary:
+        raise HarnessError(
+            f"{driver} did not finish:\n{result.stdout}\n{server.log_text()[-4000:]}"
+        )
+    return int(summary[1])
+
+
+def _account(output: Path, exact: bool) -> tuple[int, Counter[Kind]]:
+    """List every difference. Return how many tests failed, and the harmless differences."""
+    diffs = output / "regression.diffs"
+    text = diffs.read_text(errors="replace") if diffs.exists() else ""
+    failed = 0
+    harmless: Counter[Kind] = Counter()
+    for files in re.findall(r"^diff -\S+ (\S+) (\S+)$", text, re.MULTILINE):
+        expected, actual = (Path(output, file).read_text(errors="replace") for file in files)
+        found = list(differences(expected, actual))
+        for difference in found:
+            statement = textwrap.shorten(difference.statement, 100)
+            print(
+                f"    {Path(files[1]).name}:{difference.line}: {difference.kind.value}: {statement}"
+            )
+        kinds = Counter(difference.kind for difference in found)
+        if exact or not found or kinds[Kind.OTHER]:
+            print(f"    {Path(files[1]).stem} FAILED; see {diffs}")
+            failed += 1
+        else:
+            harmless += kinds
+    return failed, harmless
+
+
+if __name__ == "__main__":
+    run_main(main)
