@@ -7,7 +7,7 @@ from pathlib import Path
 import psycopg
 
 from bench import dataset, report, workloads
-from bench.workload import MIN_PAIRS, Result
+from bench.workload import MIN_PAIRS, Result, Workload
 from tools import postgres
 from tools.postgres import Installation
 from tools.stage import stage
@@ -42,17 +42,16 @@ def main() -> int:
     selected = workloads.select(arguments.names)
     installation = stage(postgres.get(arguments.pg))
     # Loading writes much; doing it all first keeps that out of the measurements.
-    for _, workload in selected:
-        workload.dataset.cached_directory(installation)
+    failed = [workload.name for _, workload in selected if not _load(workload, installation)]
+    selected = [(group, workload) for group, workload in selected if workload.name not in failed]
     if arguments.load:
-        return 0
+        return 1 if failed else 0
     if installation.has_assertions:
         note("warning: this PostgreSQL has assertions, so its figures mean little")
 
     path = arguments.json or CHECKOUT / f"bench/results/{installation.major}.json"
     run = _run_to_extend(path, installation)
     results: list[Result] = []
-    failed = []
     for position, (group, workload) in enumerate(selected, 1):
         start = time.monotonic()
         try:
@@ -78,6 +77,15 @@ def main() -> int:
     if failed:
         note(f"error: no valid figure for {', '.join(failed)}")
     return 1 if failed else 0
+
+
+def _load(workload: Workload, installation: Installation) -> bool:
+    try:
+        workload.dataset.cached_directory(installation)
+    except (HarnessError, psycopg.Error) as error:
+        note(f"the data of {workload.name} could not be loaded: {error}")
+        return False
+    return True
 
 
 def _list_workloads() -> None:

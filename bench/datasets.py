@@ -1,5 +1,7 @@
 """Data sets that several groups of workloads use."""
 
+from collections.abc import Sequence
+
 from bench.dataset import Dataset
 from bench.probe import keyed_table
 from tools.server import Server
@@ -21,8 +23,24 @@ def random_int8(name: str, rows: int, shared_buffers: str = "2GB") -> Dataset:
 INT8_GROWN = random_int8("int8-grown", 5_000_000)
 
 
+def urls(name: str, collation: str, setup: Sequence[str] = ()) -> Dataset:
+    url = "'https://www.example.com/catalogue/' || left(md5(g::text), 10) || '/item-' || g"
+    return keyed_table(name, f"k text COLLATE {collation}", url, 3_000_000, setup=setup)
+
+
 def pgbench_tables(scale: int) -> Dataset:
     def initialize(server: Server) -> None:
         server.client("pgbench", "--initialize", "--init-steps=dtgp", f"--scale={scale}")
 
     return Dataset(f"pgbench-{scale}", [initialize])
+
+
+def select_only(scale: int) -> str:
+    """The script of pgbench -S."""
+    return (
+        f"\\set aid random(1, {100_000 * scale})\n"
+        "SELECT abalance FROM pgbench_accounts WHERE aid = :aid;\n"
+    )
+
+
+ACCOUNTS_CHECK = "SELECT aid, abalance FROM pgbench_accounts WHERE aid = 54321"

@@ -1,9 +1,12 @@
 """Probe workloads: a nested-loop join of random keys against an index."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from bench.dataset import Dataset
-from tools.server import Settings
+from bench.query import Query
+from bench.workload import Result
+from tools.server import Server, Settings
 
 PROBES = 500_000
 
@@ -16,9 +19,37 @@ NESTED_LOOP: Settings = {
 }
 
 
-def join(checksum: str, condition: str = "t.k = p.k") -> str:
+def join(
+    checksum: str = "(t.k = p.k)::int", condition: str = "t.k = p.k", probes: str = "probes"
+) -> str:
     """The probes, with a sum that shows whether they found the right rows."""
-    return f"SELECT count(*), sum({checksum}) FROM probes p JOIN t ON {condition}"
+    return f"SELECT count(*), sum({checksum}) FROM {probes} p JOIN t ON {condition}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probes(Query):
+    """Index-only probes of a keyed_table(), unless `sql` says otherwise."""
+
+    sql: str = join()
+    settings: Settings = field(default_factory=lambda: NESTED_LOOP)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeighedProbes(Probes):
+    """Also reports how much of the cache the index took."""
+
+    def measure(self, server: Server, pairs: int) -> list[Result]:
+        results = super().measure(server, pairs)
+        with server.connect() as connection:
+            ((used, size, rows),) = connection.execute(
+                "SELECT used_bytes, size_bytes, reltuples FROM pg_stride_cache, pg_class"
+                " WHERE oid = 't'::regclass"
+            )
+        results[0].notes["cache"] = (
+            f"{used / rows * 1e6 / 2**20:.2f} MB per million keys;"
+            f" {used / 2**20:.1f} of {size / 2**20:.0f} MB used"
+        )
+        return results
 
 
 def keyed_table(

@@ -26,7 +26,7 @@ class Query(Workload):
         return self.results(server.major, samples)
 
     def sample(self, connection: Connection, side: Side, least: float = _SAMPLE_SECONDS) -> Sample:
-        sql = side.sql or self.sql
+        sql = self.sql_of(side)
         apply_settings(connection, self.settings_of(side))
         planned = self.plan_agrees(side, connection, sql)
         before = self.read_counter(connection)

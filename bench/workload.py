@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -127,6 +127,13 @@ class Workload(ABC):
         with _pinned(not self.all_cpus), serve(postgres, data, settings, self.writes) as server:
             self.prepare(server)
             return self.measure(server, pairs)
+
+    def abridged(self) -> "Workload":
+        """Only pg_stride against stock, and briefly."""
+        return replace(self, variants=(), rivals=(), seconds=1)
+
+    def sql_of(self, side: Side) -> str:
+        return side.sql or self.sql
 
     def settings_of(self, side: Side) -> dict[str, object]:
         return {"pg_stride.enabled": "on", **self.settings, **side.settings}

@@ -10,9 +10,7 @@ from pathlib import Path
 from tools.system import CHECKOUT, cached, fingerprint, install_packages, note, run, run_main
 
 
-def main() -> None:
-    requirements = CHECKOUT / sys.argv[1]
-
+def environment(requirements: Path) -> Path:
     def create(directory: Path) -> None:
         if importlib.util.find_spec("ensurepip") is None:
             install_packages(["python3-venv"])
@@ -21,8 +19,8 @@ def main() -> None:
         run(directory / "bin/python", "-m", "pip", "install", "-r", requirements)
 
     contents = [file.read_text() for file in (CHECKOUT / "requirements.txt", requirements)]
-    print(cached(f"python/{fingerprint(sys.base_prefix, sys.version, contents)}", create))
+    return cached(f"python/{fingerprint(sys.base_prefix, sys.version, contents)}", create)
 
 
 if __name__ == "__main__":
-    run_main(main)
+    run_main(lambda: print(environment(CHECKOUT / sys.argv[1])))

@@ -1,5 +1,5 @@
 # PG chooses the server: 15 to 18, one of those with -assert, or the path of a pg_config.
-HARNESS_TARGETS += test bench build server server-stop server-remove
+HARNESS_TARGETS += test bench demo check-upstream build server server-stop server-remove
 
 HARNESS = $(srcdir)/tools/python
 
@@ -17,3 +17,9 @@ server-stop server-remove:
 
 bench:
 	@$(HARNESS) --dev -m bench --pg='$(PG)' $(BENCH)
+
+demo:
+	@$(HARNESS) -m bench.demo --pg='$(PG)'
+
+check-upstream:
+	@$(HARNESS) -m tools.upstream --pg='$(PG)' $(RUNS)

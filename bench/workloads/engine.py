@@ -1,12 +1,11 @@
 """Integer primary keys."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from bench.dataset import prewarm
-from bench.datasets import INT4, pgbench_tables
+from bench.datasets import ACCOUNTS_CHECK, INT4, pgbench_tables, select_only
 from bench.pgbench import Pgbench
-from bench.probe import NESTED_LOOP, join
-from bench.query import Query
+from bench.probe import Probes, WeighedProbes, join
 from bench.workload import OURS, STOCK, Result, Side
 from tools.server import Server, unstarted_server
 from tools.system import run
@@ -14,17 +13,6 @@ from tools.system import run
 STRATEGIES = ("binary", "fibonacci", "interpolation", "exponential")
 NO_CACHE = {"pg_stride.enable_key_cache": "off"}
 NO_SLOT_GUESS = {"pg_stride.enable_slot_guess": "off"}
-
-
-def select_only(scale: int) -> str:
-    """The script of pgbench -S."""
-    return (
-        f"\\set aid random(1, {100_000 * scale})\n"
-        "SELECT abalance FROM pgbench_accounts WHERE aid = :aid;\n"
-    )
-
-
-ACCOUNTS_CHECK = "SELECT aid, abalance FROM pgbench_accounts WHERE aid = 54321"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,37 +30,30 @@ class AgainstUnloaded(Pgbench):
             return self.results(server.major, self.take_turns({STOCK: bare, OURS: server}, pairs))
 
 
-INDEX_ONLY = Query(
-    name="probe-int4",
-    title="Random probes of a 10M-row int4 primary key, index-only",
-    dataset=INT4,
-    sql=join("t.k"),
-    settings=NESTED_LOOP,
-    target=3,
-)
-
 WORKLOADS = [
-    INDEX_ONLY,
-    replace(
-        INDEX_ONLY,
-        name="probe-int4-heap",
-        title="Random probes of a 10M-row int4 primary key, with the heap fetch",
-        sql=join("t.v"),
-        target=1.8,
-    ),
-    replace(
-        INDEX_ONLY,
-        name="techniques",
-        title="What each technique adds to the index-only probes: all of them",
-        target=None,
+    WeighedProbes(
+        name="probe-int4",
+        title="Random probes of a 10M-row int4 primary key, index-only",
+        dataset=INT4,
+        sql=join("t.k"),
+        target=3,
         variants=[
             Side("inlined comparator alone", {**NO_CACHE, "pg_stride.page_search": "binary"}),
-            Side("comparator and route", {**NO_SLOT_GUESS, "pg_stride.page_search": "binary"}),
             *(
-                Side(f"route, {name} search", {**NO_SLOT_GUESS, "pg_stride.page_search": name})
-                for name in STRATEGIES[1:]
+                Side(
+                    f"with the route, {name} search, no slot guess",
+                    {**NO_SLOT_GUESS, "pg_stride.page_search": name},
+                )
+                for name in STRATEGIES
             ),
         ],
+    ),
+    Probes(
+        name="probe-int4-heap",
+        title="Random probes of a 10M-row int4 primary key, with the heap fetch",
+        dataset=INT4,
+        sql=join("t.v"),
+        target=1.8,
     ),
     Pgbench(
         name="pgbench-select",

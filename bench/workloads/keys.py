@@ -1,0 +1,167 @@
+"""Other keys: random index-only probes."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from bench.dataset import Dataset, prewarm
+from bench.datasets import INT8_GROWN, urls
+from bench.probe import Probes, WeighedProbes, join, keyed_table
+from bench.workload import NEVER_SLOWER, OURS, Result, Sample, Side
+from tools.server import Server
+
+
+def collated_urls(name: str, definition: str) -> Dataset:
+    return urls(name, "english", [f"CREATE COLLATION english ({definition})"])
+
+
+# The eighth power puts half of the keys in the first week of five years; g keeps them distinct.
+SKEWED_TIME = (
+    "timestamptz '2020-01-01 UTC' + interval '1 microsecond'"
+    " * (floor(((hashint4(g) & 2147483647) / 2147483648::float8) ^ 8 * 37600000) * 4194304 + g)"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbesDuringInserts(Probes):
+    def measure(self, server: Server, pairs: int) -> list[Result]:
+        done = threading.Event()
+
+        def insert() -> float:
+            # Another seed gives keys that are new, and as random as the others.
+            statement = (
+                "INSERT INTO t SELECT hashint8extended(g, 1), 0"
+                " FROM generate_series(%s::int8, %s::int8) g"
+            )
+            start, count = time.monotonic(), 0
+            with server.connect() as connection:
+                while not done.is_set():
+                    connection.execute(statement, [count, count + 9], prepare=True)
+                    count += 10
+            return count / (time.monotonic() - start)
+
+        with ThreadPoolExecutor() as pool:
+            rate = pool.submit(insert)
+            try:
+                results = super().measure(server, pairs)
+            finally:
+                done.set()
+        results[0].notes["inserts"] = f"{rate.result():,.0f} rows a second"
+        return results
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbesWithSmallCache(Probes):
+    def measure(self, server: Server, pairs: int) -> list[Result]:
+        with server.connect() as connection:
+            for _ in range(2):
+                self.sample(connection, OURS)
+            ((needed,),) = connection.execute("SELECT used_bytes FROM pg_stride_cache")
+        server.restart({"pg_stride.cache_size": f"{needed // 10 // 1024}kB"})
+        prewarm(server)
+        results = super().measure(server, pairs)
+        with server.connect() as connection:
+            ((size,),) = connection.execute("SELECT size_bytes FROM pg_stride_cache")
+        results[0].notes["cache"] = f"{size / 1024:,.0f} kB of the {needed / 1024:,.0f} kB needed"
+        return results
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstProbes(Probes):
+    """Each sample is a new connection's first query, after another has warmed the cache."""
+
+    def measure(self, server: Server, pairs: int) -> list[Result]:
+        with server.connect() as connection:
+            for _ in range(2):
+                self.sample(connection, Side("warm-up", sql=join()))
+
+        def first_query(side: Side) -> Sample:
+            with server.connect() as connection:
+                return self.sample(connection, side, least=0)
+
+        return self.results(server.major, self.rounds(pairs, first_query))
+
+
+WORKLOADS = [
+    WeighedProbes(
+        name="probe-int8",
+        title="Random int8, 5M rows, index grown by inserts",
+        dataset=INT8_GROWN,
+        target={18: 2.5},
+    ),
+    WeighedProbes(
+        name="probe-uuid",
+        title="uuid, 5M rows",
+        dataset=keyed_table("uuid", "k uuid", "md5(g::text)::uuid", 5_000_000),
+        target={18: 2.5},
+    ),
+    WeighedProbes(
+        name="probe-url",
+        title="URLs with a 34-byte common prefix, C collation, 3M rows",
+        dataset=urls("url-c", '"C"'),
+        target={18: 2.5},
+    ),
+    WeighedProbes(
+        name="probe-url-icu",
+        title="The URLs under ICU en-US",
+        dataset=collated_urls("url-icu", "provider = icu, locale = 'en-US'"),
+        target={18: 2},
+    ),
+    WeighedProbes(
+        name="probe-url-libc",
+        title="The URLs under libc en_US.UTF-8",
+        dataset=collated_urls("url-libc", "provider = libc, locale = 'en_US.UTF-8'"),
+        target={18: 2},
+    ),
+    WeighedProbes(
+        name="probe-numeric",
+        title="numeric(14,2), 3M rows",
+        dataset=keyed_table(
+            "numeric",
+            "k numeric(14, 2)",
+            "abs(hashint8extended(g, 0) % 100000000000000) * 0.01",
+            3_000_000,
+        ),
+        target={18: 2},
+    ),
+    WeighedProbes(
+        name="probe-skewed-time",
+        title="Strongly skewed timestamptz, 3M rows",
+        dataset=keyed_table("skewed-time", "k timestamptz", SKEWED_TIME, 3_000_000),
+        target={18: 2.5},
+    ),
+    WeighedProbes(
+        name="probe-composite",
+        title="(int4 tenant, int8 id), 5M rows",
+        dataset=keyed_table(
+            "composite",
+            "tenant int4, id int8",
+            "(hashint4(g) & 2147483647) % 1000, g",
+            5_000_000,
+            key="tenant, id",
+        ),
+        sql=join("t.id", "t.tenant = p.tenant AND t.id = p.id"),
+        target={18: 2.5},
+    ),
+    ProbesDuringInserts(
+        name="probe-during-inserts",
+        title="Random int8, while another connection inserts into the index",
+        dataset=INT8_GROWN,
+        writes=True,
+        all_cpus=True,
+    ),
+    ProbesWithSmallCache(
+        name="probe-small-cache",
+        title="Random int8, with a tenth of the cache that the index needs",
+        dataset=INT8_GROWN,
+        target=NEVER_SLOWER,
+    ),
+    FirstProbes(
+        name="probe-new-connection",
+        title="Random int8, a new connection's first 1,000 probes",
+        dataset=INT8_GROWN,
+        sql=join(probes="(SELECT k FROM probes LIMIT 1000)"),
+        seconds=2,
+    ),
+]
