@@ -1,0 +1,283 @@
+/*
+ * estimate.c
+ *		Guesses, while planning, how much of a partition tree a request will visit.
+ *
+ * Only one branch is examined, and taken to be like the others. Nothing here affects results.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "miscadmin.h"
+#include "partitioning/partbounds.h"
+#include "utils/array.h"
+#include "utils/rel.h"
+#include "utils/selfuncs.h"
+#include "utils/syscache.h"
+
+#include "partition/estimate.h"
+#include "partition/prune.h"
+
+#define SIZE_PROBES 7
+
+/* Partitions hit by an array of unknown length. */
+#define LIST_ARRAY_PARTITIONS 3
+
+typedef struct Estimation
+{
+	PartitionDirectory directory;
+	Relation top;
+	const ScanRequest *request;
+	ScanRequest today; /* the request with current values of stable functions */
+} Estimation;
+
+typedef struct SizedPartition
+{
+	int position;
+	int32 pages;
+} SizedPartition;
+
+static bool
+constant_value(void *state, const KeyTest *test, NullableDatum *value)
+{
+	if (!IsA(test->value, Const))
+		return false;
+	value->value = ((Const *) test->value)->constvalue;
+	value->isnull = ((Const *) test->value)->constisnull;
+	return true;
+}
+
+static double
+count_values(const KeyTests *key, const KeyTest *test)
+{
+	if (!test->is_array)
+		return 1;
+	if (IsA(test->value, ArrayExpr))
+		return list_length(((ArrayExpr *) test->value)->elements);
+	if (IsA(test->value, Const) && !((Const *) test->value)->constisnull)
+	{
+		ArrayType *array = DatumGetArrayTypeP(((Const *) test->value)->constvalue);
+
+		return ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	}
+	/* Elsewhere a leaf's own estimate already stands for all of the array's rows. */
+	return key->strategy == PARTITION_STRATEGY_LIST ? LIST_ARRAY_PARTITIONS : 1;
+}
+
+/* How many values the tests allow a column, or 0 if they do not list them. */
+static double
+count_column_values(const KeyTests *key, List *tests, int column)
+{
+	double fewest = 0;
+	ListCell *cell;
+
+	foreach(cell, tests)
+	{
+		KeyTest *test = lfirst(cell);
+
+		if (test->column == column && (test->kind == KEY_EQUAL || test->kind == KEY_IS_NULL))
+			fewest = fewest > 0 ? Min(fewest, count_values(key, test)) : count_values(key, test);
+	}
+	return fewest;
+}
+
+/* How many of the partitions that pass the constant tests will pass the others. */
+static double
+guess_survivors(const KeyTests *key, const Conjunction *conjunction, double candidates,
+				TreeEstimate *estimate)
+{
+	double survivors = candidates;
+	double combinations = 1;
+	bool unknown_prefix = false;
+	bool unknown_lower = false;
+	bool unknown_upper = false;
+	int fixed;
+	ListCell *cell;
+
+	check_stack_depth();
+	for (fixed = 0; fixed < key->ncolumns; fixed++)
+	{
+		double values = count_column_values(key, conjunction->tests, fixed);
+
+		if (values == 0)
+			break;
+		combinations *= values;
+	}
+	foreach(cell, conjunction->tests)
+	{
+		KeyTest *test = lfirst(cell);
+
+		if (test->value == NULL || IsA(test->value, Const))
+			continue;
+		unknown_prefix |= test->column < fixed && test->kind == KEY_EQUAL;
+		unknown_lower |= test->column == fixed && key_test_is_lower_limit(test);
+		unknown_upper |= test->column == fixed && key_test_is_upper_limit(test);
+	}
+
+	if (fixed == key->ncolumns)
+		survivors = combinations;
+	else if (key->strategy != PARTITION_STRATEGY_HASH)
+	{
+		if (unknown_prefix)
+			survivors = combinations * pow(candidates, 1.0 - (double) fixed / key->ncolumns);
+		/*
+		 * Most ranges are narrow. For a wide one, custom plans cost more than this guess, and the
+		 * generic plan is chosen either way.
+		 */
+		if (unknown_lower && unknown_upper)
+			survivors = combinations;
+		else if (unknown_lower || unknown_upper)
+			survivors *= DEFAULT_INEQ_SEL;
+		estimate->has_unknown_range |= unknown_lower || unknown_upper;
+	}
+
+	foreach(cell, conjunction->choices)
+	{
+		double in_any = 0;
+		ListCell *alternative;
+
+		foreach(alternative, (List *) lfirst(cell))
+			in_any += guess_survivors(key, lfirst(alternative), candidates, estimate);
+		survivors = Min(survivors, in_any);
+	}
+	return Max(1, Min(survivors, candidates));
+}
+
+static int32
+recorded_pages(Oid relation)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
+	int32 pages;
+
+	if (!HeapTupleIsValid(tuple))
+		return 0;
+	pages = ((Form_pg_class) GETSTRUCT(tuple))->relpages;
+	ReleaseSysCache(tuple);
+	return pages;
+}
+
+/* Of a few evenly spread candidates, the median by size of those that are not empty. */
+static int
+typical_partition(PartitionDesc partitions, const Bitmapset *candidates)
+{
+	SizedPartition sized[SIZE_PROBES];
+	int nsized = 0;
+	int count = bms_num_members(candidates);
+	int nprobes = Min(count, SIZE_PROBES);
+	int position = -1;
+	int passed = 0;
+	int middle = -1;
+
+	for (int probe = 0; probe < nprobes; probe++)
+	{
+		int wanted = (int) ((probe + 0.5) * count / nprobes);
+		int32 pages;
+		int place = nsized;
+
+		for (; passed <= wanted; passed++)
+			position = bms_next_member(candidates, position);
+		if (probe == (nprobes - 1) / 2)
+			middle = position;
+		pages = recorded_pages(partitions->oids[position]);
+		if (pages <= 0)
+			continue;
+		for (; place > 0 && sized[place - 1].pages > pages; place--)
+			sized[place] = sized[place - 1];
+		sized[place] = (SizedPartition){position, pages};
+		nsized++;
+	}
+	return nsized > 0 ? sized[nsized / 2].position : middle;
+}
+
+static Bitmapset *
+partitioned_among(PartitionDesc partitions, const Bitmapset *candidates)
+{
+	Bitmapset *partitioned = NULL;
+
+	if (memchr(partitions->is_leaf, false, partitions->nparts) == NULL)
+		return NULL;
+	for (int i = -1; (i = bms_next_member(candidates, i)) >= 0;)
+	{
+		if (!partitions->is_leaf[i])
+			partitioned = bms_add_member(partitioned, i);
+	}
+	return partitioned;
+}
+
+static TreeEstimate estimate_level(Estimation *estimation, Relation table, int live_children);
+
+/* Extends a level's estimate by that of one child, which stands for "share" of the children. */
+static void
+add_lower_levels(Estimation *estimation, TreeEstimate *estimate, Oid child, double share)
+{
+	Relation table = try_table_open(child, AccessShareLock);
+	TreeEstimate lower;
+
+	if (table == NULL)
+		return;
+	lower = estimate_level(estimation, table, 0);
+	/* The planner's directory keeps the table open, so the lock stays too. */
+	table_close(table, NoLock);
+
+	estimate->live *= 1 + share * (lower.live - 1);
+	estimate->kept *= 1 + share * (lower.kept - 1);
+	estimate->opened_first *= 1 + share * (lower.opened_first - 1);
+	estimate->has_run_time_key |= lower.has_run_time_key;
+	estimate->has_unknown_range |= lower.has_unknown_range;
+	estimate->typical = list_concat(estimate->typical, lower.typical);
+}
+
+static TreeEstimate
+estimate_level(Estimation *estimation, Relation table, int live_children)
+{
+	PartitionDesc partitions = PartitionDirectoryLookup(estimation->directory, table);
+	List *columns = stride_key_columns(table, estimation->top);
+	KeyTests *key = stride_find_key_tests(estimation->request, table, columns);
+	TreeEstimate estimate = {1, 1, 1, key->has_run_time_values};
+	Bitmapset *candidates;
+	Bitmapset *partitioned;
+	int typical;
+
+	check_stack_depth();
+	if (live_children == 0)
+		live_children =
+			bms_num_members(stride_prune(key, partitions, constant_value, NULL).members);
+	estimate.live = Max(live_children, 1);
+
+	if (estimation->today.prune_quals != estimation->request->prune_quals)
+		key = stride_find_key_tests(&estimation->today, table, columns);
+	candidates = stride_prune(key, partitions, constant_value, NULL).members;
+	if (bms_is_empty(candidates))
+		return estimate;
+	estimate.kept = guess_survivors(key, key->top, bms_num_members(candidates), &estimate);
+	if (estimation->request->sorts != NIL && !stride_bounds_give_order(key, partitions))
+		estimate.opened_first = estimate.kept;
+
+	if (bms_membership(candidates) == BMS_MULTIPLE &&
+		partition_bound_has_default(partitions->boundinfo) &&
+		partitions->is_leaf[partitions->boundinfo->default_index])
+		candidates = bms_del_member(candidates, partitions->boundinfo->default_index);
+	partitioned = partitioned_among(partitions, candidates);
+	typical = typical_partition(partitions, partitioned ? partitioned : candidates);
+	estimate.typical = list_make1_oid(partitions->oids[typical]);
+	if (partitioned != NULL)
+		add_lower_levels(estimation, &estimate, partitions->oids[typical],
+						 (double) bms_num_members(partitioned) / bms_num_members(candidates));
+	return estimate;
+}
+
+/* "live_children" is what the planner's own pruning left of the table's children. */
+TreeEstimate
+stride_estimate_tree(PlannerInfo *root, Oid table, const ScanRequest *request, int live_children)
+{
+	Estimation estimation = {root->glob->partition_directory, table_open(table, NoLock), request,
+							 *request};
+	TreeEstimate estimate;
+
+	estimation.today.prune_quals = stride_estimate_quals(root, request->prune_quals);
+	estimate = estimate_level(&estimation, estimation.top, live_children);
+	table_close(estimation.top, NoLock);
+	return estimate;
+}

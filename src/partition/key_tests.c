@@ -1,0 +1,354 @@
+/*
+ * key_tests.c
+ *		Finds what a request's conditions and order say about one partition key.
+ *
+ * A condition that is not understood is ignored, which only keeps more partitions: rows are still
+ * checked against all conditions. Core's pruning steps are not used because they can be made only
+ * from a planner's state, and cannot take an array at run time.
+ */
+#include "postgres.h"
+
+#include "access/hash.h"
+#include "access/nbtree.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "partitioning/partbounds.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/partcache.h"
+
+#include "compat/partition.h"
+#include "partition/key_tests.h"
+
+typedef struct Search
+{
+	KeyTests *key;
+	const ScanRequest *request;
+} Search;
+
+static Expr *
+without_relabeling(Expr *expression)
+{
+	while (IsA(expression, RelabelType))
+		expression = ((RelabelType *) expression)->arg;
+	return expression;
+}
+
+static bool
+is_key_column(const KeyTests *key, int column, Expr *expression)
+{
+	return equal(without_relabeling(expression),
+				 without_relabeling(list_nth(key->columns, column)));
+}
+
+static bool
+suits_collation(const KeyTests *key, int column, Oid collation)
+{
+	return !OidIsValid(key->collations[column]) || key->collations[column] == collation;
+}
+
+static KeyTest *
+new_test(KeyTestKind kind, int column)
+{
+	KeyTest *test = palloc0(sizeof(KeyTest));
+
+	test->kind = kind;
+	test->column = column;
+	return test;
+}
+
+static void
+set_value(KeyTest *test, Expr *value, Oid operator, Search * search)
+{
+	KeyTests *key = search->key;
+	Bitmapset *params = pull_paramids(value);
+
+	test->value = value;
+	test->is_late = bms_next_member(params, search->request->first_late_id - 1) >= 0;
+	key->has_late_values |= test->is_late;
+	key->has_run_time_values |= params != NULL || contain_mutable_functions((Node *) value) ||
+								op_volatile(operator) != PROVOLATILE_IMMUTABLE;
+	if (key_test_is_lower_limit(test) || key_test_is_upper_limit(test))
+		key->range_params = bms_add_members(key->range_params, params);
+}
+
+/* The test for "column operator value", if the key's operator family knows the operator. */
+static KeyTest *
+comparison_test(int column, Oid operator, Oid collation, Expr *value, Search *search)
+{
+	KeyTests *key = search->key;
+	Oid family = key->families[column];
+	bool is_hash = key->strategy == PARTITION_STRATEGY_HASH;
+	bool negated = false;
+	int strategy;
+	Oid left_type;
+	Oid right_type;
+	Oid support;
+	KeyTest *test;
+
+	if (!OidIsValid(operator) || !op_strict(operator) || !suits_collation(key, column, collation) ||
+		contain_var_clause((Node *) value))
+		return NULL;
+	if (key->strategy == PARTITION_STRATEGY_LIST && !op_in_opfamily(operator, family))
+	{
+		operator= get_negator(operator);
+		negated = true;
+	}
+	if (!op_in_opfamily(operator, family))
+		return NULL;
+	get_op_opfamily_properties(operator, family, false, &strategy, &left_type, &right_type);
+	if (negated && strategy != BTEqualStrategyNumber)
+		return NULL;
+
+	support = is_hash ? get_opfamily_proc(family, right_type, right_type, HASHEXTENDED_PROC)
+					  : get_opfamily_proc(family, key->types[column], right_type, BTORDER_PROC);
+	if (!OidIsValid(support))
+		return NULL;
+
+	test = new_test(negated ? KEY_NOT_EQUAL : is_hash ? KEY_EQUAL : strategy, column);
+	fmgr_info(support, &test->support);
+	test->collation = key->collations[column];
+	set_value(test, value, operator, search);
+	return test;
+}
+
+static KeyTest *
+operator_test(OpExpr *clause, int column, Search *search)
+{
+	if (list_length(clause->args) != 2)
+		return NULL;
+	if (is_key_column(search->key, column, linitial(clause->args)))
+		return comparison_test(column, clause->opno, clause->inputcollid, lsecond(clause->args),
+							   search);
+	if (is_key_column(search->key, column, lsecond(clause->args)))
+		return comparison_test(column, get_commutator(clause->opno), clause->inputcollid,
+							   linitial(clause->args), search);
+	return NULL;
+}
+
+static KeyTest *
+array_test(ScalarArrayOpExpr *clause, int column, Search *search)
+{
+	KeyTest *test;
+
+	if (!is_key_column(search->key, column, linitial(clause->args)))
+		return NULL;
+	test =
+		comparison_test(column, clause->opno, clause->inputcollid, lsecond(clause->args), search);
+	if (test == NULL || test->kind != (clause->useOr ? KEY_EQUAL : KEY_NOT_EQUAL))
+		return NULL;
+	test->is_array = true;
+	return test;
+}
+
+static KeyTest *
+truth_test(Expr *argument, bool truth, int column, Search *search)
+{
+	if (is_notclause(argument) && !is_key_column(search->key, column, argument))
+		return truth_test(get_notclausearg(argument), !truth, column, search);
+	if (!is_key_column(search->key, column, argument))
+		return NULL;
+	return comparison_test(column, BooleanEqualOperator, InvalidOid,
+						   (Expr *) makeBoolConst(truth, false), search);
+}
+
+static KeyTest *
+test_in_clause(Expr *clause, int column, Search *search)
+{
+	KeyTest *test = truth_test(clause, true, column, search);
+
+	if (test != NULL)
+		return test;
+	if (IsA(clause, OpExpr))
+		return operator_test((OpExpr *) clause, column, search);
+	if (IsA(clause, ScalarArrayOpExpr))
+		return array_test((ScalarArrayOpExpr *) clause, column, search);
+	if (IsA(clause, NullTest))
+	{
+		NullTest *null_test = (NullTest *) clause;
+
+		if (!null_test->argisrow && is_key_column(search->key, column, null_test->arg))
+			return new_test(null_test->nulltesttype == IS_NULL ? KEY_IS_NULL : KEY_IS_NOT_NULL,
+							column);
+	}
+	if (IsA(clause, BooleanTest))
+	{
+		BooleanTest *boolean = (BooleanTest *) clause;
+
+		if (boolean->booltesttype == IS_TRUE || boolean->booltesttype == IS_FALSE)
+			return truth_test(boolean->arg, boolean->booltesttype == IS_TRUE, column, search);
+	}
+	return NULL;
+}
+
+/* The tests that "clauses" add to "inherited", or NULL if they add none. */
+static Conjunction *
+find_conjunction(List *clauses, List *inherited, Search *search)
+{
+	Conjunction *conjunction = palloc0(sizeof(Conjunction));
+	ListCell *cell;
+
+	check_stack_depth();
+	conjunction->tests = list_copy(inherited);
+	foreach(cell, clauses)
+	{
+		for (int column = 0; column < search->key->ncolumns; column++)
+		{
+			KeyTest *test = test_in_clause(lfirst(cell), column, search);
+
+			if (test != NULL)
+				conjunction->tests = lappend(conjunction->tests, test);
+		}
+	}
+	foreach(cell, clauses)
+	{
+		List *alternatives = NIL;
+		ListCell *arm;
+
+		if (!is_orclause(lfirst(cell)))
+			continue;
+		foreach(arm, lfirst_node(BoolExpr, cell)->args)
+			alternatives = lappend(alternatives, find_conjunction(make_ands_implicit(lfirst(arm)),
+																  conjunction->tests, search));
+		if (!list_member_ptr(alternatives, NULL))
+			conjunction->choices = lappend(conjunction->choices, alternatives);
+	}
+	if (conjunction->choices == NIL && list_length(conjunction->tests) == list_length(inherited))
+		return NULL;
+	return conjunction;
+}
+
+static bool
+has_one_value(const KeyTests *key, int column)
+{
+	ListCell *cell;
+
+	foreach(cell, key->top->tests)
+	{
+		KeyTest *test = lfirst(cell);
+
+		if (test->column == column && test->kind == KEY_EQUAL && !test->is_array)
+			return true;
+	}
+	return false;
+}
+
+static ScanDirection
+direction_of_sort(const KeyTests *key, int column, const SortGroupClause *sort, List *targets)
+{
+	Expr *target = list_nth(targets, sort->tleSortGroupRef - 1);
+
+	if (!is_key_column(key, column, target) ||
+		!suits_collation(key, column, exprCollation((Node *) target)))
+		return NoMovementScanDirection;
+	switch (get_op_opfamily_strategy(sort->sortop, key->families[column]))
+	{
+		case BTLessStrategyNumber:
+			return ForwardScanDirection;
+		case BTGreaterStrategyNumber:
+			return BackwardScanDirection;
+		default:
+			return NoMovementScanDirection;
+	}
+}
+
+/* Bounds give the request's order if it begins with the key, less columns that have one value. */
+static ScanDirection
+find_direction(const KeyTests *key, const ScanRequest *request)
+{
+	ScanDirection direction = NoMovementScanDirection;
+	int matched = 0;
+
+	if (key->strategy == PARTITION_STRATEGY_HASH)
+		return NoMovementScanDirection;
+	for (int column = 0; column < key->ncolumns && matched < list_length(request->sorts); column++)
+	{
+		ScanDirection wanted =
+			direction_of_sort(key, column, list_nth(request->sorts, matched), request->targets);
+
+		if (wanted != NoMovementScanDirection && (matched == 0 || wanted == direction))
+		{
+			direction = wanted;
+			matched++;
+		}
+		else if (!has_one_value(key, column))
+			return NoMovementScanDirection;
+	}
+	return direction;
+}
+
+/* The expressions of a table's partition key, in terms of its ancestor "top". */
+List *
+stride_key_columns(Relation table, Relation top)
+{
+	PartitionKey key = RelationGetPartitionKey(table);
+	List *columns = NIL;
+	int nexpressions = 0;
+	bool has_whole_row;
+
+	for (int i = 0; i < key->partnatts; i++)
+	{
+		if (key->partattrs[i] == InvalidAttrNumber)
+			columns = lappend(columns, list_nth(key->partexprs, nexpressions++));
+		else
+			columns = lappend(columns, makeVar(REQUEST_VARNO, key->partattrs[i], key->parttypid[i],
+											   key->parttypmod[i], key->parttypcoll[i], 0));
+	}
+	if (table == top)
+		return columns;
+	return (List *) map_variable_attnos((Node *) columns, REQUEST_VARNO, 0,
+										stride_map_columns(table, top), InvalidOid, &has_whole_row);
+}
+
+/* The result points into the request, but not into the table's cache entry. */
+KeyTests *
+stride_find_key_tests(const ScanRequest *request, Relation table, List *columns)
+{
+	PartitionKey partition_key = RelationGetPartitionKey(table);
+	KeyTests *key = palloc0(sizeof(KeyTests));
+	Search search = {key, request};
+	Size size = partition_key->partnatts * sizeof(Oid);
+
+	key->strategy = partition_key->strategy;
+	key->ncolumns = partition_key->partnatts;
+	key->columns = copyObject(columns);
+	memcpy(key->families, partition_key->partopfamily, size);
+	memcpy(key->types, partition_key->partopcintype, size);
+	memcpy(key->collations, partition_key->partcollation, size);
+
+	key->top = find_conjunction(request->prune_quals, NIL, &search);
+	if (key->top == NULL)
+		key->top = palloc0(sizeof(Conjunction));
+	key->direction = find_direction(key, request);
+	return key;
+}
+
+bool
+stride_key_tests_fit(const KeyTests *tests, Relation table, List *columns)
+{
+	PartitionKey key = RelationGetPartitionKey(table);
+	Size size = key->partnatts * sizeof(Oid);
+
+	return tests->strategy == (char) key->strategy && equal(tests->columns, columns) &&
+		   memcmp(tests->families, key->partopfamily, size) == 0 &&
+		   memcmp(tests->types, key->partopcintype, size) == 0 &&
+		   memcmp(tests->collations, key->partcollation, size) == 0;
+}
+
+/* Whether partitions, other than the default and the NULL one, follow each other in that order. */
+bool
+stride_bounds_give_order(const KeyTests *tests, PartitionDesc partitions)
+{
+	PartitionBoundInfo bounds = partitions->boundinfo;
+	int interleaved;
+
+	if (tests->direction == NoMovementScanDirection)
+		return false;
+	/* The default partition is numbered last. */
+	interleaved = bms_next_member(bounds->interleaved_parts, -1);
+	return interleaved < 0 || interleaved == bounds->default_index;
+}

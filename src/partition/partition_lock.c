@@ -1,0 +1,206 @@
+/*
+ * partition_lock.c
+ *		Locks a partition after the query's snapshot was taken, and finds out if that matters.
+ *
+ * Stock locks first, so its snapshot includes whatever it waited for. Ours may not, and two kinds
+ * of change hide rows from an older snapshot: new storage, as after TRUNCATE, and rows that moved
+ * between partitions as bounds changed. Both show in the catalogs as that snapshot sees them.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relscan.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "partition/known.h"
+#include "partition/partition_lock.h"
+
+/* Since the snapshot. */
+typedef struct Changes
+{
+	bool new_storage;
+	bool new_row; /* in pg_class; ATTACH makes one */
+	bool attached;
+	bool any_detached;
+} Changes;
+
+static SnapshotAge
+age_of(Snapshot snapshot)
+{
+	return (SnapshotAge){snapshot->xmax,
+						 snapshot->takenDuringRecovery ? snapshot->subxcnt : snapshot->xcnt,
+						 snapshot->curcid};
+}
+
+/* xmax never falls, and while it stands still transactions below it can only end. */
+static bool
+is_no_older(SnapshotAge age, SnapshotAge than)
+{
+	if (age.xmax != than.xmax)
+		return TransactionIdFollows(age.xmax, than.xmax);
+	return age.running <= than.running && age.command >= than.command;
+}
+
+/* Whether a row that the snapshot sees has been updated or deleted since. */
+static bool
+is_superseded(HeapTuple tuple)
+{
+	HeapTupleHeader header = tuple->t_data;
+	TransactionId updater;
+
+	if ((header->t_infomask & HEAP_XMAX_INVALID) || HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask))
+		return false;
+	updater = HeapTupleHeaderGetUpdateXid(header);
+	return TransactionIdIsCurrentTransactionId(updater) || TransactionIdDidCommit(updater);
+}
+
+static SysScanDesc
+scan_catalog(Oid catalog, Oid index, AttrNumber column, Oid value, Snapshot snapshot)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+	return systable_beginscan(table_open(catalog, AccessShareLock), index, true, snapshot, 1, &key);
+}
+
+static void
+end_catalog_scan(SysScanDesc scan)
+{
+	Relation catalog = scan->heap_rel;
+
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
+static bool
+is_partition_of(Relation table, Relation parent)
+{
+	SysScanDesc scan = scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId,
+									Anum_pg_inherits_inhrelid, RelationGetRelid(table), NULL);
+	HeapTuple tuple = systable_getnext(scan);
+	bool is_child = HeapTupleIsValid(tuple) &&
+					((Form_pg_inherits) GETSTRUCT(tuple))->inhparent == RelationGetRelid(parent);
+
+	end_catalog_scan(scan);
+	return is_child;
+}
+
+static void
+find_own_changes(Changes *changes, Relation table, Snapshot snapshot)
+{
+	SysScanDesc scan = scan_catalog(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid,
+									RelationGetRelid(table), snapshot);
+	HeapTuple tuple = systable_getnext(scan);
+
+	changes->new_row = !HeapTupleIsValid(tuple) || is_superseded(tuple);
+	changes->new_storage =
+		HeapTupleIsValid(tuple) &&
+		((Form_pg_class) GETSTRUCT(tuple))->relfilenode != table->rd_rel->relfilenode;
+	end_catalog_scan(scan);
+}
+
+static void
+find_parent_changes(Changes *changes, Relation table, Relation parent, Snapshot snapshot)
+{
+	SysScanDesc scan = scan_catalog(InheritsRelationId, InheritsParentIndexId,
+									Anum_pg_inherits_inhparent, RelationGetRelid(parent), snapshot);
+	HeapTuple tuple;
+
+	changes->attached = true;
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		if (is_superseded(tuple))
+			changes->any_detached = true;
+		else if (((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid == RelationGetRelid(table))
+			changes->attached = false;
+	}
+	end_catalog_scan(scan);
+}
+
+static PartitionConflict
+find_conflict(Relation table, Relation parent, Oid default_partition, Snapshot snapshot)
+{
+	bool is_default = RelationGetRelid(table) == default_partition;
+	Changes changes = {0};
+
+	find_own_changes(&changes, table, snapshot);
+	if (changes.new_storage)
+		return CONFLICT_NEW_STORAGE;
+	if (changes.new_row || is_default)
+		find_parent_changes(&changes, table, parent, snapshot);
+
+	/* Its keys may have belonged to a partition that has gone, or to the default one. */
+	if (changes.any_detached && (changes.attached || is_default))
+		return CONFLICT_NEW_BOUNDS;
+	if (changes.attached && !is_default && OidIsValid(default_partition))
+		return CONFLICT_NEW_BOUNDS;
+	return CONFLICT_NONE;
+}
+
+/*
+ * Opens a partition that was in a descriptor of "parent", which is locked. The catalogs are read
+ * once for each change to the partition. That covers the default partition too, because it is
+ * invalidated whenever a sibling comes or goes.
+ */
+LockedPartition
+stride_lock_partition(Oid oid, Relation parent, Oid default_partition, Snapshot snapshot)
+{
+	LockedPartition locked = {.waited = !ConditionalLockRelationOid(oid, AccessShareLock)};
+	KnownPartition *known;
+	uint64 version;
+
+	if (locked.waited)
+		LockRelationOid(oid, AccessShareLock);
+	/* DETACH CONCURRENTLY can finish, and a DROP follow, without our parent's lock in the way. */
+	locked.table = try_table_open(oid, NoLock);
+	if (locked.table == NULL)
+		return locked;
+
+	known = stride_know_partition(oid);
+	if (known->parent == RelationGetRelid(parent) && is_no_older(age_of(snapshot), known->settled))
+		return locked;
+	version = known->version;
+
+	if (!is_partition_of(locked.table, parent))
+	{
+		table_close(locked.table, NoLock);
+		locked.table = NULL;
+		return locked;
+	}
+	if (!IsMVCCSnapshot(snapshot))
+		return locked;
+	locked.conflict = find_conflict(locked.table, parent, default_partition, snapshot);
+
+	known = stride_know_partition(oid);
+	if (locked.conflict == CONFLICT_NONE && known->version == version)
+	{
+		known->parent = RelationGetRelid(parent);
+		known->settled = age_of(snapshot);
+	}
+	return locked;
+}
+
+void
+stride_report_conflict(const LockedPartition *partition)
+{
+	const char *name = RelationGetRelationName(partition->table);
+
+	ereport(ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 partition->conflict == CONFLICT_NEW_STORAGE
+				 ? errmsg("could not serialize access due to concurrent truncation or rewrite of "
+						  "partition \"%s\"",
+						  name)
+				 : errmsg("could not serialize access due to concurrent change of the bounds of "
+						  "partition \"%s\"",
+						  name),
+			 errdetail("The partition changed between the query's snapshot and its lazy lock."),
+			 errhint("Retry the transaction, or turn off pg_stride.enable_lazy_partitions.")));
+}

@@ -1,0 +1,25 @@
+/*
+ * prune.h
+ *		Finds the partitions of one table that can hold rows passing its key tests.
+ */
+#ifndef STRIDE_PARTITION_PRUNE_H
+#define STRIDE_PARTITION_PRUNE_H
+
+#include "partition/key_tests.h"
+
+/* Gives a test's value, or returns false if that is not known yet. */
+typedef bool (*KeyValueSource)(void *state, const KeyTest *test, NullableDatum *value);
+
+typedef struct Survivors
+{
+	Bitmapset *members; /* positions in the partition descriptor */
+
+	/* Positions that lie wholly within the tested range. This only guides planning. */
+	int first_covered;
+	int last_covered;
+} Survivors;
+
+extern Survivors stride_prune(const KeyTests *tests, PartitionDesc partitions,
+							  KeyValueSource source, void *state);
+
+#endif

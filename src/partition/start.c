@@ -1,0 +1,175 @@
+/*
+ * start.c
+ *		Locks the partitions that are known at executor start, while the snapshot can still change.
+ *
+ * Stock locks partitions and then takes the statement's snapshot. We get the same effect when no
+ * row has been read yet, by moving the snapshot forward and starting the executor again.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "tcop/pquery.h"
+#include "utils/snapmgr.h"
+
+#include "compat/partition.h"
+#include "partition/node.h"
+#include "partition/start.h"
+
+/* How many are locked in advance when it is likely that not all will be read. */
+#define FEW_EARLY_LOCKS 4
+
+/* A second start can meet other partitions, if a stable function gives the key. */
+#define MAX_RESTARTS 3
+
+typedef struct EarlyLocks
+{
+	bool waited;
+	bool conflicted;
+} EarlyLocks;
+
+static void
+lock_level(PartitionTree *tree, Level *level, int *allowance)
+{
+	const Bitmapset *survivors = stride_prune_level(tree, level)->members;
+
+	check_stack_depth();
+	if (level->tests->has_late_values && bms_num_members(survivors) > FEW_EARLY_LOCKS)
+		return;
+	for (int position = -1;
+		 *allowance > 0 && (position = stride_next_position(level, survivors, position)) >= 0;)
+	{
+		Partition *partition = stride_get_partition(tree, level, position);
+
+		if (partition->level != NULL)
+			lock_level(tree, partition->level, allowance);
+		else if (partition->locked.table != NULL)
+		{
+			--*allowance;
+			if (tree->setting.eflags & EXEC_FLAG_EXPLAIN_ONLY)
+				stride_start_leaf(&partition->scan, partition->locked.table, &tree->setting,
+								  stride_covering_params(level, position));
+		}
+	}
+}
+
+/* Whether any test on the top key has a value now. If none has, pruning would keep everything. */
+static bool
+knows_any_key(const KeyTests *key)
+{
+	ListCell *cell;
+
+	foreach(cell, key->top->tests)
+	{
+		if (!((KeyTest *) lfirst(cell))->is_late)
+			return true;
+	}
+	return !key->has_late_values || key->top->choices != NIL;
+}
+
+static bool
+lock_in_plan(PlanState *node, void *argument)
+{
+	PartitionTree *tree = stride_tree_of(node);
+	EarlyLocks *outcome = argument;
+	ListCell *cell;
+
+	if (tree != NULL && knows_any_key(tree->top.tests))
+	{
+		int allowance = tree->setting.site->request.stops_early ? FEW_EARLY_LOCKS : INT_MAX;
+
+		tree->setting.outside.executor_is_starting = true;
+		lock_level(tree, &tree->top, &allowance);
+		tree->setting.outside.executor_is_starting = false;
+		foreach(cell, tree->partitions)
+		{
+			LockedPartition *locked = &((Partition *) lfirst(cell))->locked;
+
+			outcome->waited |= locked->waited;
+			outcome->conflicted |= locked->conflict != CONFLICT_NONE;
+		}
+	}
+	return planstate_tree_walker(node, lock_in_plan, outcome);
+}
+
+static bool
+is_starting_portal(const QueryDesc *query)
+{
+	return ActivePortal != NULL && ActivePortal->status == PORTAL_DEFINED &&
+		   list_member_ptr(ActivePortal->stmts, query->plannedstmt);
+}
+
+/*
+ * A snapshot that another query is reading with must stay as it is. Ours is registered twice, by
+ * the query and by its executor. EXECUTE's is also held for the EXECUTE statement, which reads
+ * nothing more; its portal is invisible, unlike a function's.
+ */
+static bool
+should_restart(const QueryDesc *query, const EarlyLocks *outcome)
+{
+	Snapshot snapshot = query->snapshot;
+	bool is_unshared = snapshot->regd_count == 2 && snapshot->active_count == 1;
+
+	if ((!outcome->waited && !outcome->conflicted) || IsolationUsesXactSnapshot() ||
+		IsInParallelMode() || !IsMVCCSnapshot(snapshot))
+		return false;
+	if (is_starting_portal(query))
+		return is_unshared || (outcome->conflicted && !ActivePortal->visible);
+	/* This may be a stable function, whose snapshot is worth moving only to avoid missing rows. */
+	return is_unshared && outcome->conflicted;
+}
+
+static TransactionId *
+copy_xids(Snapshot owner, const TransactionId *xids, int count)
+{
+	Size size = count * sizeof(TransactionId);
+
+	return count == 0 ? NULL
+					  : memcpy(MemoryContextAlloc(GetMemoryChunkContext(owner), size), xids, size);
+}
+
+/*
+ * In place, because our callers hold pointers to it. The old xmin stays: registered snapshots are
+ * ordered by it, and a lower one is always correct.
+ */
+static void
+advance_snapshot(Snapshot snapshot)
+{
+	Snapshot now = GetTransactionSnapshot();
+
+	Assert(snapshot->copied);
+	snapshot->xip = copy_xids(snapshot, now->xip, now->xcnt);
+	snapshot->xcnt = now->xcnt;
+	snapshot->subxip = copy_xids(snapshot, now->subxip, now->subxcnt);
+	snapshot->subxcnt = now->subxcnt;
+	snapshot->suboverflowed = now->suboverflowed;
+	snapshot->takenDuringRecovery = now->takenDuringRecovery;
+	snapshot->xmax = now->xmax;
+}
+
+/* A conflict that remains is reported if the scan reaches that partition. */
+void
+stride_lock_known_partitions(QueryDesc *query, int eflags, ExecutorStart_hook_type start_again)
+{
+	if (eflags & EXEC_FLAG_EXPLAIN_GENERIC)
+		return;
+	for (int restarts = 0;; restarts++)
+	{
+		EarlyLocks outcome = {false, false};
+		MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+
+		lock_in_plan(query->planstate, &outcome);
+		MemoryContextSwitchTo(caller);
+		if (restarts == MAX_RESTARTS || (eflags & EXEC_FLAG_EXPLAIN_ONLY) ||
+			!should_restart(query, &outcome))
+			return;
+
+		standard_ExecutorFinish(query);
+		standard_ExecutorEnd(query);
+		advance_snapshot(query->snapshot);
+		start_again(query, eflags);
+	}
+}
