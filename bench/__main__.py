@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psycopg
 
-from bench import dataset, report, workloads
+from bench import charts, dataset, report, workloads
 from bench.workload import MIN_PAIRS, Result, Workload
 from tools import postgres
 from tools.postgres import Installation
@@ -73,7 +73,8 @@ def main() -> int:
 
     print(f"\n{run.version} on {run.machine}")
     report.print_table(results)
-    print(f"The results are in {path}")
+    charts.draw([run], path.with_suffix(""))
+    print(f"The results are in {path}, and their charts in {path.with_suffix('')}/")
     if failed:
         note(f"error: no valid figure for {', '.join(failed)}")
     return 1 if failed else 0

@@ -54,8 +54,8 @@ class ColdQuery(Query):
             for depth in (0, _ADVICE_DEPTH)
         )
         summary = (
-            f"{len(blocks):,} random reads take {serial:,.0f} ms one at a time and {advised:,.0f} ms"
-            f" with deep advice ({serial / advised:.1f}×)"
+            f"{len(blocks):,} random reads take {serial:,.0f} ms one at a time and {advised:,.0f}"
+            f" ms with deep advice ({serial / advised:.1f}×)"
         )
         if advised >= serial:
             return summary

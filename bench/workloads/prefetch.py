@@ -21,7 +21,8 @@ SCATTERED = Dataset(
 
 
 def ordered_scan(direction: str) -> str:
-    return f"SELECT count(*), sum(k) FROM (SELECT k FROM t WHERE k <= 6000000 ORDER BY k {direction}) s"
+    scan = f"SELECT k FROM t WHERE k <= 6000000 ORDER BY k {direction}"
+    return f"SELECT count(*), sum(k) FROM ({scan}) s"
 
 
 def heap_range(rows: int) -> str:

@@ -1,0 +1,140 @@
+"""Draws the results of one run, or of one run for each of several majors."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+
+from bench.report import Run, speedup
+from bench.workload import Result
+from bench.workloads import HEADLINE
+
+_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7"]
+_GROUP_SIZE = "group size"
+_PARTITIONS = "partitions"
+
+
+def draw(runs: Sequence[Run], directory: Path) -> list[Path]:
+    """Write each chart for which there are results, and return the files."""
+    charts = {
+        "headline": _speedups(runs, lambda result: result.name in HEADLINE),
+        "speedups": _speedups(runs, lambda result: not result.curve and result.group != "tpch"),
+        "tpch": _speedups(runs, lambda result: result.group == "tpch"),
+        "skip-scan": _skip_curve(runs),
+        "partitions": _partition_curve(runs),
+    }
+    directory.mkdir(parents=True, exist_ok=True)
+    files = []
+    for name, figure in charts.items():
+        if figure:
+            files.append(directory / f"{name}.png")
+            figure.savefig(files[-1], dpi=110, bbox_inches="tight")
+    return files
+
+
+def _speedups(runs: Sequence[Run], wanted: Callable[[Result], bool]) -> Figure | None:
+    """A bar from 1× to each workload's median, and a whisker over its range."""
+    shown = [{r.name: r for r in run.results if r.kind == "main" and wanted(r)} for run in runs]
+    firsts = {name: result for results in reversed(shown) for name, result in results.items()}
+    if not firsts:
+        return None
+    names = sorted(firsts, key=lambda name: firsts[name].ratio)
+
+    figure, axes = _new_chart(7, 0.8 + len(names) * (0.12 + 0.17 * len(runs)))
+    thickness = 0.8 / len(runs)
+    for position, (run, results) in enumerate(zip(runs, shown, strict=True)):
+        for number, (name, result) in enumerate(results.items()):
+            y = names.index(name) + 0.4 - (position + 0.5) * thickness
+            label = None if number else f"PostgreSQL {run.major}"
+            axes.barh(y, result.ratio - 1, thickness, left=1, color=_COLOURS[position], label=label)
+            axes.hlines(y, result.low, result.high, color="#333333", linewidth=0.8)
+            text = f"  {speedup(result.ratio)}"
+            axes.text(max(result.high, 1), y, text, va="center", fontsize=8)
+
+    everything = [result for results in shown for result in results.values()]
+    low = min(1, *(result.low for result in everything))
+    high = max(1.1, *(result.high for result in everything))
+    axes.set_xscale("log")
+    axes.set_xlim(low * (low / high) ** 0.02, high * (high / low) ** 0.14)
+    _label_ratios(axes.xaxis, high / low)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(names)), [firsts[name].title for name in names], fontsize=9)
+    axes.set_ylim(-0.6, len(names) - 0.4)
+    axes.yaxis.grid(False)
+    axes.set_xlabel("Speed-up over stock PostgreSQL: median and range of the pairs")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(runs), frameon=False)
+    return figure
+
+
+def _label_ratios(axis: Axis, span: float) -> None:
+    if span < 4:
+        ticks = [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3]
+    elif span < 300:
+        ticks = [0.2, 0.5, 1, 2, 3, 5, 10, 20, 50, 100, 200]
+    else:
+        ticks = [0.1, 1, 3, 10, 30, 100, 300, 1000, 10_000]
+    axis.set_major_locator(FixedLocator(ticks))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}×"))
+
+
+def _skip_curve(runs: Sequence[Run]) -> Figure | None:
+    curves = _curves(runs, _GROUP_SIZE)
+    if not curves:
+        return None
+    figure, axes = _new_chart(7, 4)
+    for major, colour, sizes, results in curves:
+        ratios = [result.ratio for result in results]
+        axes.plot(sizes, ratios, "o-", color=colour, label=f"PostgreSQL {major}")
+        lows, highs = [r.low for r in results], [r.high for r in results]
+        axes.fill_between(sizes, lows, highs, color=colour, alpha=0.2, linewidth=0)
+    axes.axhline(1, color="black", linewidth=0.8)
+    _finish_curve(axes, "Rows for each value of the skipped column", "Speed-up over stock")
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    _label_ratios(axes.yaxis, high / low)
+    return figure
+
+
+def _partition_curve(runs: Sequence[Run]) -> Figure | None:
+    curves = _curves(runs, _PARTITIONS)
+    if not curves:
+        return None
+    figure, axes = _new_chart(7, 4)
+    for major, colour, counts, results in curves:
+        ours, stock = [r.ours for r in results], [r.baseline for r in results]
+        axes.plot(counts, ours, "o-", color=colour, label=f"pg_stride on {major}")
+        axes.plot(counts, stock, "o--", color=colour, mfc="white", label=f"stock {major}")
+    _finish_curve(axes, "Partitions", "Transactions a second")
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+    return figure
+
+
+def _curves(runs: Sequence[Run], axis: str) -> list[tuple[int, str, list[float], list[Result]]]:
+    """For each run that has the curve: its major, its colour, and the points in order."""
+    curves = []
+    for run, colour in zip(runs, _COLOURS, strict=False):
+        points = {r.curve[1]: r for r in run.results if r.curve and r.curve[0] == axis}
+        if points:
+            curves.append((run.major, colour, sorted(points), [points[x] for x in sorted(points)]))
+    return curves
+
+
+def _new_chart(width: float, height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(width, height))
+    axes = figure.add_subplot()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e4e4e4")
+    axes.set_axisbelow(True)
+    return figure, axes
+
+
+def _finish_curve(axes: Axes, across: str, up: str) -> None:
+    axes.set(xscale="log", xlabel=across, ylabel=up)
+    axes.minorticks_off()
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+    axes.legend(frameon=False)
