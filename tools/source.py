@@ -10,6 +10,7 @@ from tools.system import JOBS, HarnessError, cache_root, cached, install_package
 # Each Debian release carries one major. PostgreSQL's own apt repository, if the machine uses
 # it, carries them all.
 _DEBIAN_SUITES = {15: ["bookworm"], 17: ["trixie"], 18: ["forky", "sid"]}
+_PGDG_KEY = Path("/usr/share/postgresql-common/pgdg/apt.postgresql.org.gpg")
 _BUILD_PACKAGES = ["bison", "bzip2", "flex", "gcc", "libicu-dev", "make", "perl", "pkg-config"]
 _CONTRIB = [
     "amcheck",
@@ -88,7 +89,8 @@ def _repositories(major: int) -> list[str]:
     for line in sorted(set(run(*listing).stdout.splitlines())):
         address, _, suite = line.partition(" ")
         if suite.endswith("-pgdg"):
-            repositories.append(line)
+            key = f"[signed-by={_PGDG_KEY}] " if _PGDG_KEY.exists() else ""
+            repositories.append(key + line)
         elif address.rstrip("/").endswith("/debian"):
             repositories += [f"{address} {name}" for name in _DEBIAN_SUITES.get(major, [])]
     return list(dict.fromkeys(repositories))

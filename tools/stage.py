@@ -57,6 +57,8 @@ def stage(
         output = run(
             *make,
             f"COPT={' '.join(flags)}",
+            # An unchanged library stays in place, since a running test may be loading it.
+            "INSTALL=install -C",
             "install",
             cwd=directory / "build",
             env=postgres.build_environment(),

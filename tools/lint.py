@@ -1,0 +1,65 @@
+"""Checks the formatting of C and Python, and runs the static analysers."""
+
+import argparse
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools import postgres
+from tools.system import CHECKOUT, require_programs, run, run_main
+
+# Other versions format differently.
+CLANG_FORMAT = "clang-format-14"
+CLANG_TIDY = "clang-tidy-14"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="lint", description=__doc__)
+    parser.add_argument("--format", action="store_true", help="only rewrite the formatting")
+    rewrite = parser.parse_args().format
+
+    require_programs({CLANG_FORMAT: CLANG_FORMAT})
+    sources = sorted(file.relative_to(CHECKOUT) for file in CHECKOUT.glob("src/**/*.[ch]"))
+    if rewrite:
+        run(CLANG_FORMAT, "-i", *sources, cwd=CHECKOUT)
+        run("ruff", "check", "--select=I", "--fix-only", cwd=CHECKOUT)
+        run("ruff", "format", cwd=CHECKOUT)
+        return 0
+
+    checks = _checks(sources)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = pool.map(lambda words: run(*words, cwd=CHECKOUT, check=False), checks.values())
+        failures = {
+            name: result.stdout
+            for name, result in zip(checks, results, strict=True)
+            if result.returncode != 0
+        }
+    for name, output in failures.items():
+        print(f"{name} failed:\n{output}")
+    print(f"{len(checks) - len(failures)} passed, {len(failures)} failed")
+    return 1 if failures else 0
+
+
+def _checks(sources: list[Path]) -> dict[str, list[str | Path]]:
+    require_programs({CLANG_TIDY: CLANG_TIDY})
+    linters = postgres.conda_environment("linters", "actionlint", "shellcheck") / "bin"
+    # Assertions tell the analyser what cannot happen.
+    headers = postgres.get("18-assert").config["INCLUDEDIR-SERVER"]
+    flags = ["-Isrc", f"-isystem{headers}", "-D_GNU_SOURCE", "-DSTRIDE_TEST_BUILD"]
+    return {
+        "mypy": ["mypy"],
+        "ruff check": ["ruff", "check"],
+        "ruff format": ["ruff", "format", "--diff"],
+        "actionlint": [linters / "actionlint", f"-shellcheck={linters}/shellcheck"],
+        "shellcheck": [linters / "shellcheck", ".ci/run", "tools/python"],
+        "clang-format": [CLANG_FORMAT, "--dry-run", "--Werror", *sources],
+        **{
+            f"clang-tidy {file}": [CLANG_TIDY, "--quiet", file, "--", *flags]
+            for file in sources
+            if file.suffix == ".c"
+        },
+    }
+
+
+if __name__ == "__main__":
+    run_main(main)
