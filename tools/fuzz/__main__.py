@@ -1,0 +1,82 @@
+"""Compares pg_stride with stock PostgreSQL on random schemas, queries and settings."""
+
+import argparse
+import itertools
+import secrets
+import time
+
+from tools import postgres
+from tools.fuzz.session import Find, Session
+from tools.postgres import Installation
+from tools.server import Server, unstarted_server
+from tools.stage import stage, workspace
+from tools.system import note, run_main
+
+_REPORT_SECONDS = 60
+
+SETTINGS = {
+    "autovacuum": "off",
+    "max_parallel_workers_per_gather": 0,
+    "max_parallel_maintenance_workers": 0,
+    "statement_timeout": "60s",
+    # Small enough that entries are evicted, and that scrambling it is quick.
+    "pg_stride.cache_size": "256kB",
+    "shared_buffers": "16MB",
+    "log_min_error_statement": "panic",
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pg", help="18, 18-assert or the path of a pg_config")
+    parser.add_argument("--queries", type=int, default=50_000, help="stop after this many")
+    parser.add_argument("--seed", type=int, help="the first table's; each next one adds 1")
+    parser.add_argument("--variants", type=int, default=2, help="settings to try on each query")
+    parser.add_argument("--finds", type=int, default=1, help="stop after this many differences")
+    arguments = parser.parse_args()
+    seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
+    with unstarted_server(stage(postgres.get(arguments.pg)), SETTINGS) as server:
+        server.initdb()
+        server.start()
+        return fuzz(server, seed, arguments.queries, arguments.variants, arguments.finds)
+
+
+def fuzz(server: Server, first_seed: int, queries: int, variants: int = 2, finds: int = 1) -> int:
+    """Return the exit status."""
+    note(f"fuzzing {server.postgres.version} from seed {first_seed}")
+    session = Session(server)
+    counts = session.counts
+    started = reported = time.monotonic()
+    try:
+        for seed in itertools.count(first_seed):
+            if find := session.run(seed, variants):
+                counts["differences"] += 1
+                _report(session, session.shrink(find), server.postgres)
+            if counts["queries"] >= queries or counts["differences"] >= finds:
+                break
+            if time.monotonic() > reported + _REPORT_SECONDS:
+                reported = time.monotonic()
+                note(f"{counts['queries']:,} queries, up to seed {seed}")
+    finally:
+        for name, count in sorted({"differences": 0, **counts}.items()):
+            print(f"{count:>12,} {name}")
+        print(f"{time.monotonic() - started:>12,.0f} seconds")
+    if not counts["scans by pg_stride"]:
+        note("error: no scan was pg_stride's")
+        return 1
+    return int(counts["differences"] > 0)
+
+
+def _report(session: Session, find: Find, installation: Installation) -> None:
+    path = workspace(installation) / f"fuzz-{find.seed}.sql"
+    path.write_text("\n".join(session.script(find)) + "\n")
+    indexes = [statement for statement in find.setup if " INDEX ON t (" in statement]
+    note(f"\nseed {find.seed}: {find.difference.problem}")
+    for line in (*find.setup[:1], *indexes, *find.difference.query.statements()):
+        note(f"  {line:.600};")
+    note(f"  with {dict(find.difference.settings)}")
+    note(f"To reproduce: psql -f {path}, or make fuzz FUZZ='--seed={find.seed} --queries=1'")
+
+
+if __name__ == "__main__":
+    run_main(main)

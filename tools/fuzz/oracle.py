@@ -1,0 +1,167 @@
+"""Runs queries with pg_stride, with stock index scans and with sequential scans, and compares."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import psycopg
+
+from tools.fuzz.queries import Query
+from tools.rows import Row, run_statements
+from tools.server import Connection
+
+Settings = Mapping[str, str]
+# The rows, or the SQLSTATE and message of an error.
+Result = list[Row] | str
+
+_STOCK = {"pg_stride.enabled": "off"}
+_UNPRUNED = {**_STOCK, "enable_partition_pruning": "off"}
+_SEQUENTIAL = {
+    **_UNPRUNED,
+    "enable_indexscan": "off",
+    "enable_indexonlyscan": "off",
+    "enable_bitmapscan": "off",
+}
+_TRAILING_ZEROS = re.compile(r"(?<=\d)\.0*$|(?<=\.)(\d*[1-9])0+$")
+
+
+@dataclass(frozen=True)
+class Difference:
+    query: Query
+    settings: Settings
+    problem: str
+
+
+def set_commands(settings: Settings) -> list[str]:
+    return ["RESET ALL", *(f"SET {name} = '{value}'" for name, value in settings.items())]
+
+
+class Oracle:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.counts: Counter[str] = Counter()
+
+    def check(
+        self, queries: Sequence[Query], planner: Settings, variants: Sequence[Settings]
+    ) -> Difference | None:
+        """Run the queries under each variant of pg_stride's settings; return what differs first."""
+        # Ours go first, so that it is they that meet dead entries and mark them.
+        results = [self.run(queries, {**planner, **variant}) for variant in variants]
+        stock = self.run(queries, {**planner, **_STOCK})
+        whole = [query for query in queries if not query.is_partial]
+        sequential = iter(self.run(whole, self._sequential(planner)))
+
+        for number, query in enumerate(queries):
+            reference = None if query.is_partial else next(sequential)
+            if isinstance(stock[number], str) or isinstance(reference, str):
+                self.counts["refused by stock"] += 1
+                continue
+            self.counts["queries"] += 1
+            self.counts["comparisons"] += len(variants)
+            self.counts["queries with rows"] += bool(stock[number])
+            for variant, actual in zip(variants, results, strict=True):
+                settings = {**planner, **variant}
+                if problem := self._judge(
+                    query, settings, actual[number], stock[number], reference
+                ):
+                    return Difference(query, settings, problem)
+        return None
+
+    def run(self, queries: Sequence[Query], settings: Settings, prefix: str = "") -> list[Result]:
+        """Run all in one round trip, or one by one if that fails."""
+        preamble = set_commands(settings)
+        scripts = [query.statements(prefix) for query in queries]
+        try:
+            statements = [statement for script in scripts for statement in script]
+            answers = iter(run_statements(self.connection, preamble + statements)[len(preamble) :])
+            return [[row for _ in script for row in next(answers)] for script in scripts]
+        except psycopg.Error as error:
+            if self.connection.broken:
+                raise
+            self.connection.execute("DEALLOCATE ALL")
+            if len(queries) == 1:
+                return [f"{error.sqlstate}: {error}"]
+            return [self.run([query], settings, prefix)[0] for query in queries]
+
+    def _judge(
+        self,
+        query: Query,
+        settings: Settings,
+        actual: Result,
+        stock: Result,
+        sequential: Result | None,
+    ) -> str | None:
+        if actual == stock and (sequential is None or _equivalent(query, actual, sequential)):
+            return None
+        if sequential is None:
+            (sequential,) = self.run([query], self._sequential(settings))
+
+        if not _equivalent(query, actual, sequential):
+            (unpruned,) = self.run([query], {**settings, **_UNPRUNED})
+            if _equivalent(query, actual, stock) and _equivalent(query, unpruned, sequential):
+                self.counts["pruned wrongly by stock"] += 1
+                return None
+            culprit = "stock's index scan differs too" if actual == stock else "wrong rows"
+            return f"{culprit}: {_contrast(query, actual, sequential)}"
+
+        if _equivalent(query, stock, sequential) and self._order_must_match(query, settings):
+            return f"not stock's order: {_first_difference(actual, stock)}"
+        return None
+
+    def _order_must_match(self, query: Query, settings: Settings) -> bool:
+        """Whether even the rows that ORDER BY leaves free must come as they do from stock."""
+        ours, stock = (
+            str(self.run([query], each, "EXPLAIN (COSTS OFF) "))
+            for each in (settings, {**settings, **_STOCK})
+        )
+        # Before 17, stock makes a pass for each array element, which need not be in index order.
+        has_passes = self.connection.info.server_version < 170000 and " ANY " in stock
+        return ours == stock and "Gather" not in stock and not has_passes
+
+    @staticmethod
+    def _sequential(settings: Settings) -> Settings:
+        return {"timezone": settings.get("timezone", "UTC"), **_SEQUENTIAL}
+
+
+def _equivalent(query: Query, one: Result, other: Result) -> bool:
+    """Whether two results are equal in all that SQL determines."""
+    if isinstance(one, str) or isinstance(other, str) or len(one) != len(other):
+        return False
+    if one == other:
+        return True
+    if count := query.sorted_columns:
+        pairs = ((a[:count], b[:count]) for a, b in zip(one, other, strict=True))
+        if any(a != b and _blurred(a) != _blurred(b) for a, b in pairs):
+            return False
+    if query.is_partial or Counter(one) == Counter(other):
+        return True
+    return query.is_grouped and Counter(map(_blurred, one)) == Counter(map(_blurred, other))
+
+
+def _blurred(row: Row) -> Row:
+    """Remove what can tell equal values apart: case, padding, scale and the sign of zero."""
+    texts = (text and _TRAILING_ZEROS.sub(r"\1", text.lower().rstrip(" ")) for text in row)
+    return tuple("0" if text == "-0" else text for text in texts)
+
+
+def _contrast(query: Query, actual: Result, expected: Result) -> str:
+    if isinstance(actual, str) or isinstance(expected, str) or query.is_partial:
+        return _first_difference(actual, expected)
+    missing, extra = Counter(expected) - Counter(actual), Counter(actual) - Counter(expected)
+    if not missing and not extra:
+        return _first_difference(actual, expected)
+    return (
+        f"{missing.total()} missing {list(missing)[:3]!s:.300},"
+        f" {extra.total()} extra {list(extra)[:3]!s:.300}"
+    )
+
+
+def _first_difference(actual: Result, expected: Result) -> str:
+    if isinstance(actual, str) or isinstance(expected, str):
+        return f"{actual!s:.300}, expected {expected!s:.300}"
+    at = next(n for n in range(len(actual) + 1) if actual[n : n + 1] != expected[n : n + 1])
+    return (
+        f"{len(actual)} rows against {len(expected)}; row {at + 1} is"
+        f" {actual[at : at + 1]!s:.300}, expected {expected[at : at + 1]!s:.300}"
+    )

@@ -1,0 +1,210 @@
+"""One seed's run: a table, then batches of queries with changes to the table between them."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from random import Random
+from typing import TypeVar
+
+import psycopg
+
+from tools.fuzz.oracle import Difference, Oracle, Settings, set_commands
+from tools.fuzz.queries import Query, make_query
+from tools.fuzz.schema import make_changes, make_table
+from tools.fuzz.values import DEFINITIONS
+from tools.server import Connection, Server
+from tools.trials import connect_when_ready, random_stride_settings, scan_totals, stride_choices
+
+T = TypeVar("T")
+
+BATCHES = 10
+BATCH_SIZE = 100
+# Enough visits for the key cache to have built its routes and digests.
+_WARMING_RUNS = 12
+_SHRINK_SECONDS = 30
+
+_SCRAMBLE = """
+CREATE FUNCTION scramble_cache(seed int, fraction float8) RETURNS void
+AS 'pg_stride', 'pg_stride_test_scramble_cache' LANGUAGE c;
+"""
+_IGNORE_CASE = """
+CREATE COLLATION ignore_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+"""
+_COLLATIONS = ("C", "POSIX", "C.utf8", "en_US.utf8", "en-US-x-icu", "sv-x-icu", "pg_c_utf8")
+_NODES = re.compile(
+    r"Index Only Scan|Index Scan|Backward|Bitmap Heap|Merge Join|Custom Scan \(.*?\)"
+)
+
+
+def _off(*methods: str) -> dict[str, str]:
+    return {f"enable_{method}": "off" for method in methods}
+
+
+_INDEXED = _off("seqscan", "bitmapscan", "hashjoin", "mergejoin")
+_MERGING = _off("seqscan", "bitmapscan", "hashjoin", "nestloop", "material")
+_PARALLEL = {
+    **_off("seqscan"),
+    "max_parallel_workers_per_gather": "1",
+    "parallel_setup_cost": "0",
+    "parallel_tuple_cost": "0",
+    "min_parallel_index_scan_size": "0",
+    "min_parallel_table_scan_size": "0",
+}
+_PLANNERS: Sequence[tuple[Settings, float]] = (
+    (_INDEXED, 30),
+    ({**_INDEXED, **_off("sort", "hashagg", "memoize")}, 35),
+    ({**_INDEXED, **_off("sort", "indexonlyscan")}, 8),
+    (_off("seqscan", "indexscan", "hashjoin", "mergejoin"), 10),
+    ({"random_page_cost": "1"}, 6),
+    (_MERGING, 7),
+    (_PARALLEL, 1),
+)
+
+
+@dataclass(frozen=True)
+class Find:
+    seed: int
+    setup: Sequence[str]
+    difference: Difference
+
+
+class Session:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.oracle = Oracle(server.connect())
+        self.prelude = "CREATE EXTENSION pg_stride;" + DEFINITIONS + _SCRAMBLE
+        known = "SELECT collname FROM pg_collation WHERE collname = ANY (%s) ORDER BY 1"
+        self.collations = [name for (name,) in self.connection.execute(known, [list(_COLLATIONS)])]
+        if "en-US-x-icu" in self.collations:
+            self.prelude += _IGNORE_CASE
+            self.collations.append("ignore_case")
+        self.connection.execute(self.prelude.encode())
+        self.choices = stride_choices(self.connection)
+
+    @property
+    def connection(self) -> Connection:
+        return self.oracle.connection
+
+    @property
+    def counts(self) -> Counter[str]:
+        return self.oracle.counts
+
+    def run(self, seed: int, variants: int) -> Find | None:
+        random = Random(seed)
+        table = make_table(random, self.collations)
+        setup = table.statements
+        self._load(setup)
+        for _ in range(BATCHES):
+            planner = self._planner_settings(random)
+            size = BATCH_SIZE // (20 if "parallel_setup_cost" in planner else 1)
+            joins_only = "enable_nestloop" in planner
+            queries = [make_query(random, table, joins_only) for _ in range(size)]
+            chosen = [random_stride_settings(random, self.choices) for _ in range(variants)]
+            if difference := self._check(queries, planner, chosen):
+                return Find(seed, setup, difference)
+            self._count_plans(queries[::10], {**planner, **chosen[0]})
+            if random.random() < 0.6:
+                changes = make_changes(random, table)
+                setup += changes
+                self._execute(changes)
+        ours, stock = scan_totals(self.connection)
+        self.counts.update({"tables": 1, "scans by pg_stride": ours, "scans left to stock": stock})
+        return None
+
+    def shrink(self, find: Find) -> Find:
+        """Leave out statements, conditions, fetches and settings while the difference remains."""
+        deadline = time.monotonic() + _SHRINK_SECONDS
+        counts, self.oracle.counts = self.counts, Counter()
+
+        def reduce(parts: Sequence[T], rebuild: Callable[[tuple[T, ...]], Find]) -> None:
+            nonlocal find
+            kept = tuple(parts)
+            for position in reversed(range(len(kept))):
+                fewer = kept[:position] + kept[position + 1 :]
+                if time.monotonic() < deadline and (smaller := self._replay(rebuild(fewer))):
+                    find, kept = smaller, fewer
+
+        def varied(query: Query | None = None, settings: Settings | None = None) -> Find:
+            old = find.difference
+            new = Difference(query or old.query, old.settings if settings is None else settings, "")
+            return replace(find, difference=new)
+
+        if self._replay(find):
+            query = find.difference.query
+            reduce(query.conditions, lambda kept: varied(replace(query, conditions=kept)))
+            query = find.difference.query
+            reduce(query.fetches, lambda kept: varied(replace(query, fetches=kept)))
+            reduce(find.setup, lambda kept: replace(find, setup=kept))
+            reduce(list(find.difference.settings.items()), lambda kept: varied(None, dict(kept)))
+        self.oracle.counts = counts
+        return find
+
+    def script(self, find: Find) -> Iterator[str]:
+        """The lines of a psql script that shows the difference in an empty database."""
+        query = "; ".join(find.difference.query.statements())
+        yield f"-- Seed {find.seed} on {self.server.postgres.version}"
+        yield from (f"-- {line}" for line in find.difference.problem.splitlines())
+        yield self.prelude
+        yield from (f"{line};" for line in (*find.setup, *set_commands(find.difference.settings)))
+        yield "BEGIN;\n\\o /dev/null"
+        yield from [f"{query};"] * _WARMING_RUNS
+        yield f"\\o\n{query};\nSET pg_stride.enabled = off;\n{query};\nCOMMIT;"
+
+    def _planner_settings(self, random: Random) -> Settings:
+        profiles, weights = zip(*_PLANNERS, strict=True)
+        return {
+            **random.choices(profiles, weights)[0],
+            "plan_cache_mode": "force_generic_plan",
+            "timezone": random.choice(("UTC", "UTC", "America/New_York", "Asia/Kolkata")),
+        }
+
+    def _check(
+        self, queries: Sequence[Query], planner: Settings, variants: Sequence[Settings]
+    ) -> Difference | None:
+        """Like Oracle.check, but a crash is a difference too."""
+        try:
+            return self.oracle.check(queries, planner, variants)
+        except psycopg.OperationalError:
+            if not self.connection.broken:
+                raise
+        self.oracle.connection = connect_when_ready(self.server)
+        lines = self.server.log_text().splitlines()
+        reasons = [line for line in lines if "TRAP:" in line or "terminated by signal" in line]
+        problem = "crash: " + "\n".join(reasons[-2:])
+        if len(queries) > 1 and queries[0] != queries[1]:
+            for query in queries:
+                if found := self._check([query] * 2, planner, variants):
+                    return found
+            problem += "\nNo single query repeats it; run the seed again."
+        return Difference(queries[0], {**planner, **variants[0]}, problem)
+
+    def _replay(self, find: Find) -> Find | None:
+        try:
+            self._load(find.setup)
+        except psycopg.Error:
+            if self.connection.broken:
+                self.oracle.connection = connect_when_ready(self.server)
+            return None
+        settings = find.difference.settings
+        ours = {name: value for name, value in settings.items() if name.startswith("pg_stride.")}
+        difference = self._check([find.difference.query] * _WARMING_RUNS, settings, [ours])
+        return replace(find, difference=difference) if difference else None
+
+    def _load(self, setup: Sequence[str]) -> None:
+        self._execute(["DROP TABLE IF EXISTS t", "SELECT pg_stride_reset()", *setup])
+
+    def _execute(self, statements: Sequence[str]) -> None:
+        self.connection.execute("RESET ALL; SET enable_seqscan = off")
+        for statement in statements:
+            # Two updates can give two rows one id.
+            with suppress(psycopg.errors.UniqueViolation):
+                self.connection.execute(statement.encode())
+
+    def _count_plans(self, queries: Sequence[Query], settings: Settings) -> None:
+        """Record which plan nodes a sample of the queries use, to show what the run covered."""
+        for plan in self.oracle.run(queries, settings, "EXPLAIN (COSTS OFF) "):
+            self.counts["plans sampled"] += 1
+            self.counts.update(f"plans with {node}" for node in set(_NODES.findall(str(plan))))
