@@ -1,0 +1,216 @@
+"""The servers that the workers run against, what befalls them, and the checks at the end."""
+
+import os
+import re
+import signal
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from tools.postgres import Installation
+from tools.rows import run_statements
+from tools.server import Server, Settings, unstarted_server
+from tools.stress import tables, workers
+from tools.stress.workers import Crew
+from tools.system import HarnessError
+from tools.trials import TROUBLE, check_indexes, connect_when_ready, scan_totals
+
+_SETTINGS: Settings = {
+    # Both are far smaller than the indexes need, so pages and cache entries are evicted.
+    "shared_buffers": "2MB",
+    "pg_stride.cache_size": "128kB",
+    "temp_buffers": "800kB",
+    "autovacuum": "off",
+    "deadlock_timeout": "50ms",
+    "statement_timeout": "120s",
+    "wal_keep_size": "1GB",
+    "max_standby_streaming_delay": "10ms",
+    "max_parallel_workers_per_gather": 0,
+    "max_parallel_maintenance_workers": 0,
+    "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+}
+
+_LOGGED = ("plain", "plain", tables.PARTITIONED)
+_ALL = (*_LOGGED, "fleeting")
+
+
+@dataclass
+class Trial:
+    """One run of one scenario."""
+
+    postgres: Installation
+    seed: int
+    seconds: float
+    cleanup: ExitStack
+    counts: Counter[str] = field(default_factory=Counter)
+    servers: list[Server] = field(default_factory=list)
+
+    def start_primary(self, settings: Settings | None = None, *initdb: str) -> Server:
+        server = self._new_server(settings or {})
+        server.initdb(*initdb)
+        server.start()
+        with server.connect() as connection:
+            extensions = ["CREATE EXTENSION pg_stride", "CREATE EXTENSION amcheck"]
+            connection.execute(tables.FUNCTIONS)
+            run_statements(connection, [*extensions, *tables.create("plain")])
+            run_statements(connection, tables.create("fleeting", "UNLOGGED"))
+            run_statements(connection, tables.create(tables.PARTITIONED))
+        return server
+
+    def start_standby(self, primary: Server) -> Server:
+        server = self._new_server({})
+        server.clone_as_standby_of(primary)
+        server.start()
+        return server
+
+    @contextmanager
+    def crew(self) -> Iterator[Crew]:
+        crew = Crew(self.seed)
+        try:
+            yield crew
+        finally:
+            self.counts += crew.dismiss()
+        if crew.failures:
+            raise crew.failures[0]
+
+    def check_logs(self) -> None:
+        for server in self.servers:
+            log = server.log_text()
+            if trouble := TROUBLE.search(log):
+                start = log.rfind("\n", 0, trouble.start()) + 1
+                raise HarnessError(f"the server's log shows trouble:\n{log[start : start + 3000]}")
+
+    def finish(self, server: Server) -> None:
+        """Check that the cache still works, and that the database does without the library."""
+        with server.connect() as connection:
+            ours, stock = scan_totals(connection)
+            self.counts.update({"scans by pg_stride": ours, "scans left to stock": stock})
+        if not ours or not self.counts["comparisons"]:
+            raise HarnessError("no scan by pg_stride was compared")
+        _check_cache_accepts_entries(server)
+
+        before = _dump(server)
+        server.restart({"shared_preload_libraries": ""})
+        if _dump(server) != before:
+            raise HarnessError("pg_dump's output changed when the library was removed")
+        with server.connect() as connection:
+            self.counts["indexes checked"] += check_indexes(connection, "'public'::regnamespace")
+
+    def _new_server(self, settings: Settings) -> Server:
+        new = unstarted_server(self.postgres, {**_SETTINGS, **settings})
+        self.servers.append(self.cleanup.enter_context(new))
+        return self.servers[-1]
+
+
+def churn(trial: Trial) -> None:
+    """Logged, unlogged, temporary and partitioned tables, with checksums."""
+    server = trial.start_primary({}, "--data-checksums")
+    with trial.crew() as crew:
+        _hire_usual_workers(crew, server, _ALL)
+        crew.hire(workers.use_temporary_table, server, ())
+        crew.work_for(trial.seconds)
+    trial.finish(server)
+
+
+def interrupted(trial: Trial) -> None:
+    """Cancels and terminations, and a reader that discards its catalog caches."""
+    server = trial.start_primary()
+    with trial.crew() as crew:
+        _hire_usual_workers(crew, server, _ALL)
+        crew.hire(workers.interrupt, server, ())
+        if trial.postgres.has_assertions:
+            crew.hire(workers.read_discarding_caches, server, ["plain"])
+        crew.work_for(trial.seconds)
+    trial.finish(server)
+
+
+def standby(trial: Trial) -> None:
+    """Readers on a streaming standby, through recovery conflicts and a promotion."""
+    primary = trial.start_primary()
+    replica = trial.start_standby(primary)
+    with trial.crew() as readers:
+        for _ in range(3):
+            readers.hire(workers.read, replica, _LOGGED)
+        with trial.crew() as writers:
+            _hire_writers(writers, primary, _LOGGED)
+            readers.work_for(trial.seconds * 0.75)
+        replica.promote()
+        with trial.crew() as writers:
+            _hire_writers(writers, replica, _LOGGED)
+            readers.work_for(trial.seconds * 0.25)
+    trial.finish(replica)
+
+
+def crash(trial: Trial) -> None:
+    """A writing backend is killed with SIGKILL every few seconds."""
+    server = trial.start_primary()
+    kills = max(1, int(trial.seconds / 5))
+    with trial.crew() as crew:
+        _hire_usual_workers(crew, server, _ALL)
+        for _ in range(kills):
+            crew.work_for(trial.seconds / (kills + 1))
+            trial.counts["backends killed"] += _kill_a_writer(server, crew)
+        crew.work_for(trial.seconds / (kills + 1))
+    trial.finish(server)
+
+
+def minimal_wal(trial: Trial) -> None:
+    """Rebuilt indexes skip WAL, so their pages have no LSN."""
+    settings = {"wal_level": "minimal", "max_wal_senders": 0, "wal_skip_threshold": 0}
+    server = trial.start_primary(settings)
+    with trial.crew() as crew:
+        _hire_usual_workers(crew, server, _LOGGED)
+        crew.work_for(trial.seconds)
+    trial.finish(server)
+
+
+SCENARIOS: dict[str, Callable[[Trial], None]] = {
+    scenario.__name__: scenario for scenario in (churn, interrupted, standby, crash, minimal_wal)
+}
+
+
+def _hire_writers(crew: Crew, server: Server, table_names: Sequence[str]) -> None:
+    for job in (workers.write, workers.write, workers.rebuild):
+        crew.hire(job, server, table_names)
+
+
+def _hire_usual_workers(crew: Crew, server: Server, table_names: Sequence[str]) -> None:
+    _hire_writers(crew, server, table_names)
+    for _ in range(3):
+        crew.hire(workers.read, server, table_names)
+
+
+def _kill_a_writer(server: Server, crew: Crew) -> bool:
+    """Kill a backend of this server in mid-write, and wait for the recovery."""
+    writing = (
+        "SELECT pid FROM pg_stat_activity"
+        " WHERE application_name = 'write' AND state = 'active' AND backend_xid IS NOT NULL"
+    )
+    ready = "ready to accept connections"
+    starts = server.log_text().count(ready)
+    with server.connect() as connection:
+        while not (victim := connection.execute(writing).fetchone()):
+            if crew.stopping.wait(0.005):
+                return False
+    os.kill(victim[0], signal.SIGKILL)
+    while server.log_text().count(ready) == starts and server.is_running():
+        crew.work_for(0.1)
+    connect_when_ready(server).close()
+    return True
+
+
+def _check_cache_accepts_entries(server: Server) -> None:
+    probes = "SELECT count(*) FROM generate_series(1, 20000) g JOIN fresh ON a = g * 997 % 2000"
+    hits = "SELECT sum(cache_hits) FROM pg_stat_stride WHERE relname = 'fresh'"
+    with server.connect() as connection:
+        run_statements(connection, [*tables.create("fresh"), "SET enable_memoize = off", probes])
+        if not connection.execute(hits).fetchall()[0][0]:
+            raise HarnessError("the key cache no longer serves a new index")
+
+
+def _dump(server: Server) -> str:
+    # Newer versions bracket the dump with a random key.
+    return re.sub(r"(?m)^\\(un)?restrict .*$", "", server.client("pg_dump", "postgres"))
