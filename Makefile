@@ -2,12 +2,13 @@
 # tools/*.mk (make test, demo, bench and so on) fetch what they need; see docs/contributing.md.
 
 srcdir := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
+VPATH := $(srcdir)
 .DEFAULT_GOAL := all
 
 MODULE_big = pg_stride
 EXTENSION = pg_stride
 PGFILEDESC = "pg_stride - faster scans of existing B-tree indexes and partitioned tables"
-OBJS = $(patsubst $(srcdir)/%.c,%.o,$(sort $(wildcard $(srcdir)/src/*.c $(srcdir)/src/*/*.c)))
+OBJS := $(patsubst $(srcdir)/%.c,%.o,$(sort $(wildcard $(srcdir)/src/*.c $(srcdir)/src/*/*.c)))
 DATA = $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/sql/pg_stride--*.sql))
 
 # installcheck needs a server that has pg_stride in shared_preload_libraries.

@@ -17,7 +17,7 @@ def main() -> None:
         run("tar", "-xf", f"{tree}.tar", cwd=tree.parent)
         run("pg_buildext", "updatecontrol", cwd=tree)
         # The build's own test would create a cluster among the system's; see make test-packages.
-        options = {"DEB_BUILD_OPTIONS": "nocheck noautodbgsym"}
+        options = {"DEB_BUILD_OPTIONS": "nocheck noautodbgsym", "DEB_BUILD_PROFILES": "nocheck"}
         run("dpkg-buildpackage", "--build=binary", "--no-sign", JOBS, cwd=tree, env=options)
 
         destination.mkdir(exist_ok=True)
