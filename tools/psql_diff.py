@@ -24,6 +24,14 @@ class Difference:
     # In the actual output.
     line: int
     statement: str
+    # The custom scans in a plan that differs. With none, costing chose another stock plan.
+    custom_scans: tuple[str, ...] = ()
+
+    @property
+    def reason(self) -> str:
+        if self.kind is not Kind.PLAN:
+            return self.kind.value
+        return f"plan with {' and '.join(self.custom_scans) or 'other stock nodes'}"
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,9 @@ def differences(expected: str, actual: str) -> Iterator[Difference]:
             after = new[position]
             if before.rows != after.rows:
                 statement = _statement_before(new, position)
-                yield Difference(_kind(before, after, statement), after.line, statement)
+                kind = _kind(before, after, statement)
+                scans = set(re.findall(r"Custom Scan \((.+?)\)", "".join(after.rows or ())))
+                yield Difference(kind, after.line, statement, tuple(sorted(scans)))
 
 
 def _kind(before: _Block, after: _Block, statement: str) -> Kind:

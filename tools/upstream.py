@@ -33,6 +33,8 @@ SUITES = {
     "isolation": ("pg_isolation_regress", "isolation_schedule"),
 }
 
+_SHOWN_FOR_EACH_TEST = 5
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="check-upstream", description=__doc__)
@@ -66,17 +68,18 @@ def _check(installation: Installation, name: str, suites: list[str]) -> Counter[
     with throwaway_server(installation, settings) as server:
         for suite in suites:
             total = _run_suite(server, suite, output / suite)
-            failed, harmless = _account(output / suite, exact=name == EXACT_RUN)
+            failed, reasons = _account(output / suite, exact=name == EXACT_RUN)
             outcomes += Counter({True: total - failed, False: failed})
-            accounted = "".join(f"; {count} in {kind.value}" for kind, count in harmless.items())
-            print(f"  {suite}: {total} tests, {failed} failed{accounted}", flush=True)
+            print(f"  {suite}: {total} tests, {failed} failed", flush=True)
+            for reason, count in reasons.most_common():
+                print(f"    {count} differences: {reason}")
 
         shutil.copy(server.log, output)
         with server.connect() as connection:
             connection.execute("CREATE EXTENSION pg_stride")
             ((ours, stock),) = connection.execute("SELECT * FROM pg_stride_totals()")
     print(f"  {ours:,} scans were ours, and {stock:,} fell back to stock code")
-    print(f"  the output and the server's log are in {output}")
+    print(f"  the output, each difference and the server's log are in {output}")
     if ours == 0:
         outcomes[False] += 1
     return outcomes
@@ -107,27 +110,27 @@ def _run_suite(server: Server, suite: str, output: Path) -> int:
     return int(summary[1])
 
 
-def _account(output: Path, exact: bool) -> tuple[int, Counter[Kind]]:
-    """List every difference. Return how many tests failed, and the harmless differences."""
+def _account(output: Path, exact: bool) -> tuple[int, Counter[str]]:
+    """Return how many tests failed, and how many differences each reason accounts for."""
     diffs = output / "regression.diffs"
     text = diffs.read_text(errors="replace") if diffs.exists() else ""
     failed = 0
-    harmless: Counter[Kind] = Counter()
-    for files in re.findall(r"^diff -\S+ (\S+) (\S+)$", text, re.MULTILINE):
-        expected, actual = (Path(output, file).read_text(errors="replace") for file in files)
-        found = list(differences(expected, actual))
-        for difference in found:
-            statement = textwrap.shorten(difference.statement, 100)
-            print(
-                f"    {Path(files[1]).name}:{difference.line}: {difference.kind.value}: {statement}"
-            )
-        kinds = Counter(difference.kind for difference in found)
-        if exact or not found or kinds[Kind.OTHER]:
-            print(f"    {Path(files[1]).stem} FAILED; see {diffs}")
-            failed += 1
-        else:
-            harmless += kinds
-    return failed, harmless
+    reasons: Counter[str] = Counter()
+    with (output / "differences.txt").open("w") as listing:
+        for files in re.findall(r"^diff -\S+ (\S+) (\S+)$", text, re.MULTILINE):
+            test = Path(files[1])
+            found = list(differences(*(Path(file).read_text(errors="replace") for file in files)))
+            wrong = [each for each in found if exact or each.kind is Kind.OTHER]
+            for each in found:
+                entry = f"{test.name}:{each.line}: {each.reason}: {each.statement}"
+                print(entry, file=listing)
+                if each in wrong[:_SHOWN_FOR_EACH_TEST]:
+                    print(f"  {textwrap.shorten(entry, 150)}")
+            reasons.update(each.reason for each in found)
+            if wrong or not found:
+                print(f"  {test.stem} FAILED; see {diffs}")
+                failed += 1
+    return failed, reasons
 
 
 if __name__ == "__main__":
