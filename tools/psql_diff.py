@@ -30,7 +30,7 @@ class Difference:
     @property
     def reason(self) -> str:
         if self.kind is not Kind.PLAN:
-            return self.kind.value
+            return str(self.kind.value)
         return f"plan with {' and '.join(self.custom_scans) or 'other stock nodes'}"
 
 
