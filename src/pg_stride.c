@@ -13,6 +13,9 @@
 #include "planner/skip_cost.h"
 #include "scan/scan.h"
 #include "settings.h"
+#include "shared_memory.h"
+#include "stats/counters.h"
+#include "stats/explain.h"
 
 STRIDE_MODULE_MAGIC("1.0.0");
 
@@ -22,6 +25,9 @@ void
 _PG_init(void)
 {
 	stride_define_settings();
+	stride_shared_memory_init();
+	stride_counters_init();
+	stride_explain_init();
 	stride_scan_init();
 	stride_skip_cost_init();
 	stride_distinct_init();

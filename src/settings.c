@@ -11,11 +11,9 @@
 #include "utils/plancache.h"
 
 #include "settings.h"
+#include "testing/pause.h"
 
 #define DEFAULT_LAZY_PARTITION_THRESHOLD 32
-
-/* 64 GB; the cache addresses its memory in 32-bit units of one cache line. */
-#define MAX_CACHE_SIZE_KB Min(64 * 1024 * 1024, MAX_KILOBYTES)
 
 bool stride_enabled = true;
 int stride_page_search = PAGE_SEARCH_AUTO;
@@ -91,9 +89,10 @@ stride_define_settings(void)
 	DefineCustomIntVariable(
 		"pg_stride.cache_size", "Sets the memory for routes and digests.",
 		"-1 means 5% of shared_buffers, or 4MB for each connection if the library is not preloaded.",
-		&stride_cache_size_kb, -1, -1, MAX_CACHE_SIZE_KB,
+		&stride_cache_size_kb, -1, -1, Min(STRIDE_MAX_CACHE_SIZE_KB, MAX_KILOBYTES),
 		process_shared_preload_libraries_in_progress ? PGC_POSTMASTER : PGC_SUSET, GUC_UNIT_KB,
 		NULL, NULL, NULL);
 
+	stride_define_pause_setting();
 	MarkGUCPrefixReserved("pg_stride");
 }

@@ -5,6 +5,9 @@
 #ifndef STRIDE_SETTINGS_H
 #define STRIDE_SETTINGS_H
 
+/* 64 GB; the cache addresses its memory in 32-bit units of one cache line. */
+#define STRIDE_MAX_CACHE_SIZE_KB (64 * 1024 * 1024)
+
 typedef enum PageSearchStrategy
 {
 	PAGE_SEARCH_AUTO,

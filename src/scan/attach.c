@@ -1,29 +1,161 @@
+/*
+ * attach.c
+ *		Puts the engine behind the B-trees that a plan scans.
+ *
+ * An index's relcache entry is pointed at our table of callbacks, and stays so until it is
+ * destroyed, which cannot happen while a scan has it open. Since that may happen between any two
+ * executions, each execution attaches again.
+ */
 #include "postgres.h"
 
-#include "scan/scan.h"
+#include "access/amapi.h"
+#include "catalog/catalog.h"
+#include "catalog/pg_am.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
 
-void
-stride_scan_init(void)
+#include "compat/engine.h"
+#include "scan/scan.h"
+#include "scan/state.h"
+#include "settings.h"
+
+static IndexAmRoutine stock_routine;
+static IndexAmRoutine stride_routine;
+
+static ExecutorStart_hook_type next_executor_start = NULL;
+
+/* Needs no catalog, so it can run in the postmaster. */
+static void
+build_routines(void)
 {
+	IndexAmRoutine *routine = GetIndexAmRoutine(F_BTHANDLER);
+
+	memcpy(&stock_routine, routine, sizeof(IndexAmRoutine));
+	pfree(routine);
+	stride_routine = stock_routine;
+	stride_install_callbacks(&stride_routine);
 }
 
-void
-stride_attach_plan(PlanState *plan)
+static Fallback
+reason_not_to_attach(Relation index)
 {
+	if (index->rd_indam == &stride_routine)
+		return FALLBACK_NONE;
+	if (index->rd_rel->relkind != RELKIND_INDEX || index->rd_rel->relam != BTREE_AM_OID)
+		return FALLBACK_NOT_BTREE;
+	if (IsSystemRelation(index))
+		return FALLBACK_SYSTEM_INDEX;
+
+	/* Bytewise: both are copies of one zeroed node. */
+	if (memcmp((char *) index->rd_indam, (char *) &stock_routine, sizeof(IndexAmRoutine)) != 0)
+		return FALLBACK_OTHER_EXTENSION;
+	return FALLBACK_NONE;
+}
+
+Fallback
+stride_index_fallback(Relation index)
+{
+	Fallback fallback = reason_not_to_attach(index);
+	bool heap_tids_break_ties;
+	bool deduplicates;
+
+	if (fallback != FALLBACK_NONE)
+		return fallback;
+	if (old_snapshots_expire())
+		return FALLBACK_OLD_SNAPSHOT_THRESHOLD;
+	_bt_metaversion(index, &heap_tids_break_ties, &deduplicates);
+	return heap_tids_break_ties ? FALLBACK_NONE : FALLBACK_OLD_FORMAT;
 }
 
 const char *
 stride_index_refusal(Relation index)
 {
-	return NULL;
+	return stride_fallback_reason(stride_index_fallback(index));
+}
+
+StrideScan *
+stride_scan_state(IndexScanDesc descriptor)
+{
+	if (descriptor == NULL || descriptor->indexRelation->rd_indam != &stride_routine)
+		return NULL;
+	return scan_of(descriptor);
+}
+
+/* The index is NULL under plain EXPLAIN, and the descriptor until the node first needs it. */
+static Relation
+node_index(PlanState *node, IndexScanDesc *descriptor)
+{
+	switch (nodeTag(node))
+	{
+		case T_IndexScanState:
+			*descriptor = ((IndexScanState *) node)->iss_ScanDesc;
+			return ((IndexScanState *) node)->iss_RelationDesc;
+		case T_IndexOnlyScanState:
+			*descriptor = ((IndexOnlyScanState *) node)->ioss_ScanDesc;
+			return ((IndexOnlyScanState *) node)->ioss_RelationDesc;
+		case T_BitmapIndexScanState:
+			*descriptor = ((BitmapIndexScanState *) node)->biss_ScanDesc;
+			return ((BitmapIndexScanState *) node)->biss_RelationDesc;
+		default:
+			*descriptor = NULL;
+			return NULL;
+	}
+}
+
+static bool
+attach_node(PlanState *node, void *context)
+{
+	IndexScanDesc descriptor;
+	Relation index = node_index(node, &descriptor);
+
+	if (index != NULL && reason_not_to_attach(index) == FALLBACK_NONE)
+	{
+		index->rd_indam = &stride_routine;
+
+		/* A bitmap scan begins during initialisation, but has read nothing yet. */
+		if (descriptor != NULL && IsA(node, BitmapIndexScanState) && scan_of(descriptor) == NULL)
+			stride_scan_adopt(descriptor);
+	}
+	return planstate_tree_walker(node, attach_node, context);
 }
 
 void
-stride_scan_expect_groups(IndexScanDesc scan, int ncolumns)
+stride_attach_plan(PlanState *plan)
 {
+	if (stride_enabled && plan != NULL)
+		attach_node(plan, NULL);
+}
+
+bool
+stride_node_counters(PlanState *node, ScanCounters *counters)
+{
+	IndexScanDesc descriptor;
+	Relation index = node_index(node, &descriptor);
+	StrideScan *scan = stride_scan_state(descriptor);
+
+	*counters = (ScanCounters){0};
+	if (scan != NULL)
+		*counters = stride_scan_counters(scan);
+	else if (index != NULL)
+		counters->last_fallback = reason_not_to_attach(index);
+	return index != NULL;
+}
+
+static void
+executor_start(QueryDesc *query, int flags)
+{
+	if (next_executor_start)
+		next_executor_start(query, flags);
+	else
+		standard_ExecutorStart(query, flags);
+	stride_attach_plan(query->planstate);
 }
 
 void
-stride_scan_leave_group(IndexScanDesc scan)
+stride_scan_init(void)
 {
+	build_routines();
+	next_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = executor_start;
 }

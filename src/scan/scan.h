@@ -8,6 +8,8 @@
 #include "access/genam.h"
 #include "nodes/execnodes.h"
 
+#include "stats/counters.h"
+
 extern void stride_scan_init(void);
 
 /*
@@ -18,6 +20,9 @@ extern void stride_attach_plan(PlanState *plan);
 
 /* Why the engine leaves every scan of this open index to stock code, or NULL if it does not. */
 extern const char *stride_index_refusal(Relation index);
+
+/* What a plan node's index scan has done so far. False if it is no index scan. */
+extern bool stride_node_counters(PlanState *node, ScanCounters *counters);
 
 /*
  * Announces, before the first fetch, that the caller means to leave groups of rows that are equal

@@ -1,0 +1,361 @@
+/*
+ * arena.c
+ *		The memory of the key cache, and what may stay in it.
+ *
+ * Objects lie end to end. Until the arena is full they are appended; after that a hand sweeps
+ * round it, and a newcomer displaces only objects that have lain unused for several times the
+ * interval between its own visits. So hot pages keep their place, and an index too large for the
+ * cache settles on a subset instead of paying for builds that are evicted before they are used.
+ *
+ * Writers hold a flag that nobody waits for: whoever finds it taken goes without. Nothing done
+ * under it can raise an error or accept an interrupt, so it cannot be left set.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "cache/arena.h"
+#include "settings.h"
+
+#define SHARED_BUFFERS_DIVISOR 20
+#define DEFAULT_PRIVATE_SIZE ((Size) 4 * 1024 * 1024)
+#define SMALLEST_SIZE ((Size) 8 * 1024)
+
+/* The directory of roots takes this fraction of the lines, and an index has a choice of slots. */
+#define DIRECTORY_DIVISOR 64
+#define DIRECTORY_WAYS 4
+
+#define IDLE_INTERVALS_TO_EVICT 8
+#define SHORTEST_CLAIM (4 * CACHE_TIME_GRAIN)
+
+/* Objects in use that one sweep may pass before giving up. */
+#define SWEEP_PATIENCE 4
+
+typedef struct ArenaControl
+{
+	pg_atomic_uint32 clock;
+	pg_atomic_flag writing;
+	uint32 filled; /* lines ever allocated */
+	uint32 hand;
+} ArenaControl;
+
+typedef struct DirectorySlot
+{
+	PageEntry root;
+	uint32 index_tag; /* 0 if free */
+	CacheTime last_used;
+} DirectorySlot;
+
+#define CONTROL_SIZE TYPEALIGN(CACHE_LINE, sizeof(ArenaControl))
+
+Arena stride_arena;
+
+static void *private_memory = NULL;
+static Size arena_size = 0;
+
+static Size
+configured_size(Size automatic)
+{
+	Size size = stride_cache_size_kb < 0 ? automatic : (Size) stride_cache_size_kb * 1024;
+
+	size = (Size) Min((uint64) size, (uint64) STRIDE_MAX_CACHE_SIZE_KB * 1024);
+	return size < SMALLEST_SIZE ? 0 : size;
+}
+
+/* Touches only the directory, so the operating system supplies the rest as it fills. */
+static void
+attach(void *memory, Size size, bool initialize)
+{
+	char *start = (char *) TYPEALIGN(CACHE_LINE, memory);
+	uint32 nlines = (uint32) ((size - CONTROL_SIZE) / CACHE_LINE - 1);
+	uint32 ndirectory = Max(nlines / DIRECTORY_DIVISOR, DIRECTORY_WAYS);
+	Size directory_size = TYPEALIGN(CACHE_LINE, ndirectory * sizeof(DirectorySlot));
+
+	stride_arena.control = (ArenaControl *) start;
+	stride_arena.directory = (DirectorySlot *) (start + CONTROL_SIZE);
+	stride_arena.ndirectory = ndirectory;
+	stride_arena.lines = start + CONTROL_SIZE + directory_size;
+	stride_arena.nlines = nlines - directory_size / CACHE_LINE;
+
+	if (initialize)
+	{
+		memset(start, 0, CONTROL_SIZE + directory_size);
+		pg_atomic_init_u32(&stride_arena.control->clock, 0);
+		pg_atomic_init_flag(&stride_arena.control->writing);
+	}
+}
+
+Size
+stride_arena_shared_size(void)
+{
+	return configured_size((Size) NBuffers * BLCKSZ / SHARED_BUFFERS_DIVISOR);
+}
+
+void
+stride_arena_attach_shared(void *memory, bool found)
+{
+	stride_arena.shared = true;
+	arena_size = stride_arena_shared_size();
+	if (arena_size > 0)
+		attach(memory, arena_size, !found);
+}
+
+/*
+ * A private arena is sized at its first use and never freed, since a scan further up the stack may
+ * hold pointers into it.
+ */
+bool
+stride_arena_open(void)
+{
+	if (unlikely(stride_arena.nlines == 0))
+	{
+		Size size = stride_arena.shared ? 0 : configured_size(DEFAULT_PRIVATE_SIZE);
+
+		if (size == 0)
+			return false;
+		private_memory = MemoryContextAllocExtended(
+			TopMemoryContext, size, MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO);
+		if (private_memory == NULL)
+			return false;
+		arena_size = size;
+		attach(private_memory, size, true);
+	}
+
+	/* Starting out of step lets connections that make few descents move the clock too. */
+	if (unlikely(stride_arena.descents == 0))
+		stride_arena.descents = MyProcPid;
+	stride_arena.now = pg_atomic_read_u32(&stride_arena.control->clock);
+	return true;
+}
+
+void
+stride_arena_tick(void)
+{
+	stride_arena.now = pg_atomic_add_fetch_u32(&stride_arena.control->clock, 1);
+}
+
+static bool
+is_idle(CacheTime last_used, CacheTime claim)
+{
+	CacheTime age = stride_arena.now - last_used;
+
+	/* The last few values are slightly in the future. */
+	return age >= claim && age < PG_UINT32_MAX - PG_UINT16_MAX;
+}
+
+PageEntry *
+stride_arena_root(uint32 index_tag, bool create)
+{
+	uint32 nbuckets = stride_arena.ndirectory - DIRECTORY_WAYS + 1;
+	DirectorySlot *bucket = &stride_arena.directory[((uint64) index_tag * nbuckets) >> 32];
+	DirectorySlot *victim = NULL;
+
+	for (DirectorySlot *slot = bucket; slot < bucket + DIRECTORY_WAYS; slot++)
+	{
+		if (slot->index_tag == index_tag)
+		{
+			arena_mark_used(&slot->last_used);
+			return &slot->root;
+		}
+		if (victim == NULL || slot->index_tag == 0 ||
+			(victim->index_tag != 0 &&
+			 stride_arena.now - slot->last_used > stride_arena.now - victim->last_used))
+			victim = slot;
+	}
+
+	if (!create || (victim->index_tag != 0 && !is_idle(victim->last_used, SHORTEST_CLAIM)))
+		return NULL;
+	*victim = (DirectorySlot){.index_tag = index_tag, .last_used = stride_arena.now};
+	return &victim->root;
+}
+
+int
+stride_entry_visit(PageEntry *entry, int period)
+{
+	int visits = entry->demand % period + 1;
+
+	if (visits == 1)
+		entry->first_visit = stride_arena.now;
+	entry->demand = (uint8) (visits % period);
+	return visits;
+}
+
+CacheTime
+stride_entry_claim(const PageEntry *entry, int visits)
+{
+	int32 elapsed = (int32) (stride_arena.now - entry->first_visit);
+	int64 claim;
+
+	/* A page that has a summary has earned its place. */
+	if (entry->summary != SUMMARY_NONE)
+		return SHORTEST_CLAIM;
+	claim = (int64) elapsed * IDLE_INTERVALS_TO_EVICT / (visits - 1);
+	return (CacheTime) Max(SHORTEST_CLAIM, Min(claim, PG_INT32_MAX));
+}
+
+static CacheObject *
+object_at(CacheRef ref)
+{
+	return (CacheObject *) (stride_arena.lines + (Size) ref * CACHE_LINE);
+}
+
+/* An overwritten header must still take a walk forward, and not past the end. */
+static uint32
+object_lines(CacheRef ref)
+{
+	uint32 lines = *(volatile uint16 *) &object_at(ref)->lines;
+	uint32 left = stride_arena.nlines - ref;
+
+	return Max(1, Min(lines, left));
+}
+
+static uint32
+lines_for(Size size)
+{
+	return (uint32) ((size + CACHE_LINE - 1) / CACHE_LINE);
+}
+
+/*
+ * Finds a run of at least "wanted" lines that may be overwritten, and leaves the hand at it.
+ * Returns its length, or 0. The caller is the writer.
+ */
+static uint32
+sweep(uint32 wanted, CacheTime claim)
+{
+	ArenaControl *control = stride_arena.control;
+	int patience = SWEEP_PATIENCE;
+	uint32 run = 0;
+
+	while (run < wanted)
+	{
+		CacheRef next = control->hand + run;
+
+		if (next >= control->filled)
+			control->hand = 0;
+		else if (object_at(next)->kind == CACHE_FREE || is_idle(object_at(next)->last_used, claim))
+		{
+			run += object_lines(next);
+			continue;
+		}
+		else
+			control->hand = next + object_lines(next);
+
+		run = 0;
+		if (--patience == 0)
+			break;
+	}
+	return run;
+}
+
+static bool
+can_append(uint32 lines)
+{
+	return lines <= stride_arena.nlines - stride_arena.control->filled;
+}
+
+bool
+stride_arena_has_room(Size size, CacheTime claim, const CacheObject *old)
+{
+	uint32 lines = lines_for(size);
+	bool found;
+
+	/* A replacement usually fits where the old one is. */
+	if (old != NULL || can_append(lines))
+		return true;
+	if (!pg_atomic_test_set_flag(&stride_arena.control->writing))
+		return false;
+	found = sweep(lines, claim) > 0;
+	pg_atomic_clear_flag(&stride_arena.control->writing);
+	return found;
+}
+
+static CacheRef
+allocate(uint32 lines, CacheTime claim)
+{
+	ArenaControl *control = stride_arena.control;
+	uint32 run;
+
+	if (can_append(lines))
+	{
+		control->filled += lines;
+		return control->filled - lines;
+	}
+
+	run = sweep(lines, claim);
+	if (run == 0)
+		return NO_CACHE_REF;
+	control->hand += lines;
+	if (run > lines)
+		*object_at(control->hand) = (CacheObject){.lines = (uint16) (run - lines)};
+	return control->hand - lines;
+}
+
+bool
+stride_arena_store(PageEntry *entry, CacheObject *object, Size size, CacheTime claim,
+				   CacheObject *old)
+{
+	uint32 lines = lines_for(size);
+	CacheRef ref = NO_CACHE_REF;
+
+	if (lines > PG_UINT16_MAX || !pg_atomic_test_set_flag(&stride_arena.control->writing))
+		return false;
+
+	if (old != NULL && old->tag == object->tag)
+	{
+		CacheRef old_ref = (CacheRef) (((char *) old - stride_arena.lines) / CACHE_LINE);
+		uint32 old_lines = object_lines(old_ref);
+
+		if (lines <= old_lines)
+		{
+			ref = old_ref;
+			lines = old_lines;
+		}
+		else
+			stride_arena_free(old);
+	}
+	if (ref == NO_CACHE_REF)
+		ref = allocate(lines, claim);
+
+	if (ref != NO_CACHE_REF)
+	{
+		object->lines = (uint16) lines;
+		object->last_used = stride_arena.now;
+		memcpy(object_at(ref), object, size);
+		entry->object = ref;
+		entry->summary = SUMMARY_OBJECT;
+		entry->demand = 0;
+	}
+	pg_atomic_clear_flag(&stride_arena.control->writing);
+	return ref != NO_CACHE_REF;
+}
+
+void
+stride_arena_free(CacheObject *object)
+{
+	object->tag = 0;
+	object->kind = CACHE_FREE;
+}
+
+/* Takes no lock, so the figures are approximate while the cache changes. */
+ArenaUsage
+stride_arena_usage(void)
+{
+	ArenaUsage usage = {0};
+
+	if (!stride_arena_open())
+		return usage;
+
+	usage.size = arena_size;
+	for (CacheRef ref = 0; ref < stride_arena.control->filled; ref += object_lines(ref))
+	{
+		uint8 kind = object_at(ref)->kind;
+
+		CHECK_FOR_INTERRUPTS();
+		usage.routes += kind == CACHE_ROUTE;
+		usage.digests += kind == CACHE_DIGEST;
+		if (kind != CACHE_FREE)
+			usage.used += (Size) object_lines(ref) * CACHE_LINE;
+	}
+	return usage;
+}

@@ -1,0 +1,197 @@
+/*
+ * arena.h
+ *		The memory of the key cache, and what may stay in it.
+ *
+ * Readers take no lock, and update hints in place. Any byte of the arena may therefore be stale,
+ * torn or arbitrary. Code that reads it copies a header once, and checks every size and offset
+ * that it derives against the arena's end.
+ */
+#ifndef STRIDE_CACHE_ARENA_H
+#define STRIDE_CACHE_ARENA_H
+
+#include "port/atomics.h"
+#include "storage/block.h"
+#include "storage/buf.h"
+
+/* The unit of allocation: a CPU cache line. */
+#define CACHE_LINE 64
+
+/* The line at which an object begins. */
+typedef uint32 CacheRef;
+
+#define NO_CACHE_REF PG_UINT32_MAX
+
+/* Time passes in descents, over all backends, so an idle server forgets nothing. */
+typedef uint32 CacheTime;
+
+#define DESCENTS_PER_TICK 256
+
+/* An object's time of last use is only this exact, so that readers seldom write it. */
+#define CACHE_TIME_GRAIN 16
+
+typedef enum CacheObjectKind
+{
+	CACHE_FREE,
+	CACHE_ROUTE,
+	CACHE_DIGEST
+} CacheObjectKind;
+
+typedef struct CacheObject
+{
+	uint32 tag; /* of the index and block described */
+	CacheTime last_used;
+	uint16 lines;
+	uint8 kind;
+} CacheObject;
+
+typedef enum PageSummary
+{
+	SUMMARY_NONE,
+	SUMMARY_OBJECT, /* a route for an inner page, a digest for a leaf */
+	SUMMARY_LINE	/* for a leaf whose keys are evenly spaced */
+} PageSummary;
+
+/* What the cache remembers of one page. It lives in its parent's route. */
+typedef struct PageEntry
+{
+	BlockNumber block;
+	Buffer buffer;	   /* where the leaf last was */
+	uint32 linked_lsn; /* low half of the leaf's LSN when last known to be part of the tree */
+	union
+	{
+		CacheRef object;  /* SUMMARY_OBJECT */
+		float line_slope; /* SUMMARY_LINE: tuples for each unit of the key */
+	};
+	union
+	{
+		CacheTime first_visit; /* SUMMARY_NONE */
+		int64 line_origin;	   /* SUMMARY_LINE: the first key */
+	};
+	uint16 first_address; /* of the leaf's first tuple, if the others follow evenly; else 0 */
+	int16 tuple_spacing;
+	uint16 ntuples; /* when summarised */
+	uint8 summary;
+	uint8 demand; /* grows until a summary is worth building, or building again */
+} PageEntry;
+
+/* This backend's view of the arena; "nlines" is 0 if there is none. */
+typedef struct Arena
+{
+	struct ArenaControl *control;
+	struct DirectorySlot *directory;
+	uint32 ndirectory;
+	char *lines;
+	uint32 nlines;
+	bool shared;
+	CacheTime now;
+	uint32 descents;
+} Arena;
+
+extern Arena stride_arena;
+
+typedef struct ArenaUsage
+{
+	Size size;
+	Size used;
+	int64 routes;
+	int64 digests;
+} ArenaUsage;
+
+extern Size stride_arena_shared_size(void);
+extern void stride_arena_attach_shared(void *memory, bool found);
+
+/* Readies the arena for a scan, creating a private one if need be. False if there is none. */
+extern bool stride_arena_open(void);
+extern void stride_arena_tick(void);
+extern ArenaUsage stride_arena_usage(void);
+
+/* The entry of an index's root. NULL if there is none and, with "create", no room for one. */
+extern PageEntry *stride_arena_root(uint32 index_tag, bool create);
+
+/*
+ * Counts a visit to a page without a summary, and returns the number of visits so far, starting
+ * again after "period" of them.
+ */
+extern int stride_entry_visit(PageEntry *entry, int period);
+
+/* How long an object must have lain unused to give way to a page visited so often. */
+extern CacheTime stride_entry_claim(const PageEntry *entry, int visits);
+
+/* Whether an object of about this size could be stored now; ask before building it. */
+extern bool stride_arena_has_room(Size size, CacheTime claim, const CacheObject *old);
+
+/* Makes a copy of "object" the entry's summary, in place of "old" if that is not NULL. */
+extern bool stride_arena_store(PageEntry *entry, CacheObject *object, Size size, CacheTime claim,
+							   CacheObject *old);
+extern void stride_arena_free(CacheObject *object);
+
+static inline uint32
+object_tag(uint32 index_tag, BlockNumber block, CacheObjectKind kind)
+{
+	return index_tag ^ (block * 0x9E3779B1U + kind);
+}
+
+static inline void
+arena_count_descent(void)
+{
+	if (unlikely(++stride_arena.descents % DESCENTS_PER_TICK == 0))
+		stride_arena_tick();
+}
+
+static inline void
+arena_mark_used(CacheTime *last_used)
+{
+	/* Another backend's clock may be slightly ahead of ours. */
+	if (unlikely(stride_arena.now - *last_used + CACHE_TIME_GRAIN > 2 * CACHE_TIME_GRAIN))
+		*last_used = stride_arena.now;
+}
+
+/* Whether "size" bytes from an object's start lie within the arena. */
+static inline bool
+arena_holds(const void *object, Size size)
+{
+	return size <= (Size) stride_arena.nlines * CACHE_LINE -
+					   (Size) ((const char *) object - stride_arena.lines);
+}
+
+/* Where the entry says that its object is, without touching it. */
+static inline CacheObject *
+entry_object_address(const PageEntry *entry)
+{
+	CacheRef ref = *(const volatile CacheRef *) &entry->object;
+
+	if (entry->summary != SUMMARY_OBJECT || ref >= stride_arena.nlines)
+		return NULL;
+	return (CacheObject *) (stride_arena.lines + (Size) ref * CACHE_LINE);
+}
+
+/* The entry's object, unless it has been evicted. */
+static inline CacheObject *
+entry_object(const PageEntry *entry, uint32 index_tag, CacheObjectKind kind)
+{
+	CacheObject *object = entry_object_address(entry);
+
+	if (object == NULL || object->tag != object_tag(index_tag, entry->block, kind))
+		return NULL;
+	arena_mark_used(&object->last_used);
+	return object;
+}
+
+/* Adds to the demand for a new summary, and returns true, starting again, once it is full. */
+static inline bool
+entry_wear(PageEntry *entry, int amount)
+{
+	int demand = entry->demand + amount;
+
+	entry->demand = demand > PG_UINT8_MAX ? 0 : (uint8) demand;
+	return demand > PG_UINT8_MAX;
+}
+
+static inline void
+entry_forget_summary(PageEntry *entry)
+{
+	entry->summary = SUMMARY_NONE;
+	entry->demand = 0;
+}
+
+#endif

@@ -1,0 +1,334 @@
+/*
+ * route.c
+ *		Routes: inner pages in a flat form that is searched without pins or locks.
+ *
+ * A route holds the images of a page's separators, less their common prefix. The next four bytes
+ * of each are its head. Heads are searched with vector instructions in two steps of a cache line
+ * or two; the tails are read only where heads tie.
+ *
+ *	header | prefix | last head of each group | heads, in groups | entries | tail ends | tails
+ */
+#include "postgres.h"
+
+#include "cache/page_images.h"
+#include "cache/route.h"
+#include "cache/vector.h"
+
+#define HEADS_PER_GROUP ((int) (CACHE_LINE / sizeof(int32)))
+
+#define VISITS_TO_BUILD 4
+
+/* Wear, out of 256, for a descent that finds the page changed, or the route merely unhelpful. */
+#define WEAR_STALE 16
+#define WEAR_MISLED 1
+
+/* How far splits and deletions may have moved a downlink before we stop looking for its entry. */
+#define DRIFT_LIMIT 8
+
+/* Stops a cycle in an overwritten cache. */
+#define MAX_LEVELS 32
+
+typedef struct RouteHeader
+{
+	CacheObject object;
+	uint16 nchildren;
+	uint16 prefix_length;
+	uint16 tails_length;
+	uint16 level;
+} RouteHeader;
+
+/* A private, checked copy of a header, and the parts that it describes. */
+typedef struct Route
+{
+	RouteHeader header;
+	int nseparators;
+	int ngroups;
+	char *prefix;
+	int32 *group_heads;
+	int32 *heads;
+	PageEntry *entries;
+	uint16 *tail_ends;
+	char *tails;
+} Route;
+
+/* Returns the size of a route with this header, and finds its parts if "base" is not NULL. */
+static pg_attribute_always_inline Size
+lay_out(Route *route, char *base)
+{
+	const RouteHeader *header = &route->header;
+	Size group_heads =
+		TYPEALIGN(INT32_LANES * sizeof(int32), sizeof(RouteHeader) + header->prefix_length);
+	Size heads, entries, tail_ends, tails;
+
+	route->nseparators = header->nchildren - 1;
+	route->ngroups = route->nseparators / HEADS_PER_GROUP + 1;
+	heads = TYPEALIGN(CACHE_LINE, group_heads + route->ngroups * sizeof(int32));
+	entries = heads + (Size) route->ngroups * CACHE_LINE;
+	tail_ends = entries + header->nchildren * sizeof(PageEntry);
+	tails = tail_ends + header->nchildren * sizeof(uint16);
+
+	if (base != NULL)
+	{
+		route->prefix = base + sizeof(RouteHeader);
+		route->group_heads = (int32 *) (base + group_heads);
+		route->heads = (int32 *) (base + heads);
+		route->entries = (PageEntry *) (base + entries);
+		route->tail_ends = (uint16 *) (base + tail_ends);
+		route->tails = base + tails;
+	}
+	return tails + header->tails_length;
+}
+
+static pg_attribute_always_inline CacheObject *
+open_route(Route *route, const PageEntry *entry, uint32 index_tag)
+{
+	CacheObject *object = entry_object(entry, index_tag, CACHE_ROUTE);
+
+	if (object == NULL)
+		return NULL;
+	route->header = *(RouteHeader *) object;
+	pg_compiler_barrier();
+	if (route->header.nchildren == 0 || !arena_holds(object, lay_out(route, NULL)))
+		return NULL;
+	lay_out(route, (char *) object);
+	return object;
+}
+
+/* Four bytes as a signed number, the only kind that SSE2 compares. */
+static inline int32
+head_of(const void *bytes)
+{
+	uint32 word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return (int32) (pg_ntoh32(word) ^ 0x80000000U);
+}
+
+static pg_attribute_always_inline int
+count_heads_below(const Route *route, int32 head)
+{
+	int group = count_less_int32(route->group_heads, TYPEALIGN(INT32_LANES, route->ngroups), head);
+	int first = Min(group, route->ngroups - 1) * HEADS_PER_GROUP;
+	int count = first + count_less_int32(route->heads + first, HEADS_PER_GROUP, head);
+
+	return Min(count, route->nseparators);
+}
+
+static pg_attribute_always_inline ByteString
+separator_tail(const Route *route, int n)
+{
+	const volatile uint16 *ends = route->tail_ends;
+	int start = ends[n];
+	int end = ends[n + 1];
+
+	end = Min(end, route->header.tails_length);
+	start = Min(start, end);
+	return (ByteString){route->tails + start, end - start};
+}
+
+/* The number of separators that precede the key, which is the slot of its child. */
+static pg_attribute_always_inline int
+choose_child(const Route *route, const KeyImage *image, ScanDirection direction)
+{
+	int prefix_length = route->header.prefix_length;
+	int order = memcmp(image->bytes, route->prefix, Min(image->length, prefix_length));
+	ByteString tail;
+	int32 head;
+	int low, high;
+
+	if (unlikely(order != 0 || image->length < prefix_length))
+		return order > 0 ? route->nseparators : 0;
+
+	tail = (ByteString){(const char *) image->bytes + prefix_length, image->length - prefix_length};
+	head = head_of(tail.data);
+	low = count_heads_below(route, head);
+	if (likely(route->heads[low] != head))
+		return low;
+
+	high = head == PG_INT32_MAX ? route->nseparators : count_heads_below(route, head + 1);
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+
+		order = compare_bytes(separator_tail(route, middle), tail);
+		if (order < 0 || (order == 0 && ScanDirectionIsForward(direction)))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+PageEntry *
+stride_route_find(const PageEntry *root, uint32 index_tag, const KeyImage *image,
+				  ScanDirection direction, LeafPlace *place)
+{
+	const PageEntry *entry = root;
+
+	for (int depth = 0; depth < MAX_LEVELS; depth++)
+	{
+		const char *address = (const char *) entry_object_address(entry);
+		Route route;
+		int slot;
+
+		if (address == NULL)
+			return NULL;
+		__builtin_prefetch(address + CACHE_LINE);
+		if (open_route(&route, entry, index_tag) == NULL)
+			return NULL;
+
+		slot = choose_child(&route, image, direction);
+		if (route.header.level == 1)
+		{
+			*place = (LeafPlace){entry->block, slot, route.header.nchildren};
+			return &route.entries[slot];
+		}
+		entry = &route.entries[slot];
+	}
+	return NULL;
+}
+
+static BlockNumber
+downlink_at(Page page, int offset)
+{
+	return BTreeTupleGetDownLink(page_tuple(page, offset));
+}
+
+static void
+fill_separators(Route *route, const PageImages *images)
+{
+	int prefix_length = route->header.prefix_length;
+
+	if (images->count > 0)
+		memcpy(route->prefix, page_image(images, 0).data, prefix_length);
+	for (int32 *head = route->group_heads; head < (int32 *) route->entries; head++)
+		*head = PG_INT32_MAX;
+
+	for (int i = 0; i < images->count; i++)
+	{
+		ByteString image = page_image(images, i);
+		Size length = image.length - prefix_length;
+		char head[sizeof(int32)] = {0};
+
+		memcpy(head, image.data + prefix_length, Min(length, sizeof(head)));
+		route->heads[i] = head_of(head);
+		memcpy(route->tails + route->tail_ends[i], image.data + prefix_length, length);
+		route->tail_ends[i + 1] = (uint16) (route->tail_ends[i] + length);
+	}
+	for (int group = 0; group < route->ngroups; group++)
+		route->group_heads[group] = route->heads[(group + 1) * HEADS_PER_GROUP - 1];
+}
+
+/* Children that the old route knew keep their entries, and so their own routes and digests. */
+static void
+fill_entries(Route *route, Page page, const Route *old)
+{
+	int nold = old != NULL ? old->header.nchildren : 0;
+	int next_old = 0;
+
+	for (int i = 0; i < route->header.nchildren; i++)
+	{
+		BlockNumber block = downlink_at(page, page_start(page) + i);
+
+		route->entries[i].block = block;
+		for (int j = next_old; j < nold; j++)
+		{
+			if (old->entries[j].block == block)
+			{
+				route->entries[i] = old->entries[j];
+				next_old = j + 1;
+				break;
+			}
+		}
+	}
+}
+
+static pg_noinline void
+build_route(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page page)
+{
+	PageHeader page_header = (PageHeader) page;
+	CacheTime claim = stride_entry_claim(entry, VISITS_TO_BUILD);
+	Route old = {0};
+	CacheObject *old_object = open_route(&old, entry, index_tag);
+	Route route = {.header = {.object = {.tag = object_tag(index_tag, entry->block, CACHE_ROUTE),
+										 .kind = CACHE_ROUTE},
+							  .nchildren = (uint16) (page_end(page) - page_start(page)),
+							  .tails_length = page_header->pd_special - page_header->pd_upper,
+							  .level = (uint16) BTPageGetOpaque(page)->btpo_level}};
+	PageImages images;
+	int prefix_length;
+	int tails_length;
+
+	if (!stride_arena_has_room(lay_out(&route, NULL), claim, old_object) ||
+		!stride_page_is_sound(page))
+		return;
+
+	stride_page_images_init(&images, layout, page, page_start(page) + 1);
+	prefix_length = images.count > 0 ? page_image(&images, 0).length : 0;
+	for (int i = 1; i < images.count; i++)
+	{
+		int shared = common_prefix_length(page_image(&images, i - 1), page_image(&images, i));
+
+		prefix_length = Min(prefix_length, shared);
+	}
+	tails_length = images.bytes.len - images.count * prefix_length;
+
+	if (tails_length <= PG_UINT16_MAX)
+	{
+		Size size;
+		RouteHeader *copy;
+
+		route.header.prefix_length = (uint16) prefix_length;
+		route.header.tails_length = (uint16) tails_length;
+		size = lay_out(&route, NULL);
+		copy = palloc0(size);
+		*copy = route.header;
+		lay_out(&route, (char *) copy);
+		fill_separators(&route, &images);
+		fill_entries(&route, page, old_object != NULL ? &old : NULL);
+		stride_arena_store(entry, &copy->object, size, claim, old_object);
+		pfree(copy);
+	}
+	pfree(images.bytes.data);
+}
+
+static PageEntry *
+find_child(const Route *route, int slot, BlockNumber block)
+{
+	for (int drift = 0; drift <= DRIFT_LIMIT; drift++)
+	{
+		for (int i = slot - drift; i <= slot + drift; i += Max(2 * drift, 1))
+		{
+			if (i >= 0 && i < route->header.nchildren && route->entries[i].block == block)
+				return &route->entries[i];
+		}
+	}
+	return NULL;
+}
+
+PageEntry *
+stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page page,
+				   int offset, bool misled)
+{
+	int slot = offset - page_start(page);
+	BlockNumber child = downlink_at(page, offset);
+	Route route;
+	bool due;
+
+	if (open_route(&route, entry, index_tag) == NULL)
+	{
+		if (entry->summary != SUMMARY_NONE)
+			entry_forget_summary(entry);
+		due = stride_entry_visit(entry, VISITS_TO_BUILD) == VISITS_TO_BUILD;
+	}
+	else if (route.header.nchildren != page_end(page) - page_start(page) ||
+			 route.header.level != BTPageGetOpaque(page)->btpo_level ||
+			 route.entries[slot].block != child)
+		due = entry_wear(entry, WEAR_STALE);
+	else
+		due = misled && entry_wear(entry, WEAR_MISLED);
+
+	if (due)
+		build_route(entry, index_tag, layout, page);
+	return open_route(&route, entry, index_tag) != NULL ? find_child(&route, slot, child) : NULL;
+}

@@ -1,0 +1,32 @@
+/*
+ * route.h
+ *		Routes: inner pages in a flat form that is searched without pins or locks.
+ */
+#ifndef STRIDE_CACHE_ROUTE_H
+#define STRIDE_CACHE_ROUTE_H
+
+#include "cache/arena.h"
+#include "key/image.h"
+#include "page/page.h"
+
+/* Where a leaf's downlink is, or was. Good only for estimates and advice. */
+typedef struct LeafPlace
+{
+	BlockNumber parent; /* P_NONE if the leaf is the root */
+	int slot;			/* counted from 0 */
+	int nslots;
+} LeafPlace;
+
+/* The entry of the leaf that probably holds the key, or NULL. Its siblings' lie beside it. */
+extern PageEntry *stride_route_find(const PageEntry *root, uint32 index_tag, const KeyImage *image,
+									ScanDirection direction, LeafPlace *place);
+
+/*
+ * Tells the cache that a real descent has locked the entry's inner page and will follow the
+ * downlink at "offset"; "misled" if the routes had suggested a wrong leaf. Builds or rebuilds the
+ * page's route when that is due. Returns the child's entry, or NULL.
+ */
+extern PageEntry *stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
+									 Page page, int offset, bool misled);
+
+#endif

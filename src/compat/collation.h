@@ -1,0 +1,64 @@
+/*
+ * collation.h
+ *		Differences between majors in collations.
+ */
+#ifndef STRIDE_COMPAT_COLLATION_H
+#define STRIDE_COMPAT_COLLATION_H
+
+#include "catalog/pg_collation.h"
+#include "utils/pg_locale.h"
+
+static inline bool
+collation_is_bytewise(Oid collation)
+{
+#if PG_VERSION_NUM >= 180000
+	return collation == C_COLLATION_OID || pg_newlocale_from_collation(collation)->collate_is_c;
+#else
+	return lc_collate_is_c(collation);
+#endif
+}
+
+static inline bool
+collation_is_deterministic(Oid collation)
+{
+	pg_locale_t locale = pg_newlocale_from_collation(collation);
+
+	/* Before 18, a default collation from the C library has no locale object. */
+	return locale == NULL || locale->deterministic;
+}
+
+/*
+ * Writes the sort key of a NUL-terminated string and returns its length. The output is undefined
+ * unless that is less than "capacity".
+ */
+static inline size_t
+collation_sort_key(Oid collation, const char *string, char *output, size_t capacity)
+{
+	pg_locale_t locale = pg_newlocale_from_collation(collation);
+
+#if PG_VERSION_NUM >= 160000
+	return pg_strnxfrm(output, capacity, string, strlen(string), locale);
+#else
+	if (locale == NULL)
+		return strxfrm(output, string, capacity);
+#ifdef USE_ICU
+	if (locale->provider == COLLPROVIDER_ICU)
+	{
+		UChar *wide;
+		int32_t length = icu_to_uchar(&wide, string, strlen(string));
+
+		length = ucol_getSortKey(locale->info.icu.ucol, wide, length, (uint8_t *) output,
+								 (int32_t) capacity);
+		pfree(wide);
+		return length > 0 ? (size_t) length - 1 : capacity;
+	}
+#endif
+#ifdef HAVE_LOCALE_T
+	return strxfrm_l(output, string, capacity, locale->info.lt);
+#else
+	return capacity;
+#endif
+#endif
+}
+
+#endif

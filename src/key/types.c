@@ -1,0 +1,81 @@
+/*
+ * types.c
+ *		The key types whose order we know, recognised by B-tree support function.
+ *
+ * A column's declared type says nothing about its order, since an operator class may supply any.
+ * The support function does.
+ */
+#include "postgres.h"
+
+#include "utils/fmgroids.h"
+
+#include "compat/collation.h"
+#include "key/types.h"
+
+typedef struct KeyType
+{
+	Oid support_function;
+	KeyKind column_kind;
+	KeyKind argument_kind;
+	bool follows_collation;
+} KeyType;
+
+/* Searched in order at the start of each scan, so the common types come first. */
+static const KeyType key_types[] = {
+	{F_BTINT4CMP, KEY_INT4, KEY_INT4, false},
+	{F_BTINT8CMP, KEY_INT8, KEY_INT8, false},
+	{F_BTINT84CMP, KEY_INT8, KEY_INT4, false},
+	{F_BTTEXTCMP, KEY_BYTES, KEY_BYTES, true},
+	{F_UUID_CMP, KEY_UUID, KEY_UUID, false},
+	{F_TIMESTAMPTZ_CMP, KEY_INT8, KEY_INT8, false},
+	{F_TIMESTAMP_CMP, KEY_INT8, KEY_INT8, false},
+	{F_DATE_CMP, KEY_INT4, KEY_INT4, false},
+	{F_NUMERIC_CMP, KEY_NUMERIC, KEY_NUMERIC, false},
+	{F_BTINT2CMP, KEY_INT2, KEY_INT2, false},
+	{F_BTINT48CMP, KEY_INT4, KEY_INT8, false},
+	{F_BTINT42CMP, KEY_INT4, KEY_INT2, false},
+	{F_BTINT24CMP, KEY_INT2, KEY_INT4, false},
+	{F_BTINT28CMP, KEY_INT2, KEY_INT8, false},
+	{F_BTINT82CMP, KEY_INT8, KEY_INT2, false},
+	{F_BTOIDCMP, KEY_OID, KEY_OID, false},
+	{F_BTBOOLCMP, KEY_BOOL, KEY_BOOL, false},
+	{F_TIME_CMP, KEY_INT8, KEY_INT8, false},
+	{F_CASH_CMP, KEY_INT8, KEY_INT8, false},
+	{F_BTFLOAT8CMP, KEY_FLOAT8, KEY_FLOAT8, false},
+	{F_BTFLOAT4CMP, KEY_FLOAT4, KEY_FLOAT4, false},
+	{F_BTFLOAT48CMP, KEY_FLOAT4, KEY_FLOAT8, false},
+	{F_BTFLOAT84CMP, KEY_FLOAT8, KEY_FLOAT4, false},
+	{F_BYTEACMP, KEY_BYTES, KEY_BYTES, false},
+	{F_BTTEXT_PATTERN_CMP, KEY_BYTES, KEY_BYTES, false},
+	{F_BPCHARCMP, KEY_PADDED_BYTES, KEY_PADDED_BYTES, true},
+	{F_BTBPCHAR_PATTERN_CMP, KEY_PADDED_BYTES, KEY_PADDED_BYTES, false},
+	{F_BTNAMECMP, KEY_NAME, KEY_NAME, true},
+	{F_BTNAMETEXTCMP, KEY_NAME, KEY_BYTES, true},
+	{F_BTTEXTNAMECMP, KEY_BYTES, KEY_NAME, true},
+};
+
+void
+stride_comparator_init(KeyComparator *comparator, FmgrInfo *function, Oid collation,
+					   Oid argument_type)
+{
+	*comparator = (KeyComparator){.column_kind = KEY_OPAQUE,
+								  .argument_kind = KEY_OPAQUE,
+								  .collation = collation,
+								  .argument_type = argument_type,
+								  .function = function};
+
+	for (const KeyType *type = key_types; type < key_types + lengthof(key_types); type++)
+	{
+		if (type->support_function != function->fn_oid)
+			continue;
+
+		/* Without a collation the support function raises the error. */
+		if (type->follows_collation && !OidIsValid(collation))
+			return;
+		comparator->column_kind = type->column_kind;
+		comparator->argument_kind = type->argument_kind;
+		comparator->collated = type->follows_collation && !collation_is_bytewise(collation);
+		comparator->deterministic = comparator->collated && collation_is_deterministic(collation);
+		return;
+	}
+}

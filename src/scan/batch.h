@@ -1,0 +1,92 @@
+/*
+ * batch.h
+ *		The matches of one leaf, copied out under one lock since offsets move afterwards.
+ */
+#ifndef STRIDE_SCAN_BATCH_H
+#define STRIDE_SCAN_BATCH_H
+
+#include "key/layout.h"
+#include "page/page.h"
+#include "scan/bounds.h"
+
+/* Most batches are a probe's few matches, and need no allocation. */
+#define SMALL_BATCH_ITEMS 8
+#define SMALL_BATCH_BYTES 256
+
+typedef struct BatchItem
+{
+	OffsetNumber offset; /* where its tuple was on the page */
+	uint16 tuple_start;	 /* in the batch's "tuples" */
+	bool dead;			 /* to everyone, so worth a hint */
+} BatchItem;
+
+/* What a batch knows of its leaf. */
+typedef struct BatchLeaf
+{
+	BlockNumber block;	  /* P_NONE if the scan is on no leaf */
+	BlockNumber links[2]; /* by side, as they were when the leaf was read */
+	bool more[2];		  /* whether matches may lie on that side */
+	ScanDirection direction;
+	Buffer buffer;	/* if the pin is kept */
+	XLogRecPtr lsn; /* if it is not */
+} BatchLeaf;
+
+/* Items are in the order in which the leaf was read. */
+typedef struct Batch
+{
+	BatchLeaf leaf;
+	int count;
+	int current;
+	bool has_dead;
+	ItemPointerData *tids;
+	BatchItem *items;
+	char *tuples;
+	int tuple_bytes;
+	MemoryContext context;
+
+	ItemPointerData small_tids[SMALL_BATCH_ITEMS];
+	BatchItem small_items[SMALL_BATCH_ITEMS];
+
+	/* Before 15.7 the executor reads a name as if it were padded. */
+	uint64 small_tuples[(SMALL_BATCH_BYTES + NAMEDATALEN) / sizeof(uint64)];
+} Batch;
+
+extern void stride_batch_init(Batch *batch, MemoryContext context);
+extern void stride_batch_free(Batch *batch);
+
+/* Replaces the items by the selected tuples' heap TIDs and, if wanted, the tuples themselves. */
+extern void stride_batch_fill(Batch *batch, const KeyLayout *layout, Page page,
+							  const Selection *selection, bool ignore_killed, bool want_tuples);
+
+/* The destination must be on no leaf. It takes a pin of its own, and none of the pending hints. */
+extern void stride_batch_copy(Batch *to, const Batch *from);
+
+/* Marks on the leaf the tuples whose rows the executor found dead, if that is still safe. */
+extern void stride_batch_write_hints(Batch *batch, Relation index);
+
+static inline bool
+batch_is_on_leaf(const Batch *batch)
+{
+	return batch->leaf.block != P_NONE;
+}
+
+static inline IndexTuple
+batch_tuple(const Batch *batch, int item)
+{
+	return (IndexTuple) (batch->tuples + batch->items[item].tuple_start);
+}
+
+/* Takes the batch off its leaf; "leaf" keeps its links. */
+static inline void
+batch_release(Batch *batch, Relation index)
+{
+	if (unlikely(batch->has_dead))
+		stride_batch_write_hints(batch, index);
+	if (BufferIsValid(batch->leaf.buffer))
+		ReleaseBuffer(batch->leaf.buffer);
+	batch->leaf.buffer = InvalidBuffer;
+	batch->leaf.block = P_NONE;
+	batch->count = 0;
+}
+
+#endif

@@ -1,0 +1,334 @@
+/*
+ * callbacks.c
+ *		The index access method's scan callbacks, each choosing between our engine and stock's.
+ *
+ * Any of them may be handed a scan that stock code began, which has no state of ours.
+ */
+#include "postgres.h"
+
+#include "access/amapi.h"
+#include "utils/memutils.h"
+
+#include "compat/engine.h"
+#include "scan/state.h"
+#include "settings.h"
+
+/* One allocation holds the scan and everything whose size depends on the index or the keys. */
+typedef struct ScanMemory
+{
+	Size columns;
+	Size target_values;
+	Size bounds;
+	Size total;
+} ScanMemory;
+
+static inline ScanMemory
+scan_memory(IndexScanDesc descriptor)
+{
+	int ncolumns = IndexRelationGetNumberOfKeyAttributes(descriptor->indexRelation);
+	ScanMemory memory = {.columns = MAXALIGN(sizeof(StrideScan))};
+
+	memory.target_values = memory.columns + MAXALIGN(ncolumns * sizeof(KeyColumn));
+	memory.bounds = memory.target_values + MAXALIGN(ncolumns * sizeof(KeyValue));
+	memory.total = memory.bounds + stride_bounds_size(ncolumns, descriptor->numberOfKeys);
+	return memory;
+}
+
+void
+stride_scan_adopt(IndexScanDesc descriptor)
+{
+	ScanMemory memory = scan_memory(descriptor);
+	MemoryContext context = GetMemoryChunkContext(descriptor);
+	StrideScan *scan = MemoryContextAlloc(context, memory.total);
+
+	memset(scan, 0, offsetof(StrideScan, batch));
+	memset((char *) scan + memory.bounds, 0, memory.total - memory.bounds);
+	scan->descriptor = descriptor;
+	scan->context = context;
+	scan->marked_item = -1;
+	stride_batch_init(&scan->batch, context);
+	descriptor->xs_hitupdesc = (TupleDesc) scan;
+}
+
+/* Stock's state is large, so a scan gets it only if it has to fall back. */
+static IndexScanDesc
+begin_scan(Relation index, int nkeys, int norderbys)
+{
+	IndexScanDesc descriptor;
+
+	if (!stride_enabled)
+		return btbeginscan(index, nkeys, norderbys);
+
+	descriptor = RelationGetIndexScan(index, nkeys, norderbys);
+	descriptor->xs_itupdesc = RelationGetDescr(index);
+	stride_scan_adopt(descriptor);
+	return descriptor;
+}
+
+static void
+start_stock_engine(StrideScan *scan)
+{
+	IndexScanDesc descriptor = scan->descriptor;
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	if (descriptor->opaque == NULL)
+	{
+		IndexScanDesc donor = btbeginscan(descriptor->indexRelation, descriptor->numberOfKeys, 0);
+
+		descriptor->opaque = donor->opaque;
+		IndexScanEnd(donor);
+	}
+	btrescan(descriptor, NULL, 0, NULL, 0);
+	MemoryContextSwitchTo(caller);
+	scan->engine = ENGINE_STOCK;
+}
+
+static pg_noinline Fallback
+open_scan(StrideScan *scan)
+{
+	IndexScanDesc descriptor = scan->descriptor;
+	Relation index = descriptor->indexRelation;
+	ScanMemory memory = scan_memory(descriptor);
+	Fallback fallback;
+
+	if (descriptor->parallel_scan != NULL)
+		return FALLBACK_PARALLEL;
+	fallback = stride_index_fallback(index);
+	if (fallback != FALLBACK_NONE)
+		return fallback;
+
+	stride_tree_open(&scan->tree, index, (KeyColumn *) ((char *) scan + memory.columns));
+	stride_bounds_init(&scan->bounds, &scan->tree.layout, (char *) scan + memory.bounds);
+	scan->bounds.scan_context = scan->context;
+	scan->skipper.target.key.values = (KeyValue *) ((char *) scan + memory.target_values);
+
+	/*
+	 * A pin stops VACUUM from marking all-visible the heap pages of rows that an index-only scan
+	 * has yet to return. Without WAL it is also the only proof that hints are still safe.
+	 */
+	scan->keeps_pins =
+		descriptor->heapRelation != NULL && (descriptor->xs_want_itup || !RelationNeedsWAL(index));
+	scan->opened = true;
+	return FALLBACK_NONE;
+}
+
+static inline Fallback
+start_our_engine(StrideScan *scan)
+{
+	IndexScanDesc descriptor = scan->descriptor;
+	Bounds *bounds = &scan->bounds;
+	Fallback fallback = FALLBACK_NONE;
+
+	if (descriptor->xs_snapshot->snapshot_type != SNAPSHOT_MVCC)
+		return FALLBACK_SNAPSHOT;
+	if (unlikely(!scan->opened))
+		fallback = open_scan(scan);
+	if (fallback == FALLBACK_NONE)
+		fallback = stride_bounds_set(bounds, descriptor->keyData, descriptor->numberOfKeys,
+									 scan->group_columns == 0);
+	if (fallback != FALLBACK_NONE)
+		return fallback;
+
+	if (!bounds->empty && bounds->nsought > bounds->nproven)
+		stride_skipper_reset(&scan->skipper, bounds);
+	scan->short_jumps = false;
+	scan->engine = ENGINE_STRIDE;
+	scan->counters.counts[COUNTER_SCANS]++;
+	descriptor->xs_recheck = false;
+	return FALLBACK_NONE;
+}
+
+static inline bool
+runs_on_our_engine(StrideScan *scan)
+{
+	Fallback fallback;
+
+	if (scan == NULL || scan->engine != ENGINE_UNDECIDED)
+		return scan != NULL && scan->engine == ENGINE_STRIDE;
+
+	/* The planner's look at a column's extreme values is no scan of the user's. */
+	if (stride_enabled && scan->descriptor->xs_snapshot->snapshot_type != SNAPSHOT_NON_VACUUMABLE)
+	{
+		fallback = start_our_engine(scan);
+		if (likely(fallback == FALLBACK_NONE))
+			return true;
+		scan->counters.counts[COUNTER_FALLBACK_SCANS]++;
+		scan->counters.last_fallback = fallback;
+	}
+	start_stock_engine(scan);
+	return false;
+}
+
+static inline void
+forget_mark(StrideScan *scan)
+{
+	scan->marked_item = -1;
+	if (unlikely(scan->marked_batch != NULL))
+		batch_release(scan->marked_batch, scan->descriptor->indexRelation);
+}
+
+static void
+rescan(IndexScanDesc descriptor, ScanKey keys, int nkeys, ScanKey orderbys, int norderbys)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	/* This also makes stock write its hints and drop its pins. */
+	if (scan == NULL || scan->engine == ENGINE_STOCK)
+		btrescan(descriptor, keys, nkeys, orderbys, norderbys);
+	else
+	{
+		forget_mark(scan);
+		batch_release(&scan->batch, descriptor->indexRelation);
+		for (int i = 0; keys != NULL && i < descriptor->numberOfKeys; i++)
+			descriptor->keyData[i] = keys[i];
+	}
+	if (scan != NULL)
+		scan->engine = ENGINE_UNDECIDED;
+}
+
+static inline bool
+return_item(IndexScanDesc descriptor, Batch *batch)
+{
+	descriptor->xs_heaptid = batch->tids[batch->current];
+	if (descriptor->xs_want_itup)
+		descriptor->xs_itup = batch_tuple(batch, batch->current);
+	return true;
+}
+
+static pg_noinline bool
+get_tuple_from_next_batch(IndexScanDesc descriptor, ScanDirection direction)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (!runs_on_our_engine(scan))
+		return btgettuple(descriptor, direction);
+	return stride_scan_next_batch(scan, direction) && return_item(descriptor, &scan->batch);
+}
+
+static bool
+get_tuple(IndexScanDesc descriptor, ScanDirection direction)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (likely(scan != NULL && scan->batch.count > 0))
+	{
+		Batch *batch = &scan->batch;
+		int next = batch->current + (direction == batch->leaf.direction ? 1 : -1);
+
+		if (unlikely(descriptor->kill_prior_tuple))
+			batch->items[batch->current].dead = batch->has_dead = true;
+		if (likely(next >= 0 && next < batch->count))
+		{
+			batch->current = next;
+			return return_item(descriptor, batch);
+		}
+	}
+	return get_tuple_from_next_batch(descriptor, direction);
+}
+
+static int64
+get_bitmap(IndexScanDesc descriptor, TIDBitmap *bitmap)
+{
+	StrideScan *scan = scan_of(descriptor);
+	int64 count = 0;
+
+	if (!runs_on_our_engine(scan))
+		return btgetbitmap(descriptor, bitmap);
+
+	while (stride_scan_next_batch(scan, ForwardScanDirection))
+	{
+		tbm_add_tuples(bitmap, scan->batch.tids, scan->batch.count, false);
+		count += scan->batch.count;
+	}
+	return count;
+}
+
+/* The batch is copied only if the scan leaves it while the mark is still there. */
+static void
+mark_position(IndexScanDesc descriptor)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (!runs_on_our_engine(scan))
+	{
+		btmarkpos(descriptor);
+		return;
+	}
+	forget_mark(scan);
+	if (batch_is_on_leaf(&scan->batch))
+		scan->marked_item = scan->batch.current;
+}
+
+static void
+restore_position(IndexScanDesc descriptor)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (!runs_on_our_engine(scan))
+		btrestrpos(descriptor);
+	else if (scan->marked_item >= 0)
+		scan->batch.current = scan->marked_item;
+	else
+	{
+		batch_release(&scan->batch, descriptor->indexRelation);
+		if (scan->marked_batch != NULL && batch_is_on_leaf(scan->marked_batch))
+			stride_batch_copy(&scan->batch, scan->marked_batch);
+
+		/* The target has moved on since. The next leaf's first tuple will give it again. */
+		scan->next_move = MOVE_STEP;
+	}
+}
+
+ScanCounters
+stride_scan_counters(const StrideScan *scan)
+{
+	ScanCounters counters = scan->counters;
+
+	counters.counts[COUNTER_CACHE_HITS] = scan->tree.cache_hits;
+	counters.counts[COUNTER_CACHE_MISSES] = scan->tree.cache_misses;
+	return counters;
+}
+
+static void
+end_scan(IndexScanDesc descriptor)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (descriptor->opaque != NULL)
+		btendscan(descriptor);
+	if (scan == NULL)
+		return;
+
+	forget_mark(scan);
+	batch_release(&scan->batch, descriptor->indexRelation);
+	if (scan->counters.counts[COUNTER_SCANS] + scan->counters.counts[COUNTER_FALLBACK_SCANS] > 0)
+	{
+		ScanCounters counters = stride_scan_counters(scan);
+
+		stride_counters_add(RelationGetRelid(descriptor->indexRelation), &counters);
+	}
+
+	if (scan->marked_batch != NULL)
+	{
+		stride_batch_free(scan->marked_batch);
+		pfree(scan->marked_batch);
+	}
+	if (scan->skipper.target.source_copy != NULL)
+		pfree(scan->skipper.target.source_copy);
+	stride_batch_free(&scan->batch);
+	stride_bounds_free(&scan->bounds);
+	pfree(scan);
+	descriptor->xs_hitupdesc = NULL;
+}
+
+void
+stride_install_callbacks(IndexAmRoutine *routine)
+{
+	routine->ambeginscan = begin_scan;
+	routine->amrescan = rescan;
+	routine->amgettuple = get_tuple;
+	routine->amgetbitmap = get_bitmap;
+	routine->ammarkpos = mark_position;
+	routine->amrestrpos = restore_position;
+	routine->amendscan = end_scan;
+}

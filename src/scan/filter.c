@@ -1,0 +1,192 @@
+/*
+ * filter.c
+ *		Tests the tuples of a locked leaf, one column at a time.
+ *
+ * Each pass is one tight loop that compacts the selection without a branch on the outcome, so
+ * later columns see only the survivors.
+ */
+#include "postgres.h"
+
+#include "scan/filter.h"
+
+static inline bool
+tuple_passes(Bounds *bounds, int n, IndexTuple tuple)
+{
+	const KeyColumn *column = &bounds->layout->columns[n];
+	ColumnBounds *tests = &bounds->columns[n];
+	AttributeCursor cursor = attribute_cursor(tuple);
+	const char *attribute = seek_attribute(&cursor, bounds->layout, n);
+	bool equal;
+
+	switch (tests->test)
+	{
+		case TEST_EQUAL:
+			return attribute_equals(column, attribute, &tests->edges[SIDE_LOW].value);
+		case TEST_ARRAY:
+			stride_array_locate(tests->array, column, attribute, &equal);
+			return equal;
+		default:
+			return !outside_edge(column, attribute, tests, SIDE_LOW) &&
+				   !outside_edge(column, attribute, tests, SIDE_HIGH);
+	}
+}
+
+static int
+filter_any(Bounds *bounds, int n, Page page, OffsetNumber *offsets, int count)
+{
+	int kept = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		offsets[kept] = offsets[i];
+		kept += tuple_passes(bounds, n, page_tuple(page, offsets[i]));
+	}
+	return kept;
+}
+
+typedef struct OrdinalRange
+{
+	int64 least;
+	int64 greatest;
+} OrdinalRange;
+
+/* The non-NULL values that pass a column's edges, if they form a range of ordinals. */
+static bool
+find_ordinal_range(const KeyColumn *column, const ColumnBounds *tests, OrdinalRange *range)
+{
+	*range = (OrdinalRange){PG_INT64_MIN, PG_INT64_MAX};
+	if (tests->test == TEST_ARRAY)
+		return false;
+
+	for (Side side = SIDE_LOW; side <= SIDE_HIGH; side++)
+	{
+		const Edge *edge = &tests->edges[side];
+		bool bounds_below = (side == SIDE_LOW) == (column->order_sign > 0);
+
+		if (!edge->set || (edge->value.isnull && edge->strict))
+			continue;
+		if (!kind_is_ordinal(edge->value.kind) ||
+			(edge->strict && edge->value.ordinal == (bounds_below ? PG_INT64_MAX : PG_INT64_MIN)))
+			return false;
+		if (bounds_below)
+			range->least = edge->value.ordinal + edge->strict;
+		else
+			range->greatest = edge->value.ordinal - edge->strict;
+	}
+	return range->least <= range->greatest;
+}
+
+/* One subtraction and one comparison serve every operator. */
+static pg_attribute_always_inline int
+filter_ordinals(KeyKind kind, Bounds *bounds, int n, OrdinalRange range, Page page,
+				OffsetNumber *offsets, int count)
+{
+	int fixed_offset = bounds->layout->columns[n].fixed_offset;
+	uint64 width = (uint64) range.greatest - (uint64) range.least;
+	int kept = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		OffsetNumber offset = offsets[i];
+		IndexTuple tuple = page_tuple(page, offset);
+
+		offsets[kept] = offset;
+		if (unlikely(IndexTupleHasNulls(tuple)))
+			kept += filter_any(bounds, n, page, &offset, 1);
+		else
+			kept += (uint64) attribute_ordinal(kind, (char *) tuple + fixed_offset) -
+						(uint64) range.least <=
+					width;
+	}
+	return kept;
+}
+
+static int
+filter_column(Bounds *bounds, int n, Page page, OffsetNumber *offsets, int count)
+{
+	const KeyColumn *column = &bounds->layout->columns[n];
+	OrdinalRange range;
+
+#define FILTER_CASE(kind)                                                                          \
+	case kind:                                                                                     \
+		return filter_ordinals(kind, bounds, n, range, page, offsets, count);
+
+	if (column->fixed_offset >= 0 && find_ordinal_range(column, &bounds->columns[n], &range))
+	{
+		switch (column->comparator.column_kind)
+		{
+			FOR_EACH_ORDINAL_KIND(FILTER_CASE)
+			default:
+				break;
+		}
+	}
+	return filter_any(bounds, n, page, offsets, count);
+}
+
+void
+stride_filter_columns(Bounds *bounds, int from, int to, Page page, Selection *selection, int first)
+{
+	for (int n = from; n < to; n++)
+	{
+		if (bounds->columns[n].test != TEST_NONE)
+			selection->count = first + filter_column(bounds, n, page, selection->offsets + first,
+													 selection->count - first);
+	}
+}
+
+/* The first pair that differs decides; a NULL reached before that makes the result unknown. */
+static bool
+row_passes(const KeyLayout *layout, const RowTest *row, IndexTuple tuple)
+{
+	AttributeCursor cursor = attribute_cursor(tuple);
+
+	for (int i = 0; i < row->nmembers; i++)
+	{
+		const RowMember *member = &row->members[i];
+		const KeyColumn *column = &layout->columns[member->column];
+		const char *attribute;
+		int order;
+
+		if (member->column < cursor.column)
+			cursor = attribute_cursor(tuple);
+		attribute = seek_attribute(&cursor, layout, member->column);
+		if (attribute == NULL || member->value.isnull)
+			return false;
+
+		order = compare_attribute(column, attribute, &member->value) * column->order_sign;
+		if (order != 0)
+			return order == row->wanted_sign;
+	}
+	return !row->strict;
+}
+
+/* Whether an end of the scan is the whole row, so that only a NULL can fail within the span. */
+static bool
+span_implies_row(const Bounds *bounds, const RowTest *row)
+{
+	int first = row->members[0].column;
+	const ColumnBounds *tests = &bounds->columns[first];
+
+	return row->nordered == row->nmembers && first < bounds->nproven && tests->test == TEST_RANGE &&
+		   (tests->edges[SIDE_LOW].row == row || tests->edges[SIDE_HIGH].row == row);
+}
+
+void
+stride_filter_rows(const Bounds *bounds, Page page, Selection *selection)
+{
+	for (const RowTest *row = bounds->rows; row != NULL; row = row->next)
+	{
+		bool implied = span_implies_row(bounds, row);
+		int kept = 0;
+
+		for (int i = 0; i < selection->count; i++)
+		{
+			IndexTuple tuple = page_tuple(page, selection->offsets[i]);
+
+			selection->offsets[kept] = selection->offsets[i];
+			kept +=
+				(implied && !IndexTupleHasNulls(tuple)) || row_passes(bounds->layout, row, tuple);
+		}
+		selection->count = kept;
+	}
+}

@@ -1,0 +1,83 @@
+/*
+ * groups.c
+ *		Lets a loose DISTINCT scan leave a group of equal leading columns.
+ */
+#include "postgres.h"
+
+#include "scan/scan.h"
+#include "scan/state.h"
+
+void
+stride_scan_expect_groups(IndexScanDesc descriptor, int ncolumns)
+{
+	StrideScan *scan = stride_scan_state(descriptor);
+
+	if (scan == NULL)
+		return;
+	Assert(scan->engine == ENGINE_UNDECIDED);
+	scan->group_columns =
+		Min(ncolumns, IndexRelationGetNumberOfKeyAttributes(descriptor->indexRelation));
+}
+
+static bool
+item_is_short_of_target(StrideScan *scan, int item)
+{
+	return stride_tuple_precedes(&scan->tree.layout, &scan->skipper.target.key,
+								 batch_tuple(&scan->batch, item)) ==
+		   ScanDirectionIsForward(scan->batch.leaf.direction);
+}
+
+/* The last item short of the target, which the batch's own last item is not. */
+static int
+last_item_short_of_target(StrideScan *scan)
+{
+	int low = scan->batch.current;
+	int high = scan->batch.count - 1;
+
+	for (int step = 1; high - low > 1; step *= 2)
+	{
+		int item = Min(low + step, (low + high) / 2);
+
+		if (item_is_short_of_target(scan, item))
+			low = item;
+		else
+			high = item;
+	}
+	return low;
+}
+
+void
+stride_scan_leave_group(IndexScanDesc descriptor)
+{
+	StrideScan *scan = stride_scan_state(descriptor);
+	Batch *batch;
+	Target *target;
+	ScanDirection direction;
+
+	if (scan == NULL || scan->engine != ENGINE_STRIDE || scan->group_columns == 0 ||
+		!batch_is_on_leaf(&scan->batch))
+		return;
+	batch = &scan->batch;
+	target = &scan->skipper.target;
+	direction = batch->leaf.direction;
+
+	/* This overwrites any target beyond the page. Stepping instead is always right. */
+	scan->next_move = MOVE_STEP;
+	if (stride_target_examine(target, &scan->bounds, batch_tuple(batch, batch->current),
+							  scan->group_columns, direction) != VERDICT_MATCH)
+		return;
+
+	if (stride_target_advance(target, &scan->bounds, scan->group_columns, direction) == VERDICT_END)
+		batch->leaf.more[far_side(direction)] = false;
+	else if (!item_is_short_of_target(scan, batch->count - 1))
+	{
+		batch->current = last_item_short_of_target(scan);
+		return;
+	}
+	else
+	{
+		stride_target_detach(target, &scan->bounds);
+		scan->next_move = MOVE_JUMP;
+	}
+	batch->current = batch->count - 1;
+}

@@ -1,0 +1,86 @@
+/*
+ * hints.c
+ *		Sets LP_DEAD on index tuples whose rows are dead to everyone: our only write.
+ *
+ * A heap TID means the same row only until VACUUM has cleaned this leaf. An unbroken pin shows
+ * that it has not, and so does an unchanged LSN.
+ */
+#include "postgres.h"
+
+#include "scan/batch.h"
+#include "testing/pause.h"
+
+/* Whether a tuple points to exactly these rows. Deduplication may have regrouped them. */
+static bool
+tuple_has_tids(IndexTuple tuple, const ItemPointerData *tids, int count)
+{
+	if (!BTreeTupleIsPosting(tuple))
+		return count == 1 && memcmp(&tuple->t_tid, tids, sizeof(ItemPointerData)) == 0;
+	return BTreeTupleGetNPosting(tuple) == count &&
+		   memcmp(BTreeTupleGetPosting(tuple), tids, count * sizeof(ItemPointerData)) == 0;
+}
+
+/* Inserts move tuples to the right. One that has moved any other way goes without its hint. */
+static bool
+mark_dead(Page page, int offset, const ItemPointerData *tids, int count)
+{
+	for (offset = Max(offset, page_start(page)); offset < page_end(page); offset++)
+	{
+		ItemId id = PageGetItemId(page, offset);
+
+		if (tuple_has_tids(page_tuple(page, offset), tids, count))
+		{
+			/* Marking it again would only log another page image. */
+			if (ItemIdIsDead(id))
+				return false;
+			ItemIdMarkDead(id);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void
+mark_dead_tuples(const Batch *batch, Buffer buffer)
+{
+	Page page = BufferGetPage(buffer);
+	bool changed = false;
+
+	for (int first = 0, end; first < batch->count; first = end)
+	{
+		OffsetNumber offset = batch->items[first].offset;
+		bool all_dead = true;
+
+		for (end = first; end < batch->count && batch->items[end].offset == offset; end++)
+			all_dead &= batch->items[end].dead;
+		if (all_dead)
+			changed |= mark_dead(page, offset, &batch->tids[first], end - first);
+	}
+
+	if (changed)
+	{
+		BTPageGetOpaque(page)->btpo_flags |= BTP_HAS_GARBAGE;
+		MarkBufferDirtyHint(buffer, true);
+	}
+}
+
+void
+stride_batch_write_hints(Batch *batch, Relation index)
+{
+	Buffer buffer = batch->leaf.buffer;
+
+	batch->has_dead = false;
+	stride_pause_point("before-hints");
+	if (BufferIsValid(buffer))
+	{
+		_bt_lockbuf(index, buffer, BT_READ);
+		mark_dead_tuples(batch, buffer);
+		_bt_unlockbuf(index, buffer);
+		return;
+	}
+
+	buffer = _bt_getbuf(index, batch->leaf.block, BT_READ);
+	if (BufferGetLSNAtomic(buffer) == batch->leaf.lsn)
+		mark_dead_tuples(batch, buffer);
+	_bt_relbuf(index, buffer);
+}

@@ -1,0 +1,161 @@
+/*
+ * skip.c
+ *		Finds the matches on a leaf when they do not form one span.
+ *
+ * A skip scan has three moves. This file chooses, page by page, between the first two: seeking
+ * from one run of matches to the next by exponential search, and filtering every tuple, which wins
+ * when groups are short. A target beyond the page goes back to the caller for the third, a descent.
+ */
+#include "postgres.h"
+
+#include "scan/filter.h"
+#include "scan/skip.h"
+
+/* One seek takes as long as filtering this many tuples. */
+#define SEEK_COST_INLINE 12
+#define SEEK_COST_BY_FUNCTION 48
+#define SEEK_COST_SLOW_FILTER 3
+
+/* Seeks that may fail to pay before a page is filtered instead. */
+#define SEEKS_ON_CREDIT 2
+
+#define MOST_PAGES_TO_FILTER 16
+
+static int
+seek_cost(const Bounds *bounds)
+{
+	int cost = SEEK_COST_INLINE;
+	bool skips = false;
+	bool slow_filter = false;
+
+	for (int n = 0; n < bounds->nsought; n++)
+	{
+		const KeyComparator *comparator = &bounds->layout->columns[n].comparator;
+		ColumnTest test = bounds->columns[n].test;
+		bool by_function = comparator->collated || comparator->column_kind == KEY_OPAQUE;
+
+		skips |= test < TEST_EQUAL && n < bounds->nsought - 1;
+		if (by_function)
+			cost = SEEK_COST_BY_FUNCTION;
+		if (n >= bounds->nproven && test != TEST_NONE)
+			slow_filter |= test == TEST_ARRAY ||
+						   (by_function && !(test == TEST_EQUAL && comparator->deterministic));
+	}
+
+	/* With arrays alone there is at most a seek for each element, which always pays. */
+	if (!skips)
+		return 0;
+	return slow_filter ? SEEK_COST_SLOW_FILTER : cost;
+}
+
+void
+stride_skipper_reset(Skipper *skipper, const Bounds *bounds)
+{
+	skipper->seek_cost = seek_cost(bounds);
+	skipper->last_gap = 0;
+	skipper->last_run = 0;
+	skipper->dense_pages = 0;
+	skipper->pages_to_filter = 0;
+}
+
+/* Searches for the target, guessing that it lies as far ahead as "*distance", which is updated. */
+static inline PagePosition
+seek(Skipper *skipper, const Bounds *bounds, Page page, int position, int limit,
+	 ScanDirection direction, int *distance)
+{
+	int guess = position + *distance * direction;
+	PagePosition found =
+		search_ahead(bounds->layout, &skipper->target.key, page, position, limit, Max(guess, 0));
+
+	if (found.offset != limit)
+		*distance = (found.offset - position) * direction;
+	return found;
+}
+
+/* Selects the run of matches that begins with the tuple ahead, and returns its end. */
+static inline int
+select_run(Skipper *skipper, Bounds *bounds, Page page, int position, int limit,
+		   ScanDirection direction, Selection *selection)
+{
+	int end;
+
+	stride_target_end_of_run(&skipper->target, bounds, direction);
+	end = seek(skipper, bounds, page, position + direction, limit, direction, &skipper->last_run)
+			  .offset;
+	select_span(selection, position, end, direction);
+	return end;
+}
+
+/* Stops with OUTCOME_CONTINUE short of the limit if the seeks are too short to pay. */
+static PageOutcome
+seek_matches(Skipper *skipper, Bounds *bounds, Page page, int *position, int limit,
+			 ScanDirection direction, Selection *selection)
+{
+	Target *target = &skipper->target;
+	int run_columns = bounds->nsought - (bounds->columns[bounds->nsought - 1].test == TEST_RANGE);
+	int credit = SEEKS_ON_CREDIT * skipper->seek_cost;
+	bool known_match = false;
+
+	while (*position != limit && credit >= 0)
+	{
+		int start = *position;
+		Verdict verdict = VERDICT_MATCH;
+		PagePosition found;
+
+		if (!known_match)
+			verdict = stride_target_examine(target, bounds,
+											page_tuple(page, offset_ahead(start, direction)),
+											bounds->nsought, direction);
+		if (verdict == VERDICT_MATCH)
+		{
+			*position = select_run(skipper, bounds, page, start, limit, direction, selection);
+			if (*position == limit)
+				break;
+			verdict = stride_target_advance(target, bounds, run_columns, direction);
+		}
+		else
+			*position += direction;
+		if (verdict == VERDICT_END)
+			return OUTCOME_END;
+
+		found = seek(skipper, bounds, page, *position, limit, direction, &skipper->last_gap);
+		*position = found.offset;
+		if (*position == limit)
+			return OUTCOME_TARGET;
+
+		known_match = target->exact &&
+					  (ScanDirectionIsForward(direction) ? found.tie_after : found.tie_before);
+		credit += (*position - start) * direction - skipper->seek_cost;
+	}
+	return OUTCOME_CONTINUE;
+}
+
+PageOutcome
+stride_skip_page(Skipper *skipper, Bounds *bounds, Page page, int position, int limit,
+				 ScanDirection direction, Selection *selection)
+{
+	int first;
+
+	if (skipper->pages_to_filter > 0)
+		skipper->pages_to_filter--;
+	else
+	{
+		PageOutcome outcome =
+			seek_matches(skipper, bounds, page, &position, limit, direction, selection);
+
+		if (outcome != OUTCOME_CONTINUE || position == limit)
+		{
+			skipper->dense_pages = 0;
+			return outcome;
+		}
+
+		/* The longer groups have been short, the longer before we look again. */
+		skipper->pages_to_filter = skipper->dense_pages;
+		skipper->dense_pages = Min(2 * skipper->dense_pages + 1, MOST_PAGES_TO_FILTER);
+	}
+
+	first = selection->count;
+	select_span(selection, position, limit, direction);
+	stride_filter_columns(bounds, bounds->nproven, bounds->nsought, page, selection, first);
+	return OUTCOME_CONTINUE;
+}

@@ -1,0 +1,37 @@
+/*
+ * buffer.h
+ *		Reaching shared buffers without reading from disk.
+ */
+#ifndef STRIDE_TREE_BUFFER_H
+#define STRIDE_TREE_BUFFER_H
+
+#include "miscadmin.h"
+
+#include "compat/engine.h"
+
+/* A hint is any number; only one in range may be turned into an address. */
+static inline bool
+buffer_hint_is_shared(Buffer hint)
+{
+	return hint > 0 && hint <= NBuffers;
+}
+
+/* Starts fetching what pinning a shared buffer, and checking its B-tree page, will read. */
+static inline Page
+prefetch_buffer_lines(Buffer buffer)
+{
+	Page page = BufferBlocks + (Size) (buffer - 1) * BLCKSZ;
+
+	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+	__builtin_prefetch(page);
+	__builtin_prefetch(page + BLCKSZ - sizeof(BTPageOpaqueData));
+	return page;
+}
+
+/* The shared buffer that held a block a moment ago, or InvalidBuffer. Takes no pin. */
+extern Buffer stride_find_buffer(Relation relation, BlockNumber block);
+
+/* Pins the hinted shared buffer if it holds the block. Both arguments may be arbitrary. */
+extern bool stride_pin_hinted_buffer(Relation relation, BlockNumber block, Buffer hint);
+
+#endif
