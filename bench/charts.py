@@ -51,14 +51,14 @@ def _speedups(runs: Sequence[Run], wanted: Callable[[Result], bool]) -> Figure |
             label = None if number else f"PostgreSQL {run.major}"
             axes.barh(y, result.ratio - 1, thickness, left=1, color=_COLOURS[position], label=label)
             axes.hlines(y, result.low, result.high, color="#333333", linewidth=0.8)
-            text = f"  {speedup(result.ratio)}"
-            axes.text(max(result.high, 1), y, text, va="center", fontsize=8)
+            margin = axes.get_yaxis_transform()
+            axes.text(1.08, y, speedup(result.ratio), transform=margin, ha="right", va="center")
 
     everything = [result for results in shown for result in results.values()]
     low = min(1, *(result.low for result in everything))
     high = max(1.1, *(result.high for result in everything))
     axes.set_xscale("log")
-    axes.set_xlim(low * (low / high) ** 0.02, high * (high / low) ** 0.14)
+    axes.set_xlim(low * (low / high) ** 0.02, high * (high / low) ** 0.02)
     _label_ratios(axes.xaxis, high / low)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(range(len(names)), [firsts[name].title for name in names], fontsize=9)

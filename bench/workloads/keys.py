@@ -86,37 +86,37 @@ class FirstProbes(Probes):
 WORKLOADS = [
     WeighedProbes(
         name="probe-int8",
-        title="Random int8, 5M rows, index grown by inserts",
+        title="Probes of random int8, 5M rows, index grown by inserts",
         dataset=INT8_GROWN,
         target={18: 2.5},
     ),
     WeighedProbes(
         name="probe-uuid",
-        title="uuid, 5M rows",
+        title="Probes of uuid, 5M rows",
         dataset=keyed_table("uuid", "k uuid", "md5(g::text)::uuid", 5_000_000),
         target={18: 2.5},
     ),
     WeighedProbes(
         name="probe-url",
-        title="URLs with a 34-byte common prefix, C collation, 3M rows",
+        title="Probes of URLs with a 34-byte common prefix, C collation, 3M rows",
         dataset=urls("url-c", '"C"'),
         target={18: 2.5},
     ),
     WeighedProbes(
         name="probe-url-icu",
-        title="The URLs under ICU en-US",
+        title="Probes of URLs under ICU en-US, 3M rows",
         dataset=collated_urls("url-icu", "provider = icu, locale = 'en-US'"),
         target={18: 2},
     ),
     WeighedProbes(
         name="probe-url-libc",
-        title="The URLs under libc en_US.UTF-8",
+        title="Probes of URLs under libc en_US.UTF-8, 3M rows",
         dataset=collated_urls("url-libc", "provider = libc, locale = 'en_US.UTF-8'"),
         target={18: 2},
     ),
     WeighedProbes(
         name="probe-numeric",
-        title="numeric(14,2), 3M rows",
+        title="Probes of numeric(14,2), 3M rows",
         dataset=keyed_table(
             "numeric",
             "k numeric(14, 2)",
@@ -127,13 +127,13 @@ WORKLOADS = [
     ),
     WeighedProbes(
         name="probe-skewed-time",
-        title="Strongly skewed timestamptz, 3M rows",
+        title="Probes of strongly skewed timestamptz, 3M rows",
         dataset=keyed_table("skewed-time", "k timestamptz", SKEWED_TIME, 3_000_000),
         target={18: 2.5},
     ),
     WeighedProbes(
         name="probe-composite",
-        title="(int4 tenant, int8 id), 5M rows",
+        title="Probes of (int4 tenant, int8 id), 5M rows",
         dataset=keyed_table(
             "composite",
             "tenant int4, id int8",
@@ -146,20 +146,20 @@ WORKLOADS = [
     ),
     ProbesDuringInserts(
         name="probe-during-inserts",
-        title="Random int8, while another connection inserts into the index",
+        title="Probes of int8 while another connection inserts into the index",
         dataset=INT8_GROWN,
         writes=True,
         all_cpus=True,
     ),
     ProbesWithSmallCache(
         name="probe-small-cache",
-        title="Random int8, with a tenth of the cache that the index needs",
+        title="Probes of int8 with a tenth of the cache that the index needs",
         dataset=INT8_GROWN,
         target=NEVER_SLOWER,
     ),
     FirstProbes(
         name="probe-new-connection",
-        title="Random int8, a new connection's first 1,000 probes",
+        title="A new connection's first 1,000 probes of int8",
         dataset=INT8_GROWN,
         sql=join(probes="(SELECT k FROM probes LIMIT 1000)"),
         seconds=2,

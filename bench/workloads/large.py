@@ -8,7 +8,7 @@ BY_REQUEST = True
 WORKLOADS = [
     WeighedProbes(
         name="large-int8",
-        title="Random int8, 50M rows, index grown by inserts",
+        title="Probes of random int8, 50M rows, index grown by inserts",
         dataset=random_int8("int8-large", 50_000_000, shared_buffers="4GB"),
     )
 ]
