@@ -4,27 +4,41 @@ from pathlib import Path
 
 import pytest
 
+from helpers import value
+
 CASES = sorted((Path(__file__).parent / "cases").glob("*.sql"))
+LEFT_TO_STOCK = {"parallel_index_scan"}
 
 
-def output(server, case, options):
-    """Run a case in an empty database."""
-    with server.connect() as connection:
-        connection.execute("CREATE DATABASE a_case STRATEGY file_copy")
+@pytest.fixture
+def run_case(server, module_db):
+    """Runs a case in an empty database; returns its output and how many scans were ours."""
+
+    def scans():
+        return value(module_db, "SELECT scans FROM pg_stride_totals()")
+
+    def run(case, options):
+        module_db.execute("CREATE DATABASE a_case STRATEGY file_copy")
         try:
+            before = scans()
             arguments = ["-XqAt", "--set=ON_ERROR_STOP=1", "--dbname=a_case", "--file", case]
-            return server.client("psql", *arguments, env={"PGOPTIONS": options})
+            return server.client("psql", *arguments, env={"PGOPTIONS": options}), scans() - before
         finally:
-            connection.execute("DROP DATABASE a_case WITH (FORCE)")
+            module_db.execute("DROP DATABASE a_case WITH (FORCE)")
+
+    return run
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
-def test_case(case, server):
-    expected = output(server, case, "-c pg_stride.enabled=off")
+def test_case(case, run_case):
+    expected, ours = run_case(case, "-c pg_stride.enabled=off")
     assert expected
+    assert ours == 0
 
     ways = [""]
     if "PARTITION BY" in case.read_text():
         ways.append("-c pg_stride.lazy_partition_threshold=1")
     for options in ways:
-        assert output(server, case, options) == expected, options
+        actual, ours = run_case(case, options)
+        assert actual == expected, options
+        assert ours > 0 or case.stem in LEFT_TO_STOCK, options
