@@ -12,7 +12,9 @@ from tools.server import Connection, Server
 Choices = Mapping[str, Sequence[str]]
 
 # In a server's log. Signal 9 is the stress test's own doing.
-TROUBLE = re.compile(r"TRAP:|PANIC:|terminated by signal (?!9)|was not closed|\w+ leak\b")
+TROUBLE = re.compile(
+    r"TRAP:|PANIC:|terminated by signal (?!9)|was not closed|past chunk end|\w+ leak\b"
+)
 
 
 def stride_choices(connection: Connection) -> Choices:

@@ -255,16 +255,23 @@ class QueryMaker:
         if self.random.random() < 0.1:
             columns = [columns[0], self.random.choice(self.table.columns)]
         left = ", ".join(column.key for column in columns)
-        right = ", ".join(self._argument(column) for column in columns)
+        literals = [self._typed_literal(column) for column in columns]
+        # Stock 18 fails an assertion of its own if this is NULL for a descending column.
+        while columns[0].is_descending and literals[0][0].startswith("NULL"):
+            literals[0] = self._typed_literal(columns[0])
+        right = ", ".join(self._deliver(*literal) for literal in literals)
         return f"({left}) {self.random.choice(_INEQUALITIES)} ({right})"
 
     def _literal(self, column: Column, type: Type, shift: int = 0) -> str:
         text = column.constant(self.random, self.anchor[column.name] + shift, type)
         return f"{text}::{_constant_type_name(column, type)}"
 
-    def _argument(self, column: Column, shift: int = 0) -> str:
+    def _typed_literal(self, column: Column, shift: int = 0) -> tuple[str, str]:
         type = column.constant_type(self.random)
-        return self._deliver(self._literal(column, type, shift), _constant_type_name(column, type))
+        return self._literal(column, type, shift), _constant_type_name(column, type)
+
+    def _argument(self, column: Column, shift: int = 0) -> str:
+        return self._deliver(*self._typed_literal(column, shift))
 
     def _array(self, column: Column) -> str:
         random, type = self.random, column.constant_type(self.random)

@@ -34,6 +34,7 @@ _IGNORE_CASE = """
 CREATE COLLATION ignore_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 """
 _COLLATIONS = ("C", "POSIX", "C.utf8", "en_US.utf8", "en-US-x-icu", "sv-x-icu", "pg_c_utf8")
+_CRASH_REPORT = re.compile("TRAP:|PANIC:|terminated by signal|runtime error:|SUMMARY:")
 _NODES = re.compile(
     r"Index Only Scan|Index Scan|Backward|Bitmap Heap|Merge Join|Custom Scan \(.*?\)"
 )
@@ -82,6 +83,7 @@ class Session:
             self.prelude += _IGNORE_CASE
             self.collations.append("ignore_case")
         self.connection.execute(self.prelude.encode())
+        self.loaded: Sequence[str] = ()
         self.choices = stride_choices(self.connection)
 
     @property
@@ -172,9 +174,11 @@ class Session:
                 raise
         self.oracle.connection = connect_when_ready(self.server)
         lines = self.server.log_text().splitlines()
-        reasons = [line for line in lines if "TRAP:" in line or "terminated by signal" in line]
+        reasons = [line for line in lines if _CRASH_REPORT.search(line)]
         problem = "crash: " + "\n".join(reasons[-2:])
         if len(queries) > 1 and queries[0] != queries[1]:
+            # Recovery has emptied an unlogged table, and a temporary one is gone.
+            self._load(self.loaded)
             for query in queries:
                 if found := self._check([query] * 2, planner, variants):
                     return found
@@ -194,6 +198,7 @@ class Session:
         return replace(find, difference=difference) if difference else None
 
     def _load(self, setup: Sequence[str]) -> None:
+        self.loaded = setup
         self._execute(["DROP TABLE IF EXISTS t", "SELECT pg_stride_reset()", *setup])
 
     def _execute(self, statements: Sequence[str]) -> None:
