@@ -120,6 +120,17 @@ class QueryMaker:
         select = f"SELECT {outputs} FROM {outer} {kind} t ON {equalities} AND {{where}}"
         return self._query(select, self._conditions() if self.random.random() < 0.3 else [])
 
+    def probes(self) -> Query:
+        """Hundreds of lookups of stored keys, which warm the key cache for the other queries."""
+        joined = self.table.keys[: self.random.randint(1, len(self.table.keys))]
+        names = ", ".join(f"{column.key} AS v{n}" for n, column in enumerate(joined))
+        equalities = " AND ".join(f"{column.key} = v{n}" for n, column in enumerate(joined))
+        step = 1 + len(self.table.places) // 300
+        outer = f"SELECT {names} FROM t WHERE id % {step} = {self.random.randrange(step)} OFFSET 0"
+        inner = f"SELECT FROM t WHERE {equalities} AND {{where}}"
+        select = f"SELECT count(*) FROM ({outer}) given WHERE EXISTS ({inner})"
+        return self._query(select, self._required())
+
     def lateral(self) -> Query:
         """A scan that is restarted with new keys for each outer row, often before its end."""
         random, keys = self.random, self.table.keys
@@ -309,6 +320,7 @@ def make_query(random: Random, table: Table, joins_only: bool) -> Query:
         maker.cursor,
         maker.distinct,
         maker.join,
+        maker.probes,
         maker.lateral,
     )
-    return random.choices(kinds, (50, 12, 2, 12, 12, 4, 8))[0]()
+    return random.choices(kinds, (50, 12, 2, 12, 12, 4, 1.5, 8))[0]()

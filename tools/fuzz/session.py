@@ -30,6 +30,9 @@ _SCRAMBLE = """
 CREATE FUNCTION scramble_cache(seed int, fraction float8) RETURNS void
 AS 'pg_stride', 'pg_stride_test_scramble_cache' LANGUAGE c;
 """
+_WORK_DONE = """
+SELECT coalesce(sum(cache_hits), 0)::int8, coalesce(sum(pages_skipped), 0)::int8 FROM pg_stat_stride
+"""
 _IGNORE_CASE = """
 CREATE COLLATION ignore_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 """
@@ -45,6 +48,7 @@ def _off(*methods: str) -> dict[str, str]:
 
 
 _INDEXED = _off("seqscan", "bitmapscan", "hashjoin", "mergejoin")
+_ORDERED = {**_INDEXED, **_off("sort", "hashagg", "memoize")}
 _MERGING = _off("seqscan", "bitmapscan", "hashjoin", "nestloop", "material")
 _PARALLEL = {
     **_off("seqscan"),
@@ -56,7 +60,9 @@ _PARALLEL = {
 }
 _PLANNERS: Sequence[tuple[Settings, float]] = (
     (_INDEXED, 30),
-    ({**_INDEXED, **_off("sort", "hashagg", "memoize")}, 35),
+    (_ORDERED, 15),
+    # Dear entries and free descents make the planner choose to skip.
+    ({**_ORDERED, "cpu_index_tuple_cost": "1", "cpu_tuple_cost": "1", "random_page_cost": "0"}, 20),
     ({**_INDEXED, **_off("sort", "indexonlyscan")}, 8),
     (_off("seqscan", "indexscan", "hashjoin", "mergejoin"), 10),
     ({"random_page_cost": "1"}, 6),
@@ -114,6 +120,8 @@ class Session:
                 self._execute(changes)
         ours, stock = scan_totals(self.connection)
         self.counts.update({"tables": 1, "scans by pg_stride": ours, "scans left to stock": stock})
+        hits, skipped = self.connection.execute(_WORK_DONE).fetchall()[0]
+        self.counts.update({"key cache hits": hits, "pages skipped": skipped})
         return None
 
     def shrink(self, find: Find) -> Find:
