@@ -1,5 +1,5 @@
-# The searches for wrong results that docs/safety.md describes. FUZZ and STRESS pass options.
-HARNESS_TARGETS += fuzz stress stress-short
+# The searches for wrong results that docs/safety.md describes. FUZZ, STRESS and so on pass options.
+HARNESS_TARGETS += fuzz stress stress-short mutants sanitize test-slow
 
 fuzz:
 	@$(srcdir)/tools/python -m tools.fuzz --pg='$(PG)' $(FUZZ)
@@ -9,3 +9,13 @@ stress:
 
 stress-short:
 	@$(srcdir)/tools/python -m tools.stress --pg='$(PG)' --seconds=5 $(STRESS)
+
+mutants:
+	@$(srcdir)/tools/python -m tools.mutants --pg='$(PG)' $(MUTANTS)
+
+sanitize:
+	@$(srcdir)/tools/python -m tools.sanitize --pg='$(PG)' $(SANITIZE)
+
+# pytest collects these files only when they are named.
+test-slow:
+	@$(srcdir)/tools/python -m pytest --pg='$(PG)' $(wildcard $(srcdir)/test/slow_*.py) $(TESTS)

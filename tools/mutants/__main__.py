@@ -1,0 +1,63 @@
+"""Removes each safety check in turn from a copy of the source, and expects a test to fail."""
+
+import argparse
+import os
+from pathlib import Path
+
+from tools import postgres
+from tools.copies import copy_checkout, run_module
+from tools.mutants.catalog import MUTANTS, Mutant
+from tools.postgres import MAJORS
+from tools.system import CHECKOUT, HarnessError, note, run_main
+
+_TESTS_FAILED = 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"some of: {', '.join(MUTANTS)}")
+    parser.add_argument("--pg", help="18-assert or another build with assertions")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(MUTANTS):
+        parser.error(f"no mutant is named {unknown.pop()}")
+    chosen = {name: MUTANTS[name] for name in arguments.names or MUTANTS}
+    for mutant in chosen.values():
+        mutant.apply_to(CHECKOUT)
+
+    # A removed check can leave a variable unused, which must not be an error.
+    os.environ.pop("CI", None)
+    choice = arguments.pg or f"{MAJORS[0]}-assert"
+    copy = copy_checkout(postgres.get(choice), "mutants")
+    note("running the tests on the unchanged source")
+    if _tests_fail(copy, choice, *{mutant.test for mutant in chosen.values()}):
+        raise HarnessError("the tests fail without any mutation")
+
+    survivors = 0
+    for name, mutant in chosen.items():
+        caught = _is_caught(copy, choice, mutant)
+        survivors += not caught
+        print(f"{name:28} {'caught by' if caught else 'SURVIVED '} {mutant.test}", flush=True)
+    print(f"{len(chosen) - survivors} caught, {survivors} survived")
+    return int(survivors > 0)
+
+
+def _is_caught(copy: Path, choice: str, mutant: Mutant) -> bool:
+    file = copy / mutant.file
+    original = file.read_text()
+    file.write_text(mutant.apply_to(copy))
+    try:
+        return _tests_fail(copy, choice, mutant.test)
+    finally:
+        file.write_text(original)
+
+
+def _tests_fail(copy: Path, choice: str, *tests: str) -> bool:
+    paths = (f"test/{test}" for test in sorted(tests))
+    result = run_module(copy, "pytest", "-qx", f"--pg={choice}", *paths, quiet=True)
+    if result.returncode > _TESTS_FAILED:
+        raise HarnessError(f"the tests did not run:\n{result.stdout}")
+    return result.returncode == _TESTS_FAILED
+
+
+if __name__ == "__main__":
+    run_main(main)

@@ -1,0 +1,155 @@
+"""Each safety check, the edit that removes it, and the test that must then fail."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools.system import HarnessError
+
+
+@dataclass(frozen=True)
+class Mutant:
+    file: str
+    # Any run of white space here matches any other, so that reformatting does not matter.
+    check: str
+    replacement: str
+    test: str
+
+    def apply_to(self, checkout: Path) -> str:
+        """Return the file's text without the check."""
+        pattern = r"\s+".join(map(re.escape, self.check.split()))
+        text, count = re.subn(pattern, self.replacement, (checkout / self.file).read_text())
+        if count != 1:
+            raise HarnessError(
+                f'{self.file} has "{self.check}" {count} times, not once: update {__file__}'
+            )
+        return text
+
+
+_DESCEND = "src/tree/descend.c"
+_STEP = "src/tree/step.c"
+_READ = "src/scan/read.c"
+_HINTS = "src/scan/hints.c"
+_CALLBACKS = "src/scan/callbacks.c"
+
+_LINKS = "test_race_links.py::test_"
+_STALE = "test_race_stale_cache.py::test_"
+_VACUUM = "test_race_vacuum.py::test_"
+_SERIALIZABLE = "test_race_serializable.py::"
+
+MUTANTS = {
+    "proof-of-lower-bound": Mutant(
+        _DESCEND,
+        "position.offset == page_start(page) && !P_LEFTMOST(BTPageGetOpaque(page))",
+        "false",
+        _STALE + "leaves_are_recycled_for_other_keys",
+    ),
+    "proof-of-upper-bound": Mutant(
+        _DESCEND,
+        "return position.offset < page_end(page) ||",
+        "return true ||",
+        _LINKS + "cached_leaf_splits_before_it_is_pinned",
+    ),
+    "proof-of-level": Mutant(
+        _DESCEND,
+        "P_ISLEAF(BTPageGetOpaque(page)) &&",
+        "",
+        _STALE + "a_leaf_is_recycled_as_an_inner_page",
+    ),
+    "proof-of-life": Mutant(
+        _DESCEND,
+        "&& !P_IGNORE(BTPageGetOpaque(page))",
+        "",
+        _STALE + "a_deleted_leaf_is_not_believed",
+    ),
+    "proof-of-linkage": Mutant(
+        _DESCEND,
+        "!sibling_links_back(index, buffer, sibling_hint)",
+        "false",
+        _STALE + "an_orphan_left_by_a_failed_split_is_not_believed",
+    ),
+    "truncation-guard": Mutant(
+        _DESCEND,
+        "if (!stride_pin_hinted_buffer(index, entry->block, buffer)) return false;",
+        "buffer = ReadBuffer(index, entry->block); page = BufferGetPage(buffer);",
+        _STALE + "truncation_shrinks_the_same_file",
+    ),
+    "move-right-after-split": Mutant(
+        _DESCEND,
+        "key_is_right_of_page(layout, descent->key, BufferGetPage(buffer), descent->direction)",
+        "false",
+        _LINKS + "child_splits_after_its_downlink_was_read",
+    ),
+    "move-right-after-deletion": Mutant(
+        _DESCEND,
+        "P_IGNORE(BTPageGetOpaque(BufferGetPage(buffer))) ||",
+        "",
+        _LINKS + "child_is_deleted_after_its_downlink_was_read",
+    ),
+    "backward-link-check": Mutant(
+        _STEP,
+        "&& opaque->btpo_next == from",
+        "",
+        _LINKS + "neighbours_split_before_a_step",
+    ),
+    "backward-from-deleted": Mutant(
+        _STEP,
+        "while (P_ISDELETED(opaque_of(buffer)))",
+        "while (false)",
+        _LINKS + "pages_are_deleted_before_a_step",
+    ),
+    "lsn-before-hints": Mutant(
+        _HINTS,
+        "BufferGetLSNAtomic(buffer) == batch->leaf.lsn",
+        "true",
+        _VACUUM + "address_is_reused_under_an_idle_cursor",
+    ),
+    "address-before-hints": Mutant(
+        _HINTS,
+        "if (tuple_has_tids(page_tuple(page, offset), tids, count))",
+        "if (true)",
+        _VACUUM + "entries_shift_under_a_pinned_cursor",
+    ),
+    "whole-posting-list-dead": Mutant(
+        _HINTS,
+        "all_dead &= batch->items[end].dead;",
+        "all_dead = batch->items[end].dead;",
+        _VACUUM + "a_posting_list_with_one_live_row_is_not_marked",
+    ),
+    "index-only-pin": Mutant(
+        _CALLBACKS,
+        "descriptor->xs_want_itup || !RelationNeedsWAL(index)",
+        "!RelationNeedsWAL(index)",
+        _VACUUM + "vacuum_waits_for_an_index_only_cursor",
+    ),
+    "unlogged-pin": Mutant(
+        _CALLBACKS,
+        "|| !RelationNeedsWAL(index)",
+        "",
+        _VACUUM + "vacuum_waits_for_a_plain_cursor_only_without_wal",
+    ),
+    "hints-on-standby": Mutant(
+        _READ,
+        "descriptor->ignore_killed_tuples",
+        "true",
+        _STALE + "a_standby_ignores_hints_from_the_primary_even_after_promotion",
+    ),
+    "predicate-lock": Mutant(
+        _READ,
+        "PredicateLockPage(index, block, descriptor->xs_snapshot);",
+        "",
+        _SERIALIZABLE + "test_phantom_conflicts",
+    ),
+    "empty-index-lock": Mutant(
+        _READ,
+        "PredicateLockRelation(scan->descriptor->indexRelation, scan->descriptor->xs_snapshot);",
+        "",
+        _SERIALIZABLE + "TestEmptyIndex::test_first_row_conflicts",
+    ),
+    "empty-index-second-look": Mutant(
+        _READ,
+        "return stride_tree_descend(&scan->tree, key, direction, landing);",
+        "return false;",
+        _SERIALIZABLE + "TestEmptyIndex::test_first_row_comes_before_the_index_is_locked",
+    ),
+}
