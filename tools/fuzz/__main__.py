@@ -5,12 +5,14 @@ import itertools
 import secrets
 import time
 
+import psycopg
+
 from tools import postgres
 from tools.fuzz.session import Find, Session
 from tools.postgres import Installation
 from tools.server import Server, unstarted_server
 from tools.stage import stage, workspace
-from tools.system import note, run_main
+from tools.system import HarnessError, note, run_main
 
 _REPORT_SECONDS = 60
 
@@ -57,6 +59,8 @@ def fuzz(server: Server, first_seed: int, queries: int, variants: int = 2, finds
             if time.monotonic() > reported + _REPORT_SECONDS:
                 reported = time.monotonic()
                 note(f"{counts['queries']:,} queries, up to seed {seed}")
+    except psycopg.Error as error:
+        raise HarnessError(f"seed {seed} could not load or change its table: {error}") from error
     finally:
         for name, count in sorted({"differences": 0, **counts}.items()):
             print(f"{count:>12,} {name}")

@@ -275,11 +275,11 @@ class QueryMaker:
 
     def _literal(self, column: Column, type: Type, shift: int = 0) -> str:
         text = column.constant(self.random, self.anchor[column.name] + shift, type)
-        return f"{text}::{_constant_type_name(column, type)}"
+        return f"{text}::{type.name}"
 
     def _typed_literal(self, column: Column, shift: int = 0) -> tuple[str, str]:
         type = column.constant_type(self.random)
-        return self._literal(column, type, shift), _constant_type_name(column, type)
+        return self._literal(column, type, shift), type.name
 
     def _argument(self, column: Column, shift: int = 0) -> str:
         return self._deliver(*self._typed_literal(column, shift))
@@ -291,7 +291,7 @@ class QueryMaker:
         count = random.choice((0, 1, 2, 2, 3, 3, 5, 8, 30))
         places = [place + (random.randint(-spread, spread) if n else 0) for n in range(count)]
         elements = ", ".join(column.constant(random, place, type) for place in places)
-        name = f"{_constant_type_name(column, type)}[]"
+        name = f"{type.name}[]"
         return f"{self._deliver(f'ARRAY[{elements}]::{name}', name)}::{name}"
 
     def _deliver(self, literal: str, type_name: str) -> str:
@@ -302,11 +302,6 @@ class QueryMaker:
         if self.random.random() < (0.5 if self.table.partition_keys else 0.05):
             return f"(SELECT {literal})"
         return literal
-
-
-def _constant_type_name(column: Column, type: Type) -> str:
-    # A name carries the C collation, which would conflict with the column's.
-    return "text" if type.name == "name" and column.collation else type.name
 
 
 def make_query(random: Random, table: Table, joins_only: bool) -> Query:

@@ -147,7 +147,8 @@ def _column(random: Random, name: str, rows: int, collations: Sequence[str]) -> 
     column.extreme_share = random.choice((0, 0, 0.02, 0.2))
     column.is_descending = random.random() < 0.25
     column.nulls_first = column.is_descending != (random.random() < 0.2)
-    if type.is_text and random.random() < 0.6:
+    # A name's literals carry the C collation, and its hash function ignores any other.
+    if type.is_text and type.name != "name" and random.random() < 0.6:
         column.collation = f'COLLATE "{random.choice(collations)}"'
     if type.name == "text" and "ignore_case" not in column.collation:
         column.uses_pattern_operators = random.random() < 0.15
