@@ -164,20 +164,18 @@ typical_partition(PartitionDesc partitions, const Bitmapset *candidates)
 {
 	SizedPartition sized[SIZE_PROBES];
 	int nsized = 0;
-	int count = bms_num_members(candidates);
-	int nprobes = Min(count, SIZE_PROBES);
-	int position = -1;
-	int passed = 0;
+	int first = bms_next_member(candidates, -1);
+	int span = bms_prev_member(candidates, -1) - first + 1;
+	int nprobes = Min(span, SIZE_PROBES);
 	int middle = -1;
 
 	for (int probe = 0; probe < nprobes; probe++)
 	{
-		int wanted = (int) ((probe + 0.5) * count / nprobes);
+		int position =
+			bms_next_member(candidates, first + (int) ((probe + 0.5) * span / nprobes) - 1);
 		int32 pages;
 		int place = nsized;
 
-		for (; passed <= wanted; passed++)
-			position = bms_next_member(candidates, position);
 		if (probe == (nprobes - 1) / 2)
 			middle = position;
 		pages = recorded_pages(partitions->oids[position]);

@@ -9,8 +9,10 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
+#include "utils/plancache.h"
 #include "utils/rel.h"
 
 #include "partition/known.h"
@@ -22,6 +24,9 @@
 
 /* A site that has this many plans for single leaves shares the rest, rather than churn. */
 #define MAX_OWN_PLANS 128
+
+#define CUSTOM_PLAN_TRIALS 5
+#define LEAF_PLANNING_COST (4000 * cpu_operator_cost)
 
 typedef struct PlanKey
 {
@@ -40,6 +45,8 @@ typedef struct CachedLeafPlan
 	LeafPlan plan;
 	bool is_own;
 	List *indexes; /* of the leaf that it was made for, in the layout's order */
+	int64 custom_plans;
+	Cost custom_plans_cost;
 	ScanSite *site;
 	dlist_node in_site;
 	dlist_node by_use;
@@ -108,7 +115,7 @@ find_plan(const PlanKey *key)
 	return entry != NULL ? entry->cached : NULL;
 }
 
-static void
+static CachedLeafPlan *
 store_plan(ScanSite *site, const PlanKey *key, LeafPlan plan, const KnownPartition *known)
 {
 	MemoryContext context =
@@ -134,6 +141,7 @@ store_plan(ScanSite *site, const PlanKey *key, LeafPlan plan, const KnownPartiti
 	dlist_push_head(&plans_by_use, &cached->by_use);
 	site->own_plans += cached->is_own;
 	memory_used += cached->size;
+	return cached;
 }
 
 /* What retargeting needs to know of a plan node. */
@@ -245,57 +253,110 @@ may_share(const ScanSite *site, const KnownPartition *known)
 									 site->own_plans >= MAX_OWN_PLANS);
 }
 
+/* Plans in memory of its own, so that only the plan stays with the leaf's executor. */
 static LeafPlan
-make_plan(ScanSite *site, Relation leaf, Relation top, ParamListInfo covering_values, PlanKey key)
+make_plan(const LeafSetting *setting, Relation leaf, ParamListInfo values, bool *names_row_type)
 {
-	uint64 version = key.subject;
-	bool names_row_type;
-	LeafPlan plan = {stride_plan_leaf(&site->request, leaf, top, covering_values, &names_row_type)};
-	KnownPartition *known = stride_know_partition(RelationGetRelid(leaf));
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "pg_stride leaf planning",
+												  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	PlannedStmt *statement =
+		stride_plan_leaf(&setting->site->request, leaf, setting->top, values, names_row_type);
+	List *indexes = stride_know_partition(RelationGetRelid(leaf))->indexes;
+	LeafPlan plan = {.can_rescan = retarget_nodes(statement->planTree, indexes, indexes) != NULL};
 
-	if (known->version != version || plan.statement->transientPlan || plan.statement->dependsOnRole)
-		return plan;
-	plan.can_rescan = retarget_nodes(plan.statement->planTree, known->indexes, known->indexes);
-	if (plan.can_rescan && !names_row_type && may_share(site, known))
+	MemoryContextSwitchTo(caller);
+	plan.statement = copyObject(statement);
+	MemoryContextDelete(scratch);
+	return plan;
+}
+
+/* Makes a plan for any values, and caches it if it can. "key" is that of the leaf's own plan. */
+static CachedLeafPlan *
+make_generic_plan(LeafSetting *setting, Relation leaf, const Bitmapset *covering_params,
+				  PlanKey key, LeafPlan *plan)
+{
+	bool names_row_type;
+	KnownPartition *known;
+
+	*plan = make_plan(setting, leaf, stride_likely_values(&setting->outside, covering_params),
+					  &names_row_type);
+	known = stride_know_partition(RelationGetRelid(leaf));
+	if (known->version != key.subject || plan->statement->transientPlan ||
+		plan->statement->dependsOnRole)
+		return NULL;
+	if (plan->can_rescan && !names_row_type && may_share(setting->site, known))
 		key.subject = known->layout->id;
 	/* Planning can run a function that executes the same site. */
-	if (find_plan(&key) == NULL)
-		store_plan(site, &key, plan, known);
+	return find_plan(&key) == NULL ? store_plan(setting->site, &key, *plan, known) : NULL;
+}
+
+static Cost
+likely_cost(const ScanSite *site, const PlannedStmt *statement)
+{
+	const Plan *plan = statement->planTree;
+	double fraction = site->request.fraction > 0 ? site->request.fraction : 1;
+
+	return plan->startup_cost + fraction * (plan->total_cost - plan->startup_cost);
+}
+
+/*
+ * The statement's generic plan was judged by a typical leaf. In a larger one, a plan for this
+ * execution's values, which stock would have made, may be far better: it can use a partial index,
+ * or a LIKE pattern's prefix. As the plan cache does, we try a few and then go by their average.
+ */
+static bool
+wants_custom_plan(const CachedLeafPlan *cached)
+{
+	Cost generic = likely_cost(cached->site, cached->plan.statement);
+	Cost custom = cached->custom_plans < CUSTOM_PLAN_TRIALS
+					  ? 0
+					  : cached->custom_plans_cost / cached->custom_plans;
+
+	return cached->site->request.first_late_id > 1 &&
+		   plan_cache_mode != PLAN_CACHE_MODE_FORCE_GENERIC_PLAN &&
+		   custom + LEAF_PLANNING_COST < generic / 2;
+}
+
+static LeafPlan
+make_custom_plan(LeafSetting *setting, Relation leaf, CachedLeafPlan *generic)
+{
+	bool names_row_type;
+	ParamListInfo values =
+		stride_statement_values(&setting->outside, setting->site->request.first_late_id);
+	LeafPlan plan = make_plan(setting, leaf, values, &names_row_type);
+
+	generic->custom_plans++;
+	generic->custom_plans_cost += likely_cost(setting->site, plan.statement);
 	return plan;
 }
 
 /*
- * The plan for a locked leaf, good for the life of the current memory context. "covering_values"
+ * The plan for a locked leaf, good for the life of the current memory context. "covering_params"
  * are given if they are limits on the key that the whole leaf lies within. That is alike for every
  * such leaf, and calls for another plan than an unknown range does.
  */
 LeafPlan
-stride_get_leaf_plan(ScanSite *site, Relation leaf, Relation top, ParamListInfo covering_values)
+stride_get_leaf_plan(LeafSetting *setting, Relation leaf, const Bitmapset *covering_params)
 {
+	ScanSite *site = setting->site;
 	KnownPartition *known = stride_describe_leaf(leaf, site->executions == 1);
-	PlanKey own = {site->id, known->version, known->size_class, covering_values != NULL};
+	PlanKey own = {site->id, known->version, known->size_class, covering_params != NULL};
 	PlanKey shared = own;
 	CachedLeafPlan *cached = site->own_plans > 0 ? find_plan(&own) : NULL;
+	LeafPlan plan;
 
 	if (cached == NULL && may_share(site, known))
 	{
 		shared.subject = known->layout->id;
 		cached = find_plan(&shared);
 	}
-	if (cached == NULL)
-	{
-		MemoryContext scratch = AllocSetContextCreate(
-			CurrentMemoryContext, "pg_stride leaf planning", ALLOCSET_DEFAULT_SIZES);
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		LeafPlan plan = make_plan(site, leaf, top, covering_values, own);
-
-		MemoryContextSwitchTo(caller);
-		plan.statement = copyObject(plan.statement);
-		MemoryContextDelete(scratch);
+	if (cached != NULL)
+		plan = cached->is_own ? cached->plan : (LeafPlan){retarget(cached, leaf, known), true};
+	else if ((cached = make_generic_plan(setting, leaf, covering_params, own, &plan)) == NULL)
 		return plan;
-	}
 
 	dlist_move_head(&plans_by_use, &cached->by_use);
 	hold_plan(cached);
-	return cached->is_own ? cached->plan : (LeafPlan){retarget(cached, leaf, known), true};
+	return wants_custom_plan(cached) ? make_custom_plan(setting, leaf, cached) : plan;
 }

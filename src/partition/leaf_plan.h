@@ -5,9 +5,18 @@
 #ifndef STRIDE_PARTITION_LEAF_PLAN_H
 #define STRIDE_PARTITION_LEAF_PLAN_H
 
-#include "nodes/params.h"
-
+#include "partition/outside.h"
 #include "partition/site.h"
+
+/* What all the leaves of one lazy scan have in common. */
+typedef struct LeafSetting
+{
+	ScanSite *site;
+	Relation top;
+	EState *outer;
+	int eflags;
+	OutsideValues outside;
+} LeafSetting;
 
 typedef struct LeafPlan
 {
@@ -15,8 +24,8 @@ typedef struct LeafPlan
 	bool can_rescan; /* a rescan takes up new values of its Params */
 } LeafPlan;
 
-extern LeafPlan stride_get_leaf_plan(ScanSite *site, Relation leaf, Relation top,
-									 ParamListInfo covering_values);
+extern LeafPlan stride_get_leaf_plan(LeafSetting *setting, Relation leaf,
+									 const Bitmapset *covering_params);
 extern void stride_drop_leaf_plans(ScanSite *site);
 
 #endif

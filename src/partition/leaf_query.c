@@ -73,13 +73,10 @@ build_query(const ScanRequest *request, Relation leaf, Relation top, bool *names
 	return query;
 }
 
-/*
- * "likely_values" only feed estimates, so the plan is valid for any values. "names_row_type" says
- * whether the plan mentions the leaf's own row type.
- */
+/* "names_row_type" says whether the plan mentions the leaf's own row type. */
 PlannedStmt *
-stride_plan_leaf(const ScanRequest *request, Relation leaf, Relation top,
-				 ParamListInfo likely_values, bool *names_row_type)
+stride_plan_leaf(const ScanRequest *request, Relation leaf, Relation top, ParamListInfo values,
+				 bool *names_row_type)
 {
 	Query *query = build_query(request, leaf, top, names_row_type);
 	double session_fraction = cursor_tuple_fraction;
@@ -92,8 +89,8 @@ stride_plan_leaf(const ScanRequest *request, Relation leaf, Relation top,
 	constraint_exclusion = CONSTRAINT_EXCLUSION_OFF;
 	PG_TRY();
 	{
-		statement = standard_planner(query, NULL, request->fraction > 0 ? CURSOR_OPT_FAST_PLAN : 0,
-									 likely_values);
+		statement =
+			standard_planner(query, NULL, request->fraction > 0 ? CURSOR_OPT_FAST_PLAN : 0, values);
 	}
 	PG_FINALLY();
 	{

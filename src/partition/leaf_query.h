@@ -12,6 +12,6 @@
 #include "partition/request.h"
 
 extern PlannedStmt *stride_plan_leaf(const ScanRequest *request, Relation leaf, Relation top,
-									 ParamListInfo likely_values, bool *names_row_type);
+									 ParamListInfo values, bool *names_row_type);
 
 #endif

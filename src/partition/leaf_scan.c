@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "compat/partition.h"
-#include "partition/leaf_plan.h"
 #include "partition/leaf_scan.h"
 #include "scan/scan.h"
 
@@ -20,9 +19,7 @@ open_leaf(LeafScan *scan, Relation leaf, LeafSetting *setting, const Bitmapset *
 	LeafPlan plan;
 
 	MemoryContextSwitchTo(estate->es_query_cxt);
-	plan = stride_get_leaf_plan(
-		setting->site, leaf, setting->top,
-		covering_params != NULL ? stride_copy_outside(&setting->outside, covering_params) : NULL);
+	plan = stride_get_leaf_plan(setting, leaf, covering_params);
 
 	estate->es_snapshot = outer->es_snapshot;
 	estate->es_sourceText = outer->es_sourceText;

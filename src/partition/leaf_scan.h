@@ -7,8 +7,7 @@
 
 #include "executor/executor.h"
 
-#include "partition/outside.h"
-#include "partition/site.h"
+#include "partition/leaf_plan.h"
 
 typedef struct LeafScan
 {
@@ -17,16 +16,6 @@ typedef struct LeafScan
 	bool can_rescan;
 	bool is_covered;
 } LeafScan;
-
-/* What all the leaves of one lazy scan have in common. */
-typedef struct LeafSetting
-{
-	ScanSite *site;
-	Relation top;
-	EState *outer;
-	int eflags;
-	OutsideValues outside;
-} LeafSetting;
 
 extern void stride_start_leaf(LeafScan *scan, Relation leaf, LeafSetting *setting,
 							  const Bitmapset *covering_params);

@@ -133,7 +133,7 @@ stride_key_value(void *state, const KeyTest *test, NullableDatum *value)
 /* Those of the given Params that have been fetched, as values that a planner may only estimate by.
  */
 ParamListInfo
-stride_copy_outside(OutsideValues *outside, const Bitmapset *ids)
+stride_likely_values(OutsideValues *outside, const Bitmapset *ids)
 {
 	ParamListInfo copy = empty_params(outside->params->numParams);
 
@@ -141,6 +141,25 @@ stride_copy_outside(OutsideValues *outside, const Bitmapset *ids)
 	{
 		if (!outside->is_pending[id - 1])
 			copy->params[id - 1] = outside->params->params[id - 1];
+	}
+	return copy;
+}
+
+/* The statement's own parameters, as constants: they hold for the whole execution. */
+ParamListInfo
+stride_statement_values(OutsideValues *outside, int first_late_id)
+{
+	ParamListInfo copy = empty_params(outside->params->numParams);
+	ListCell *cell;
+
+	foreach(cell, outside->ids)
+	{
+		int id = lfirst_int(cell);
+
+		if (id >= first_late_id)
+			continue;
+		copy->params[id - 1] = *fetch_param(outside->params, id, false, NULL);
+		copy->params[id - 1].pflags = PARAM_FLAG_CONST;
 	}
 	return copy;
 }

@@ -26,6 +26,7 @@ extern void stride_init_outside(OutsideValues *outside, CustomScanState *node,
 								const ScanRequest *request);
 extern void stride_reset_outside(OutsideValues *outside);
 extern bool stride_key_value(void *outside, const KeyTest *test, NullableDatum *value);
-extern ParamListInfo stride_copy_outside(OutsideValues *outside, const Bitmapset *ids);
+extern ParamListInfo stride_likely_values(OutsideValues *outside, const Bitmapset *ids);
+extern ParamListInfo stride_statement_values(OutsideValues *outside, int first_late_id);
 
 #endif

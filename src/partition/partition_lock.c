@@ -27,6 +27,7 @@ typedef struct Changes
 {
 	bool new_storage;
 	bool new_row; /* in pg_class; ATTACH makes one */
+	bool is_leaving;
 	bool attached;
 	bool any_detached;
 } Changes;
@@ -79,15 +80,17 @@ end_catalog_scan(SysScanDesc scan)
 	table_close(catalog, AccessShareLock);
 }
 
+/* As of now. */
 static bool
-is_partition_of(Relation table, Relation parent)
+is_partition_of(Relation table, Relation parent, bool *is_leaving)
 {
 	SysScanDesc scan = scan_catalog(InheritsRelationId, InheritsRelidSeqnoIndexId,
 									Anum_pg_inherits_inhrelid, RelationGetRelid(table), NULL);
 	HeapTuple tuple = systable_getnext(scan);
-	bool is_child = HeapTupleIsValid(tuple) &&
-					((Form_pg_inherits) GETSTRUCT(tuple))->inhparent == RelationGetRelid(parent);
+	Form_pg_inherits link = HeapTupleIsValid(tuple) ? (Form_pg_inherits) GETSTRUCT(tuple) : NULL;
+	bool is_child = link != NULL && link->inhparent == RelationGetRelid(parent);
 
+	*is_leaving = is_child && link->inhdetachpending;
 	end_catalog_scan(scan);
 	return is_child;
 }
@@ -107,7 +110,7 @@ find_own_changes(Changes *changes, Relation table, Snapshot snapshot)
 }
 
 static void
-find_parent_changes(Changes *changes, Relation table, Relation parent, Snapshot snapshot)
+find_parent_changes(Changes *changes, Oid child, Relation parent, Snapshot snapshot)
 {
 	SysScanDesc scan = scan_catalog(InheritsRelationId, InheritsParentIndexId,
 									Anum_pg_inherits_inhparent, RelationGetRelid(parent), snapshot);
@@ -116,25 +119,39 @@ find_parent_changes(Changes *changes, Relation table, Relation parent, Snapshot 
 	changes->attached = true;
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
-		if (is_superseded(tuple))
+		bool is_child = ((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid == child;
+
+		/* DETACH CONCURRENTLY begins by marking the link, which older snapshots may ignore. */
+		if (is_superseded(tuple) && !(is_child && changes->is_leaving))
 			changes->any_detached = true;
-		else if (((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid == RelationGetRelid(table))
+		else if (is_child)
 			changes->attached = false;
 	}
 	end_catalog_scan(scan);
 }
 
+static bool
+has_lost_partitions(Relation table, Snapshot snapshot)
+{
+	Changes changes = {0};
+
+	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		find_parent_changes(&changes, InvalidOid, table, snapshot);
+	return changes.any_detached;
+}
+
 static PartitionConflict
-find_conflict(Relation table, Relation parent, Oid default_partition, Snapshot snapshot)
+find_conflict(Relation table, Relation parent, Oid default_partition, bool is_leaving,
+			  Snapshot snapshot)
 {
 	bool is_default = RelationGetRelid(table) == default_partition;
-	Changes changes = {0};
+	Changes changes = {.is_leaving = is_leaving};
 
 	find_own_changes(&changes, table, snapshot);
 	if (changes.new_storage)
 		return CONFLICT_NEW_STORAGE;
 	if (changes.new_row || is_default)
-		find_parent_changes(&changes, table, parent, snapshot);
+		find_parent_changes(&changes, RelationGetRelid(table), parent, snapshot);
 
 	/* Its keys may have belonged to a partition that has gone, or to the default one. */
 	if (changes.any_detached && (changes.attached || is_default))
@@ -155,6 +172,7 @@ stride_lock_partition(Oid oid, Relation parent, Oid default_partition, Snapshot 
 	LockedPartition locked = {.waited = !ConditionalLockRelationOid(oid, AccessShareLock)};
 	KnownPartition *known;
 	uint64 version;
+	bool is_leaving;
 
 	if (locked.waited)
 		LockRelationOid(oid, AccessShareLock);
@@ -168,7 +186,7 @@ stride_lock_partition(Oid oid, Relation parent, Oid default_partition, Snapshot 
 		return locked;
 	version = known->version;
 
-	if (!is_partition_of(locked.table, parent))
+	if (!is_partition_of(locked.table, parent, &is_leaving))
 	{
 		table_close(locked.table, NoLock);
 		locked.table = NULL;
@@ -176,10 +194,11 @@ stride_lock_partition(Oid oid, Relation parent, Oid default_partition, Snapshot 
 	}
 	if (!IsMVCCSnapshot(snapshot))
 		return locked;
-	locked.conflict = find_conflict(locked.table, parent, default_partition, snapshot);
+	locked.conflict = find_conflict(locked.table, parent, default_partition, is_leaving, snapshot);
+	locked.lost_partitions = has_lost_partitions(locked.table, snapshot);
 
 	known = stride_know_partition(oid);
-	if (locked.conflict == CONFLICT_NONE && known->version == version)
+	if (locked.conflict == CONFLICT_NONE && !locked.lost_partitions && known->version == version)
 	{
 		known->parent = RelationGetRelid(parent);
 		known->settled = age_of(snapshot);

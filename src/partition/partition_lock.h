@@ -20,6 +20,7 @@ typedef struct LockedPartition
 {
 	Relation table; /* null if it has left its parent */
 	bool waited;
+	bool lost_partitions; /* of its own, since the snapshot */
 	PartitionConflict conflict;
 } LockedPartition;
 

@@ -22,8 +22,9 @@
 #include "partition/paths.h"
 #include "partition/takeover.h"
 
-/* Pruning, locking and starting one leaf. */
-#define LEAF_START_COST (20 * cpu_operator_cost)
+/* Finding a leaf and starting its scan; and, the first time, locking and opening it. */
+#define LEAF_START_COST (60 * cpu_operator_cost)
+#define LEAF_OPEN_COST (200 * cpu_operator_cost)
 
 /* About what one index probe costs. */
 #define PROBE_COST (3 * random_page_cost)
@@ -121,15 +122,17 @@ is_cut_short(const PlannerInfo *root, List *pathkeys)
 }
 
 static void
-cost_lazy_path(LazyPath *lazy, const LazyTable *table, const Path *leaf, double leaf_rows)
+cost_lazy_path(LazyPath *lazy, const LazyTable *table, const Path *leaf, double leaf_rows,
+			   double visits)
 {
 	const TreeEstimate *estimate = &lazy->estimate;
 	Path *path = &lazy->custom.path;
+	Cost overhead = LEAF_START_COST + LEAF_OPEN_COST / visits;
 
 	path->rows = clamp_row_est(leaf_rows * leaves_for_rows(table, estimate));
-	path->startup_cost = (leaf->startup_cost + LEAF_START_COST) * estimate->opened_first;
+	path->startup_cost = (leaf->startup_cost + overhead) * estimate->opened_first;
 	path->total_cost =
-		(leaf->total_cost + LEAF_START_COST) * estimate->kept + path->rows * cpu_tuple_cost / 2;
+		(leaf->total_cost + overhead) * estimate->kept + path->rows * cpu_tuple_cost / 2;
 	if (estimate->opened_first > 1)
 		path->total_cost += path->rows * 2 * cpu_operator_cost * log2(estimate->opened_first);
 
@@ -138,15 +141,32 @@ cost_lazy_path(LazyPath *lazy, const LazyTable *table, const Path *leaf, double 
 		lazy->hidden_cost = Max(leaf->total_cost - PROBE_COST, 0) * estimate->live;
 }
 
+/* How often a nested loop over "outer" comes to each leaf. */
+static double
+visits_per_leaf(const LazyTable *table, const TreeEstimate *estimate, Relids outer)
+{
+	double loops = 0;
+
+	for (int relid = -1; (relid = bms_next_member(outer, relid)) >= 0;)
+	{
+		RelOptInfo *rel = table->root->simple_rel_array[relid];
+
+		if (rel != NULL && rel->rows > 0 && (loops == 0 || rel->rows < loops))
+			loops = rel->rows;
+	}
+	return Max(1, loops * estimate->kept / estimate->live);
+}
+
 /* Adds the path that runs something like "leaf" in each survivor. */
 static void
-add_lazy_path(LazyTable *table, const Path *leaf, List *pathkeys, Relids outer)
+add_lazy_path(LazyTable *table, Path *leaf, List *pathkeys, Relids outer)
 {
 	PlannerInfo *root = table->root;
 	RelOptInfo *rel = table->rel;
 	LazyPath *lazy = palloc0(sizeof(LazyPath));
 	Path *path = &lazy->custom.path;
 	double leaf_rows = table->sample->rows;
+	double visits = 1;
 
 	NodeSetTag(path, T_CustomPath);
 	path->pathtype = T_CustomScan;
@@ -164,7 +184,15 @@ add_lazy_path(LazyTable *table, const Path *leaf, List *pathkeys, Relids outer)
 					   &lazy->estimate))
 		return;
 	if (path->param_info != NULL)
+	{
+		Path *recosted;
+
+		/* Stock's cost assumes that every loop comes to the same leaf, and finds it cached. */
+		visits = visits_per_leaf(table, &lazy->estimate, outer);
+		recosted = reparameterize_path(root, leaf, outer, visits);
+		leaf = recosted != NULL ? recosted : leaf;
 		leaf_rows = get_baserel_parampathinfo(root, table->sample, outer)->ppi_rows;
+	}
 	else if (is_cut_short(root, pathkeys))
 	{
 		double wanted = root->tuple_fraction;
@@ -172,7 +200,7 @@ add_lazy_path(LazyTable *table, const Path *leaf, List *pathkeys, Relids outer)
 		lazy->stops_early = true;
 		lazy->fraction = wanted < 1 ? wanted : wanted < leaf_rows ? wanted / leaf_rows : 0;
 	}
-	cost_lazy_path(lazy, table, leaf, leaf_rows);
+	cost_lazy_path(lazy, table, leaf, leaf_rows, visits);
 	add_path(rel, path);
 }
 

@@ -57,6 +57,8 @@ keep(Pruning *pruning, int position)
 {
 	if (position >= 0)
 		pruning->found.members = bms_add_member(pruning->found.members, position);
+	else
+		pruning->found.reaches_gap = true;
 }
 
 static void
@@ -68,6 +70,7 @@ keep_between(Pruning *pruning, int first, int last)
 static void
 keep_default(Pruning *pruning)
 {
+	pruning->found.reaches_gap = true;
 	keep(pruning, pruning->bounds->default_index);
 }
 
@@ -440,7 +443,11 @@ prune_hash(Pruning *pruning)
 	if (count_fixed_columns(pruning) == pruning->key->ncolumns)
 		keep_each_combination(pruning, 0, pruning->key->ncolumns);
 	else
+	{
 		keep_between(pruning, 0, pruning->npartitions - 1);
+		/* Not every remainder need have a partition. */
+		pruning->found.reaches_gap = true;
+	}
 }
 
 static Bitmapset *
@@ -490,7 +497,7 @@ stride_prune(const KeyTests *tests, PartitionDesc partitions, KeyValueSource sou
 	pruning.npartitions = partitions->nparts;
 	pruning.source = source;
 	pruning.state = state;
-	pruning.found = (Survivors){NULL, 0, -1};
+	pruning.found = (Survivors){.reaches_gap = partitions->nparts == 0, .last_covered = -1};
 	if (partitions->nparts > 0)
 		pruning.found.members = prune_conjunction(&pruning, tests->top);
 	return pruning.found;

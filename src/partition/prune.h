@@ -13,6 +13,7 @@ typedef bool (*KeyValueSource)(void *state, const KeyTest *test, NullableDatum *
 typedef struct Survivors
 {
 	Bitmapset *members; /* positions in the partition descriptor */
+	bool reaches_gap;	/* some matching key may be in no partition's bounds */
 
 	/* Positions that lie wholly within the tested range. This only guides planning. */
 	int first_covered;

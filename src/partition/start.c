@@ -19,7 +19,10 @@
 #include "partition/node.h"
 #include "partition/start.h"
 
-/* How many are locked in advance when it is likely that not all will be read. */
+/* Under a LIMIT, all survivors are locked in advance only if there are no more than this. */
+#define EARLY_LOCKS_UNDER_LIMIT 16
+
+/* How many are locked in advance when most will probably not be read. */
 #define FEW_EARLY_LOCKS 4
 
 /* A second start can meet other partitions, if a stable function gives the key. */
@@ -31,14 +34,37 @@ typedef struct EarlyLocks
 	bool conflicted;
 } EarlyLocks;
 
+/* Whether any test has a value now. If none has, pruning would keep everything. */
+static bool
+knows_any_key(const KeyTests *key)
+{
+	ListCell *cell;
+
+	foreach(cell, key->top->tests)
+	{
+		if (!((KeyTest *) lfirst(cell))->is_late)
+			return true;
+	}
+	return !key->has_late_values || key->top->choices != NIL;
+}
+
 static void
 lock_level(PartitionTree *tree, Level *level, int *allowance)
 {
-	const Bitmapset *survivors = stride_prune_level(tree, level)->members;
+	const Bitmapset *survivors;
+	int count;
 
 	check_stack_depth();
-	if (level->tests->has_late_values && bms_num_members(survivors) > FEW_EARLY_LOCKS)
+	if (!knows_any_key(level->tests))
 		return;
+	survivors = stride_prune_level(tree, level)->members;
+	count = bms_num_members(survivors);
+	if (level->tests->has_late_values && count > FEW_EARLY_LOCKS)
+		return;
+	if ((level->tests->has_late_values && count > 1) ||
+		(tree->setting.site->request.stops_early && count > EARLY_LOCKS_UNDER_LIMIT))
+		*allowance = Min(*allowance, FEW_EARLY_LOCKS);
+
 	for (int position = -1;
 		 *allowance > 0 && (position = stride_next_position(level, survivors, position)) >= 0;)
 	{
@@ -56,20 +82,6 @@ lock_level(PartitionTree *tree, Level *level, int *allowance)
 	}
 }
 
-/* Whether any test on the top key has a value now. If none has, pruning would keep everything. */
-static bool
-knows_any_key(const KeyTests *key)
-{
-	ListCell *cell;
-
-	foreach(cell, key->top->tests)
-	{
-		if (!((KeyTest *) lfirst(cell))->is_late)
-			return true;
-	}
-	return !key->has_late_values || key->top->choices != NIL;
-}
-
 static bool
 lock_in_plan(PlanState *node, void *argument)
 {
@@ -77,9 +89,9 @@ lock_in_plan(PlanState *node, void *argument)
 	EarlyLocks *outcome = argument;
 	ListCell *cell;
 
-	if (tree != NULL && knows_any_key(tree->top.tests))
+	if (tree != NULL)
 	{
-		int allowance = tree->setting.site->request.stops_early ? FEW_EARLY_LOCKS : INT_MAX;
+		int allowance = tree->setting.site->request.stops_early ? EARLY_LOCKS_UNDER_LIMIT : INT_MAX;
 
 		tree->setting.outside.executor_is_starting = true;
 		lock_level(tree, &tree->top, &allowance);
@@ -160,8 +172,15 @@ stride_lock_known_partitions(QueryDesc *query, int eflags, ExecutorStart_hook_ty
 	{
 		EarlyLocks outcome = {false, false};
 		MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+		ListCell *cell;
 
 		lock_in_plan(query->planstate, &outcome);
+		/* Some nodes link to their sub-selects only once they run. Unused ones are null. */
+		foreach(cell, query->estate->es_subplanstates)
+		{
+			if (lfirst(cell) != NULL)
+				lock_in_plan(lfirst(cell), &outcome);
+		}
 		MemoryContextSwitchTo(caller);
 		if (restarts == MAX_RESTARTS || (eflags & EXEC_FLAG_EXPLAIN_ONLY) ||
 			!should_restart(query, &outcome))

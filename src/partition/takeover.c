@@ -9,8 +9,11 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -20,6 +23,7 @@
 #include "parser/parsetree.h"
 #include "partitioning/partdesc.h"
 #include "storage/lmgr.h"
+#include "utils/syscache.h"
 
 #include "partition/takeover.h"
 #include "settings.h"
@@ -60,11 +64,23 @@ static bool
 may_be_inlined(const RangeTblEntry *rte)
 {
 	FuncExpr *call;
+	HeapTuple tuple;
+	Form_pg_proc function;
+	bool is_inlinable;
 
 	if (rte->rtekind != RTE_FUNCTION || list_length(rte->functions) != 1)
 		return false;
 	call = (FuncExpr *) linitial_node(RangeTblFunction, rte->functions)->funcexpr;
-	return IsA(call, FuncExpr) && call->funcretset && call->funcid >= FirstNormalObjectId;
+	if (!IsA(call, FuncExpr) || !call->funcretset || call->funcid < FirstNormalObjectId)
+		return false;
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	function = (Form_pg_proc) GETSTRUCT(tuple);
+	is_inlinable =
+		function->prolang == SQLlanguageId && function->provolatile != PROVOLATILE_VOLATILE;
+	ReleaseSysCache(tuple);
+	return is_inlinable;
 }
 
 static bool

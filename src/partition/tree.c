@@ -98,6 +98,7 @@ stride_get_partition(PartitionTree *tree, Level *level, int position)
 	if (table != NULL && table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 	{
 		partition->level = palloc0(sizeof(Level));
+		partition->level->as_partition = &partition->locked;
 		init_level(tree, partition->level, table);
 	}
 	partitions_insert(tree->by_oid, oid, &found)->partition = partition;
@@ -144,6 +145,11 @@ stride_prune_level(PartitionTree *tree, Level *level)
 		level->survivors = stride_prune(level->tests, level->partitions, stride_key_value, outside);
 	while (is_complete && lock_default(tree, level));
 	level->survivors_are_final = is_final;
+
+	/* The snapshot may have had rows there, in a partition that went before we had the lock. */
+	if (is_complete && level->survivors.reaches_gap && level->as_partition != NULL &&
+		level->as_partition->lost_partitions)
+		level->as_partition->conflict = CONFLICT_NEW_BOUNDS;
 
 	if (is_complete && tree->may_be_explained)
 	{

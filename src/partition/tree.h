@@ -13,6 +13,7 @@
 typedef struct Level
 {
 	Relation table;
+	LockedPartition *as_partition; /* null at the top */
 	PartitionDesc partitions;
 	KeyTests *tests;
 	bool default_is_locked;

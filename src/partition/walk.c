@@ -117,15 +117,15 @@ enter_next_partition(Walk *walk, Stream *stream, Run *run)
 		run->positions != NULL ? stride_next_position(stream->level, run->positions, position) : -1;
 	if (partition->locked.table == NULL)
 		return;
-	if (partition->locked.conflict != CONFLICT_NONE)
-		stride_report_conflict(&partition->locked);
-
+	/* First, because pruning can reveal a conflict. */
 	if (partition->level != NULL)
-	{
 		run->lower = start_stream(walk, partition->level, params_covering(stream, position),
 								  stream->is_merged);
+	if (partition->locked.conflict != CONFLICT_NONE)
+		stride_report_conflict(&partition->locked);
+	if (partition->level != NULL)
 		return;
-	}
+
 	stride_start_leaf(&partition->scan, partition->locked.table, &walk->tree->setting,
 					  params_covering(stream, position));
 	partition->was_scanned = true;
