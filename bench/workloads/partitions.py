@@ -1,0 +1,188 @@
+"""Prepared statements that need one or a few of a table's many partitions."""
+
+from dataclasses import dataclass, replace
+
+from bench.dataset import Dataset
+from bench.pgbench import Pgbench
+from bench.query import Query
+from bench.workload import NEVER_SLOWER, OURS, STOCK, Result, Side, Target, apply_settings
+from tools.server import Server, Settings
+
+LAZY_SCAN = "StrideLazyPartitionScan"
+GENERIC = {"plan_cache_mode": "force_generic_plan"}
+# Only stock needs this, to lock 10,000 partitions and their indexes at once.
+LARGE_LOCK_TABLE = {"max_locks_per_transaction": 1024}
+
+
+def partitioned(table: str, count: int, bounds: str) -> list[str]:
+    """Steps that create partitions, whose `bounds` is an SQL expression in i."""
+    return [
+        f"DO $$ BEGIN FOR i IN {first}..{min(first + 499, count)} LOOP EXECUTE"
+        f" format('CREATE TABLE {table}_%s PARTITION OF {table} FOR VALUES %s', i, {bounds});"
+        " END LOOP; END $$"
+        for first in range(1, count + 1, 500)
+    ]
+
+
+def listed(table: str, count: int) -> list[str]:
+    return [
+        f"CREATE TABLE {table} (a int PRIMARY KEY, b int) PARTITION BY LIST (a)",
+        *partitioned(table, count, "format('IN (%s)', i)"),
+        f"INSERT INTO {table} SELECT g, -g FROM generate_series(1, {count}) g",
+    ]
+
+
+LISTS = Dataset(
+    "list-partitions",
+    [
+        *listed("listp", 10_000),
+        *listed("listp1000", 1_000),
+        *listed("listp100", 100),
+        "CREATE TABLE plain (a int PRIMARY KEY, b int); INSERT INTO plain TABLE listp",
+    ],
+    LARGE_LOCK_TABLE,
+)
+
+# The data must not age, so the query moves now() back by the days since it was loaded.
+DAYS = Dataset(
+    "daily-partitions",
+    [
+        "CREATE TABLE events (at timestamptz, device int, reading int) PARTITION BY RANGE (at)",
+        "CREATE INDEX ON events (at); CREATE INDEX ON events (device, at)",
+        *partitioned(
+            "events", 1_000, "format('FROM (%L) TO (%L)', current_date - i, current_date - i + 1)"
+        ),
+        "INSERT INTO events SELECT current_date - g * interval '10 min', g % 50, g"
+        " FROM generate_series(1, 143000) g",
+        "DO $$ BEGIN EXECUTE format('CREATE FUNCTION data_age() RETURNS interval STABLE"
+        " RETURN now() - %L::timestamptz', current_date); END $$",
+        "CREATE TABLE months (month int, id int, amount int) PARTITION BY LIST (month)",
+        "CREATE INDEX ON months (id)",
+        *partitioned("months", 12, "format('IN (%s)', i)"),
+        "INSERT INTO months SELECT 1 + g % 12, g, g % 97 FROM generate_series(1, 120000) g",
+    ],
+    LARGE_LOCK_TABLE,
+)
+
+BY_KEY = "SELECT * FROM {table} WHERE a = {key} AND a > (SELECT 0)"
+BY_SUBSELECT = "SELECT * FROM {table} WHERE a = (SELECT {key}::int)"
+LAST_DAY = (
+    "SELECT count(*), sum(reading) FROM events WHERE at >= now() - data_age() - '1d'::interval"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lookup(Pgbench):
+    """The check is executed until it has its lasting plan. The result notes memory in use."""
+
+    def measure(self, server: Server, pairs: int) -> list[Result]:
+        results = super().measure(server, pairs)
+        for side in (STOCK, OURS):
+            results[0].notes[f"connection memory, {side.label}"] = self._memory(server, side)
+        return results
+
+    def _memory(self, server: Server, side: Side) -> str:
+        with server.connect() as connection:
+            apply_settings(connection, self.settings_of(side))
+            connection.execute(self.check_setup or "")
+            total = "SELECT sum(total_bytes) / 2^20 FROM pg_backend_memory_contexts"
+            return f"{connection.execute(total).fetchall()[0][0]:.1f} MB"
+
+
+def script(query: str, table: str, key: str = "42") -> str:
+    return f"\\set p {key}\n" + query.format(table=table, key=":p")
+
+
+def lookup(
+    name: str,
+    title: str,
+    query: str = BY_KEY,
+    *,
+    table: str = "listp",
+    key: str = "42",
+    target: Target = None,
+    settings: Settings | None = None,
+) -> Lookup:
+    prepare = f"PREPARE lookup(int) AS {query.format(table=table, key='$1')};"
+    return Lookup(
+        name=f"partitions-{name}",
+        title=title,
+        dataset=LISTS,
+        sql=script(query, table, key),
+        check_setup=prepare + "EXECUTE lookup(42);" * 6,
+        check="EXECUTE lookup(42)",
+        settings=settings or {},
+        counter=None,
+        plan=LAZY_SCAN,
+        target=target,
+        warm_up_seconds=2 if table == "listp" else 0.5,
+        seconds=2,
+    )
+
+
+def point(count: int, workload: Lookup) -> Lookup:
+    return replace(workload, curve=("partitions", count))
+
+
+WORKLOADS = [
+    point(100, lookup("100", "One of 100 partitions", table="listp100")),
+    point(1_000, lookup("1000", "One of 1,000 partitions", table="listp1000")),
+    replace(
+        point(10_000, lookup("10000", "One of 10,000 partitions", target=2.5)),
+        rivals=[
+            Side("an unpartitioned table", STOCK.settings, script(BY_KEY, "plain"), 0.6),
+            Side("100 partitions", {}, script(BY_KEY, "listp100"), 0.8),
+            Side("1,000 partitions", {}, script(BY_KEY, "listp1000"), 0.8),
+        ],
+    ),
+    lookup("generic", "One of 10,000, generic plans forced", target=80, settings=GENERIC),
+    replace(
+        lookup("random", "A random one of 10,000", key="random(1, 10000)", target=1.5),
+        warm_up_seconds=4,
+    ),
+    replace(
+        lookup("subselect", "One of 10,000, key from a sub-select", BY_SUBSELECT, target=500),
+        warm_up_seconds=5,
+        turn_seconds=0.8,
+    ),
+    Lookup(
+        name="partitions-last-day",
+        title="The last of 1,000 daily partitions, by now()",
+        dataset=DAYS,
+        sql=LAST_DAY,
+        check_setup=f"PREPARE last_day AS {LAST_DAY}; EXECUTE last_day",
+        check="EXECUTE last_day",
+        counter=None,
+        plan=LAZY_SCAN,
+        seconds=2,
+    ),
+    Pgbench(
+        name="partitions-12",
+        title="One of 12 partitions",
+        dataset=DAYS,
+        sql="\\set id random(1, 120000)\n\\set month 1 + :id % 12\n"
+        "SELECT amount FROM months WHERE month = :month AND id = :id",
+        check="SELECT amount FROM months WHERE month = 2 AND id = 13",
+        counter=None,
+        target=NEVER_SLOWER,
+    ),
+    Query(
+        name="partitions-all",
+        title="All of 1,000 partitions",
+        dataset=DAYS,
+        sql="SELECT count(*), sum(reading) FROM events WHERE at < now()",
+        counter=None,
+        target=NEVER_SLOWER,
+    ),
+    Pgbench(
+        name="partitions-all-lazily",
+        title="All of 1,000 partitions, by a key unknown to the planner",
+        dataset=DAYS,
+        sql="SELECT count(*), sum(reading) FROM events WHERE at < (SELECT now())",
+        check="SELECT count(*), sum(reading) FROM events WHERE at < (SELECT now())",
+        counter=None,
+        plan=LAZY_SCAN,
+        target=NEVER_SLOWER,
+        turn_seconds=0.2,
+    ),
+]

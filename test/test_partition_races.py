@@ -1,0 +1,204 @@
+"""A reader that locks a partition late gets the new rows or an error, and never none."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from helpers import rows, value, wait_until
+from partition_helpers import EAGER, add_partitions, is_lazy, lists
+from psycopg.errors import SerializationFailure
+
+OLD = [("old",)]
+NEW = [("new",)]
+RELOAD = "TRUNCATE t_1; INSERT INTO t VALUES (1, 1, 'new')"
+KNOWN_KEY = "SELECT v FROM t WHERE k = %s AND j = 1"
+LATE_KEY = "SELECT v FROM t WHERE k = (SELECT %s::int) AND j = 1"
+
+
+def create_table(db):
+    """Neither t_1 nor t_5 is one that the planner samples."""
+    db.execute("CREATE TABLE t (k int, j int, v text) PARTITION BY LIST (k)")
+    add_partitions(db, "t", [*lists(5), "IN (5) PARTITION BY LIST (j)", "DEFAULT"])
+    add_partitions(db, "t_5", [*lists(2), "DEFAULT"])
+    db.execute("""
+        INSERT INTO t VALUES (1, 1, 'old'), (5, 1, 'old'), (9, 1, 'old');
+        CREATE FUNCTION look(int) RETURNS text LANGUAGE plpgsql
+            AS 'DECLARE r text; BEGIN SELECT v INTO r FROM t WHERE k = $1; RETURN r; END';
+        CREATE FUNCTION look_in_loop(int) RETURNS text LANGUAGE plpgsql
+            AS 'DECLARE r text; BEGIN FOR r IN SELECT v FROM t WHERE k = $1 LOOP RETURN r;
+                END LOOP; END';
+        CREATE FUNCTION look_stably(int) RETURNS text STABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN (SELECT v FROM t WHERE k = $1); END'
+    """)
+
+
+def prepare_reader(db):
+    db.execute(f"{EAGER}; PREPARE p(int) AS SELECT v FROM t WHERE k = $1 AND j = 1")
+    assert is_lazy(db, "EXECUTE p(1)")
+    return db
+
+
+@pytest.fixture
+def reader(db):
+    create_table(db)
+    return prepare_reader(db)
+
+
+@pytest.fixture
+def writer(connect):
+    return connect()
+
+
+def is_waiting(observer, reader):
+    waits = "SELECT count(*) FROM pg_locks WHERE pid = %s AND NOT granted"
+    return value(observer, waits, [reader.info.backend_pid])
+
+
+def read_behind(writer, change, reader, query, params=None):
+    """Run a warm query while a change is uncommitted, and commit once the query waits for it."""
+
+    def read():
+        return reader.execute(query, params, prepare=params is not None).fetchall()
+
+    assert read() == OLD
+    with ThreadPoolExecutor(1) as pool:
+        with writer.transaction():
+            writer.execute(change)
+            result = pool.submit(read)
+            wait_until(lambda: is_waiting(writer, reader))
+        return result.result()
+
+
+@pytest.mark.parametrize(
+    ("query", "params"),
+    [
+        (KNOWN_KEY, [1]),
+        ("SELECT v FROM t WHERE k = %s AND k > (SELECT 0)", [1]),
+        ("SELECT v FROM t WHERE k = ANY (%s)", [[0, 1, 2, 3, 4]]),
+        ("SELECT v FROM t WHERE k = 1 + 0 * length(now()::text)", None),
+        ("SELECT v FROM t WHERE k = ANY (%s) LIMIT 1", [[0, 1, 2, 3, 4]]),
+        ("EXECUTE p(1)", None),
+        ("SELECT look(1)", None),
+        ("SELECT look_in_loop(1)", None),
+    ],
+)
+def test_a_known_key_gets_the_reloaded_rows(reader, writer, query, params):
+    assert read_behind(writer, RELOAD, reader, query, params) == NEW
+
+
+def test_a_known_key_sees_what_it_waited_for(reader, writer):
+    assert read_behind(writer, "LOCK t_1; UPDATE t_1 SET v = 'new'", reader, KNOWN_KEY, [1]) == NEW
+
+
+@pytest.mark.parametrize("query", [LATE_KEY, "SELECT look_stably(%s)"])
+def test_a_snapshot_in_use_fails_with_the_cause(reader, writer, query):
+    with pytest.raises(SerializationFailure, match='truncation or rewrite of partition "t_1"'):
+        read_behind(writer, RELOAD, reader, query, [1])
+    assert rows(reader, query, [1]) == NEW
+
+
+def test_a_change_that_keeps_the_rows_is_no_conflict(reader, writer):
+    assert read_behind(writer, "ALTER TABLE t_1 ALTER v SET NOT NULL", reader, LATE_KEY, [1]) == OLD
+
+
+def test_repeatable_read_never_finds_the_partition_empty(reader, writer):
+    assert rows(reader, "EXECUTE p(1)") == OLD
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; EXECUTE p(2)")
+    writer.execute(RELOAD)
+    with pytest.raises(SerializationFailure):
+        reader.execute("EXECUTE p(1)")
+
+
+def test_a_newer_statement_does_not_vouch_for_an_older_snapshot(reader, writer):
+    reader.execute("""
+        CREATE FUNCTION pause() RETURNS int LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(1); PERFORM look(1); RETURN 1; END'
+    """)
+    query = "SELECT v FROM t WHERE k = (SELECT pause())"
+    with pytest.raises(SerializationFailure):
+        read_behind(writer, f"SELECT pg_advisory_xact_lock(1); {RELOAD}", reader, query)
+
+
+MOVES = {
+    "out of the default": (
+        9,
+        "CREATE TABLE fresh AS SELECT k, j, 'new' AS v FROM t_6; DELETE FROM t_6;"
+        " ALTER TABLE t ATTACH PARTITION fresh FOR VALUES IN (9)",
+    ),
+    "into a swapped leaf": (
+        5,
+        "DROP TABLE t_5_1; CREATE TABLE fresh PARTITION OF t_5 FOR VALUES IN (1);"
+        " INSERT INTO t_5 VALUES (5, 1, 'new')",
+    ),
+    "into a lower default": (5, "DROP TABLE t_5_1; INSERT INTO t_5 VALUES (5, 1, 'new')"),
+}
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_a_known_key_follows_moved_rows(reader, writer, move):
+    key, change = MOVES[move]
+    assert read_behind(writer, change, reader, KNOWN_KEY, [key]) == NEW
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_a_late_key_does_not_miss_moved_rows(reader, writer, move):
+    key, change = MOVES[move]
+    with pytest.raises(SerializationFailure, match="bounds of partition"):
+        read_behind(writer, change, reader, LATE_KEY, [key])
+    assert rows(reader, LATE_KEY, [key]) == NEW
+
+
+def test_a_leaf_dropped_from_under_a_snapshot_is_not_missed(reader, writer):
+    writer.execute("DROP TABLE t_5_2")
+    with pytest.raises(SerializationFailure, match='bounds of partition "t_5"'):
+        read_behind(writer, "DROP TABLE t_5_1", reader, LATE_KEY, [5])
+    assert rows(reader, LATE_KEY, [5]) == []
+
+
+def test_dropping_a_sibling_is_no_conflict(reader, writer):
+    assert read_behind(writer, "DROP TABLE t_5_0", reader, LATE_KEY, [5]) == OLD
+
+
+def test_a_locked_partition_does_not_block_readers_of_others(reader, writer):
+    with writer.transaction():
+        writer.execute("LOCK t_2")
+        assert rows(reader, "EXECUTE p(1)") == OLD
+
+
+def test_serializable_readers_leave_predicate_locks(reader, writer):
+    prepare_reader(writer)
+    for db, key in ((reader, 1), (writer, 2)):
+        db.execute(f"BEGIN ISOLATION LEVEL SERIALIZABLE; EXECUTE p({key})")
+    reader.execute("INSERT INTO t VALUES (2, 1, 'new')")
+    writer.execute("INSERT INTO t VALUES (1, 1, 'new')")
+    reader.execute("COMMIT")
+    with pytest.raises(SerializationFailure, match="dependencies"):
+        writer.execute("COMMIT")
+
+
+def test_reload_on_a_standby(make_server):
+    primary = make_server()
+    with primary.connect() as writer:
+        create_table(writer)
+        standby = make_server(standby_of=primary)
+        standby.catch_up_with(primary)
+        with (
+            standby.connect() as known,
+            standby.connect() as late,
+            standby.connect() as observer,
+            ThreadPoolExecutor(2) as pool,
+        ):
+            reads = [(prepare_reader(known), KNOWN_KEY), (prepare_reader(late), LATE_KEY)]
+
+            def read(db, query):
+                return db.execute(query, [1], prepare=True).fetchall()
+
+            assert [read(*each) for each in reads] == [OLD, OLD]
+            with writer.transaction():
+                writer.execute(f"{RELOAD}; SELECT pg_switch_wal()")
+                exclusive = "SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock'"
+                wait_until(lambda: value(observer, exclusive))
+                results = [pool.submit(read, *each) for each in reads]
+                wait_until(lambda: is_waiting(observer, known) and is_waiting(observer, late))
+            assert results[0].result() == NEW
+            with pytest.raises(SerializationFailure):
+                results[1].result()
