@@ -36,14 +36,18 @@ collation_sort_key(Oid collation, const char *string, char *output, size_t capac
 {
 	pg_locale_t locale = pg_newlocale_from_collation(collation);
 
-#if PG_VERSION_NUM >= 160000
+#if PG_VERSION_NUM >= 180000
 	return pg_strnxfrm(output, capacity, string, strlen(string), locale);
 #else
+	/* 16 and 17 have pg_strnxfrm too, but compile out its support for the C library. */
 	if (locale == NULL)
 		return strxfrm(output, string, capacity);
 #ifdef USE_ICU
 	if (locale->provider == COLLPROVIDER_ICU)
 	{
+#if PG_VERSION_NUM >= 160000
+		return pg_strnxfrm(output, capacity, string, strlen(string), locale);
+#else
 		UChar *wide;
 		int32_t length = icu_to_uchar(&wide, string, strlen(string));
 
@@ -51,13 +55,14 @@ collation_sort_key(Oid collation, const char *string, char *output, size_t capac
 								 (int32_t) capacity);
 		pfree(wide);
 		return length > 0 ? (size_t) length - 1 : capacity;
+#endif
 	}
 #endif
-#ifdef HAVE_LOCALE_T
-	return strxfrm_l(output, string, capacity, locale->info.lt);
-#else
-	return capacity;
+#if PG_VERSION_NUM >= 170000 || defined(HAVE_LOCALE_T)
+	if (locale->provider == COLLPROVIDER_LIBC)
+		return strxfrm_l(output, string, capacity, locale->info.lt);
 #endif
+	return capacity;
 #endif
 }
 

@@ -32,6 +32,18 @@ page_end(Page page)
 	return Max(end, page_start(page));
 }
 
+/* Whether a block reached without a trustworthy link holds a live page of this level. */
+static inline bool
+page_is_live(Page page, uint32 level)
+{
+	BTPageOpaque opaque;
+
+	if (PageIsNew(page) || PageGetSpecialSize(page) != MAXALIGN(sizeof(BTPageOpaqueData)))
+		return false;
+	opaque = BTPageGetOpaque(page);
+	return opaque->btpo_level == level && P_ISLEAF(opaque) == (level == 0) && !P_IGNORE(opaque);
+}
+
 /* The position at which a scan moving in "direction" leaves the page. */
 static inline int
 page_exit(Page page, ScanDirection direction)

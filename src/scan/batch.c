@@ -73,10 +73,11 @@ copy_tuple(Batch *batch, const KeyLayout *layout, IndexTuple tuple)
 		BTreeTupleIsPosting(tuple) ? BTreeTupleGetPostingOffset(tuple) : IndexTupleSize(tuple);
 	Size end = start + MAXALIGN(size);
 
-	if (unlikely(size > IndexTupleSize(tuple) ||
+	if (unlikely(size > IndexTupleSize(tuple) || size < sizeof(IndexTupleData) ||
 				 (end > SMALL_BATCH_BYTES && end > (Size) enlarge_tuples(batch))))
 		stride_report_corrupt_tuple(layout);
 	memcpy(batch->tuples + start, tuple, size);
+	((IndexTuple) (batch->tuples + start))->t_info = (tuple->t_info & ~INDEX_SIZE_MASK) | size;
 	batch->tuple_bytes = (int) end;
 	return start;
 }

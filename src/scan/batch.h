@@ -86,7 +86,7 @@ batch_release(Batch *batch, Relation index)
 		ReleaseBuffer(batch->leaf.buffer);
 	batch->leaf.buffer = InvalidBuffer;
 	batch->leaf.block = P_NONE;
-	batch->count = 0;
+	batch->count = batch->current = 0;
 }
 
 #endif

@@ -4,12 +4,15 @@
  */
 #include "postgres.h"
 
+#include "compat/version.h"
+
 #include "access/nbtree.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "key/zone.h"
 #include "scan/bounds.h"
 #include "settings.h"
 
@@ -115,11 +118,14 @@ find_comparator(Builder *builder, const ScanKeyData *key)
 
 /* Detoasts once, here, rather than at each comparison under a page lock. */
 static inline void
-set_argument(Bounds *bounds, KeyValue *value, const KeyComparator *comparator, Datum argument)
+set_argument(Builder *builder, KeyValue *value, const KeyComparator *comparator, Datum argument)
 {
+	if (comparator->argument_kind == KEY_OPAQUE && comparator_crosses_zones(comparator) &&
+		stride_near_zone_change(argument))
+		builder->fallback = FALLBACK_TIME_ZONE;
 	if (kind_is_varlena(comparator->argument_kind) && !varlena_is_plain(DatumGetPointer(argument)))
 	{
-		MemoryContext caller = enter_rescan_context(bounds);
+		MemoryContext caller = enter_rescan_context(builder->bounds);
 
 		argument = PointerGetDatum(PG_DETOAST_DATUM_PACKED(argument));
 		MemoryContextSwitchTo(caller);
@@ -266,7 +272,9 @@ add_array(Builder *builder, const ScanKeyData *key, const KeyComparator *compara
 	FmgrInfo *element_order = NULL;
 	KeyArray *array = NULL;
 
-	if (!kind_is_ordinal(comparator->argument_kind))
+	if (comparator_crosses_zones(comparator))
+		builder->fallback = FALLBACK_TIME_ZONE;
+	else if (!kind_is_ordinal(comparator->argument_kind))
 		element_order = find_comparison(builder, comparator->argument_type,
 										comparator->argument_type, CurrentMemoryContext);
 	if (builder->fallback == FALLBACK_NONE)
@@ -326,7 +334,7 @@ add_row(Builder *builder, const ScanKeyData *header)
 		if (keys[i].sk_flags & SK_ISNULL)
 			value_set_null(&member->value);
 		else
-			set_argument(bounds, &member->value, &member->comparator, keys[i].sk_argument);
+			set_argument(builder, &member->value, &member->comparator, keys[i].sk_argument);
 
 		if (row->nordered == i && !member->value.isnull && member->column == builder->column + i &&
 			column->order_sign == builder_column(builder)->order_sign)
@@ -369,7 +377,7 @@ add_key(Builder *builder, const ScanKeyData *key, const KeyComparator **comparat
 			add_array(builder, key, *comparator);
 			return;
 		}
-		set_argument(builder->bounds, &value, *comparator, key->sk_argument);
+		set_argument(builder, &value, *comparator, key->sk_argument);
 		if (key->sk_strategy == BTEqualStrategyNumber)
 			require_equal(builder, &value);
 		else
@@ -481,6 +489,7 @@ divide_work(Bounds *bounds)
 static inline bool
 set_point(Bounds *bounds, const ScanKeyData *keys, int nkeys)
 {
+	Builder builder = {bounds, 0, FALLBACK_NONE};
 	SearchKey *low = &bounds->ends[SIDE_LOW];
 	SearchKey *high = &bounds->ends[SIDE_HIGH];
 
@@ -493,13 +502,12 @@ set_point(Bounds *bounds, const ScanKeyData *keys, int nkeys)
 			return false;
 		if (unlikely(bounds->comparators[i] == NULL))
 		{
-			Builder builder = {bounds, i, FALLBACK_NONE};
-
+			builder.column = i;
 			bounds->comparators[i] = find_comparator(&builder, key);
 			if (bounds->comparators[i] == NULL)
 				return false;
 		}
-		set_argument(bounds, &low->values[i], bounds->comparators[i], key->sk_argument);
+		set_argument(&builder, &low->values[i], bounds->comparators[i], key->sk_argument);
 		high->values[i] = low->values[i];
 	}
 
@@ -507,11 +515,11 @@ set_point(Bounds *bounds, const ScanKeyData *keys, int nkeys)
 	low->after = false;
 	high->after = true;
 	bounds->nproven = bounds->nsought = bounds->ntested = nkeys;
-	return nkeys > 0;
+	return nkeys > 0 && builder.fallback == FALLBACK_NONE;
 }
 
 Fallback
-stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, bool allow_point)
+stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, bool for_groups)
 {
 	Builder builder = {bounds, 0, FALLBACK_NONE};
 	int keys_on_column[INDEX_MAX_KEYS];
@@ -520,7 +528,7 @@ stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, bool allow
 		MemoryContextReset(bounds->rescan_context);
 	bounds->empty = false;
 	bounds->rows = NULL;
-	bounds->point = allow_point && set_point(bounds, keys, nkeys);
+	bounds->point = !for_groups && set_point(bounds, keys, nkeys);
 	if (bounds->point)
 		return FALLBACK_NONE;
 
@@ -542,6 +550,8 @@ stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, bool allow
 	if (builder.fallback == FALLBACK_NONE && !bounds->empty)
 	{
 		divide_work(bounds);
+		if (STOCK_HAS_SKIP_SCAN && bounds->nsought < bounds->ntested && !for_groups)
+			return FALLBACK_STOCK_SKIPS;
 		stride_bounds_extend(bounds, &bounds->ends[SIDE_LOW], 0, SIDE_LOW);
 		stride_bounds_extend(bounds, &bounds->ends[SIDE_HIGH], 0, SIDE_HIGH);
 	}

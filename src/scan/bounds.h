@@ -94,9 +94,12 @@ extern Size stride_bounds_size(int ncolumns, int nkeys);
 extern void stride_bounds_init(Bounds *bounds, const KeyLayout *layout, char *memory);
 extern void stride_bounds_free(Bounds *bounds);
 
-/* Takes a new set of keys, which it does not change, or says why it cannot. */
+/*
+ * Takes a new set of keys, which it does not change, or says why it cannot. Leaving groups needs
+ * every column's bounds, even where the keys are a point.
+ */
 extern Fallback stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys,
-								  bool allow_point);
+								  bool for_groups);
 
 /*
  * Continues a key's first "ncolumns" values with the later columns' bounds on one side, which

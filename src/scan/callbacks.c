@@ -41,12 +41,13 @@ stride_scan_adopt(IndexScanDesc descriptor)
 	MemoryContext context = GetMemoryChunkContext(descriptor);
 	StrideScan *scan = MemoryContextAlloc(context, memory.total);
 
-	memset(scan, 0, offsetof(StrideScan, batch));
+	memset(scan, 0, offsetof(StrideScan, reader.batch));
 	memset((char *) scan + memory.bounds, 0, memory.total - memory.bounds);
 	scan->descriptor = descriptor;
 	scan->context = context;
 	scan->marked_item = -1;
-	stride_batch_init(&scan->batch, context);
+	scan->reader.descriptor = descriptor;
+	stride_batch_init(&scan->reader.batch, context);
 	descriptor->xs_hitupdesc = (TupleDesc) scan;
 }
 
@@ -100,13 +101,17 @@ open_scan(StrideScan *scan)
 	stride_tree_open(&scan->tree, index, (KeyColumn *) ((char *) scan + memory.columns));
 	stride_bounds_init(&scan->bounds, &scan->tree.layout, (char *) scan + memory.bounds);
 	scan->bounds.scan_context = scan->context;
-	scan->skipper.target.key.values = (KeyValue *) ((char *) scan + memory.target_values);
+	scan->reader.tree = &scan->tree;
+	scan->reader.bounds = &scan->bounds;
+	scan->reader.counters = &scan->counters;
+	scan->reader.leaves_groups = scan->group_columns > 0;
+	scan->reader.skipper.target.key.values = (KeyValue *) ((char *) scan + memory.target_values);
 
 	/*
 	 * A pin stops VACUUM from marking all-visible the heap pages of rows that an index-only scan
 	 * has yet to return. Without WAL it is also the only proof that hints are still safe.
 	 */
-	scan->keeps_pins =
+	scan->reader.keeps_pins =
 		descriptor->heapRelation != NULL && (descriptor->xs_want_itup || !RelationNeedsWAL(index));
 	scan->opened = true;
 	return FALLBACK_NONE;
@@ -125,13 +130,12 @@ start_our_engine(StrideScan *scan)
 		fallback = open_scan(scan);
 	if (fallback == FALLBACK_NONE)
 		fallback = stride_bounds_set(bounds, descriptor->keyData, descriptor->numberOfKeys,
-									 scan->group_columns == 0);
+									 scan->group_columns > 0);
 	if (fallback != FALLBACK_NONE)
 		return fallback;
 
-	if (!bounds->empty && bounds->nsought > bounds->nproven)
-		stride_skipper_reset(&scan->skipper, bounds);
-	scan->short_jumps = false;
+	stride_reader_restart(&scan->reader);
+	lookahead_restart(&scan->lookahead);
 	scan->engine = ENGINE_STRIDE;
 	scan->counters.counts[COUNTER_SCANS]++;
 	descriptor->xs_recheck = false;
@@ -178,7 +182,7 @@ rescan(IndexScanDesc descriptor, ScanKey keys, int nkeys, ScanKey orderbys, int 
 	else
 	{
 		forget_mark(scan);
-		batch_release(&scan->batch, descriptor->indexRelation);
+		batch_release(&scan->reader.batch, descriptor->indexRelation);
 		for (int i = 0; keys != NULL && i < descriptor->numberOfKeys; i++)
 			descriptor->keyData[i] = keys[i];
 	}
@@ -186,13 +190,50 @@ rescan(IndexScanDesc descriptor, ScanKey keys, int nkeys, ScanKey orderbys, int 
 		scan->engine = ENGINE_UNDECIDED;
 }
 
-static inline bool
-return_item(IndexScanDesc descriptor, Batch *batch)
+static pg_noinline void
+save_marked_batch(StrideScan *scan)
 {
+	if (scan->marked_batch == NULL)
+	{
+		scan->marked_batch = MemoryContextAlloc(scan->context, sizeof(Batch));
+		stride_batch_init(scan->marked_batch, scan->context);
+	}
+	stride_batch_copy(scan->marked_batch, &scan->reader.batch);
+	scan->marked_batch->current = scan->marked_item;
+	scan->marked_item = -1;
+}
+
+/* Moves to the first match of the next leaf that has one. */
+static inline bool
+next_batch(StrideScan *scan, ScanDirection direction)
+{
+	if (unlikely(scan->marked_item >= 0))
+		save_marked_batch(scan);
+	while (stride_reader_advance(&scan->reader, direction))
+	{
+		if (scan->reader.batch.count > 0)
+			return true;
+	}
+	return false;
+}
+
+static pg_noinline bool
+look_ahead(StrideScan *scan, ScanDirection direction)
+{
+	scan->counters.counts[COUNTER_HEAP_PAGES_PREFETCHED] +=
+		stride_look_ahead(&scan->lookahead, &scan->reader, direction);
+	return true;
+}
+
+static inline bool
+return_item(IndexScanDesc descriptor, StrideScan *scan, ScanDirection direction)
+{
+	const Batch *batch = &scan->reader.batch;
+
 	descriptor->xs_heaptid = batch->tids[batch->current];
 	if (descriptor->xs_want_itup)
 		descriptor->xs_itup = batch_tuple(batch, batch->current);
-	return true;
+	return likely(--scan->lookahead.countdown > 0) || look_ahead(scan, direction);
 }
 
 static pg_noinline bool
@@ -202,7 +243,7 @@ get_tuple_from_next_batch(IndexScanDesc descriptor, ScanDirection direction)
 
 	if (!runs_on_our_engine(scan))
 		return btgettuple(descriptor, direction);
-	return stride_scan_next_batch(scan, direction) && return_item(descriptor, &scan->batch);
+	return next_batch(scan, direction) && return_item(descriptor, scan, direction);
 }
 
 static bool
@@ -210,9 +251,9 @@ get_tuple(IndexScanDesc descriptor, ScanDirection direction)
 {
 	StrideScan *scan = scan_of(descriptor);
 
-	if (likely(scan != NULL && scan->batch.count > 0))
+	if (likely(scan != NULL && scan->reader.batch.count > 0))
 	{
-		Batch *batch = &scan->batch;
+		Batch *batch = &scan->reader.batch;
 		int next = batch->current + (direction == batch->leaf.direction ? 1 : -1);
 
 		if (unlikely(descriptor->kill_prior_tuple))
@@ -220,7 +261,7 @@ get_tuple(IndexScanDesc descriptor, ScanDirection direction)
 		if (likely(next >= 0 && next < batch->count))
 		{
 			batch->current = next;
-			return return_item(descriptor, batch);
+			return return_item(descriptor, scan, direction);
 		}
 	}
 	return get_tuple_from_next_batch(descriptor, direction);
@@ -235,10 +276,10 @@ get_bitmap(IndexScanDesc descriptor, TIDBitmap *bitmap)
 	if (!runs_on_our_engine(scan))
 		return btgetbitmap(descriptor, bitmap);
 
-	while (stride_scan_next_batch(scan, ForwardScanDirection))
+	while (next_batch(scan, ForwardScanDirection))
 	{
-		tbm_add_tuples(bitmap, scan->batch.tids, scan->batch.count, false);
-		count += scan->batch.count;
+		tbm_add_tuples(bitmap, scan->reader.batch.tids, scan->reader.batch.count, false);
+		count += scan->reader.batch.count;
 	}
 	return count;
 }
@@ -255,8 +296,8 @@ mark_position(IndexScanDesc descriptor)
 		return;
 	}
 	forget_mark(scan);
-	if (batch_is_on_leaf(&scan->batch))
-		scan->marked_item = scan->batch.current;
+	if (batch_is_on_leaf(&scan->reader.batch))
+		scan->marked_item = scan->reader.batch.current;
 }
 
 static void
@@ -267,15 +308,14 @@ restore_position(IndexScanDesc descriptor)
 	if (!runs_on_our_engine(scan))
 		btrestrpos(descriptor);
 	else if (scan->marked_item >= 0)
-		scan->batch.current = scan->marked_item;
+		scan->reader.batch.current = scan->marked_item;
 	else
 	{
-		batch_release(&scan->batch, descriptor->indexRelation);
+		batch_release(&scan->reader.batch, descriptor->indexRelation);
 		if (scan->marked_batch != NULL && batch_is_on_leaf(scan->marked_batch))
-			stride_batch_copy(&scan->batch, scan->marked_batch);
-
-		/* The target has moved on since. The next leaf's first tuple will give it again. */
-		scan->next_move = MOVE_STEP;
+			stride_batch_copy(&scan->reader.batch, scan->marked_batch);
+		stride_reader_forget_course(&scan->reader);
+		lookahead_restart(&scan->lookahead);
 	}
 }
 
@@ -300,7 +340,7 @@ end_scan(IndexScanDesc descriptor)
 		return;
 
 	forget_mark(scan);
-	batch_release(&scan->batch, descriptor->indexRelation);
+	stride_reader_free(&scan->reader);
 	if (scan->counters.counts[COUNTER_SCANS] + scan->counters.counts[COUNTER_FALLBACK_SCANS] > 0)
 	{
 		ScanCounters counters = stride_scan_counters(scan);
@@ -313,9 +353,7 @@ end_scan(IndexScanDesc descriptor)
 		stride_batch_free(scan->marked_batch);
 		pfree(scan->marked_batch);
 	}
-	if (scan->skipper.target.source_copy != NULL)
-		pfree(scan->skipper.target.source_copy);
-	stride_batch_free(&scan->batch);
+	stride_lookahead_free(&scan->lookahead);
 	stride_bounds_free(&scan->bounds);
 	pfree(scan);
 	descriptor->xs_hitupdesc = NULL;

@@ -22,17 +22,17 @@ stride_scan_expect_groups(IndexScanDesc descriptor, int ncolumns)
 static bool
 item_is_short_of_target(StrideScan *scan, int item)
 {
-	return stride_tuple_precedes(&scan->tree.layout, &scan->skipper.target.key,
-								 batch_tuple(&scan->batch, item)) ==
-		   ScanDirectionIsForward(scan->batch.leaf.direction);
+	return stride_tuple_precedes(&scan->tree.layout, &scan->reader.skipper.target.key,
+								 batch_tuple(&scan->reader.batch, item)) ==
+		   ScanDirectionIsForward(scan->reader.batch.leaf.direction);
 }
 
 /* The last item short of the target, which the batch's own last item is not. */
 static int
 last_item_short_of_target(StrideScan *scan)
 {
-	int low = scan->batch.current;
-	int high = scan->batch.count - 1;
+	int low = scan->reader.batch.current;
+	int high = scan->reader.batch.count - 1;
 
 	for (int step = 1; high - low > 1; step *= 2)
 	{
@@ -55,14 +55,14 @@ stride_scan_leave_group(IndexScanDesc descriptor)
 	ScanDirection direction;
 
 	if (scan == NULL || scan->engine != ENGINE_STRIDE || scan->group_columns == 0 ||
-		!batch_is_on_leaf(&scan->batch))
+		!batch_is_on_leaf(&scan->reader.batch))
 		return;
-	batch = &scan->batch;
-	target = &scan->skipper.target;
+	batch = &scan->reader.batch;
+	target = &scan->reader.skipper.target;
 	direction = batch->leaf.direction;
 
 	/* This overwrites any target beyond the page. Stepping instead is always right. */
-	scan->next_move = MOVE_STEP;
+	scan->reader.next_move = MOVE_STEP;
 	if (stride_target_examine(target, &scan->bounds, batch_tuple(batch, batch->current),
 							  scan->group_columns, direction) != VERDICT_MATCH)
 		return;
@@ -77,7 +77,7 @@ stride_scan_leave_group(IndexScanDesc descriptor)
 	else
 	{
 		stride_target_detach(target, &scan->bounds);
-		scan->next_move = MOVE_JUMP;
+		scan->reader.next_move = MOVE_JUMP;
 	}
 	batch->current = batch->count - 1;
 }

@@ -40,4 +40,11 @@ extern Verdict stride_target_advance(Target *target, Bounds *bounds, int ncolumn
 /* Makes the key independent of its source tuple, before that goes away. */
 extern void stride_target_detach(Target *target, const Bounds *bounds);
 
+static inline void
+target_free(Target *target)
+{
+	if (target->source_copy != NULL)
+		pfree(target->source_copy);
+}
+
 #endif

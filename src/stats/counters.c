@@ -245,6 +245,10 @@ stride_fallback_reason(Fallback fallback)
 			return "operator family lacks a cross-type comparison";
 		case FALLBACK_COLLATION:
 			return "condition's collation differs from the index's";
+		case FALLBACK_TIME_ZONE:
+			return "timestamp compared with timestamptz where the time zone may change";
+		case FALLBACK_STOCK_SKIPS:
+			return "pg_stride.enable_skip_scan is off, and stock code can skip";
 	}
 	return NULL;
 }

@@ -197,6 +197,8 @@ find_obstacles(Relation index, const char **obstacles)
 		obstacles[FEATURE_DISTINCT_SCAN] = "pg_stride.enable_distinct_scan is off";
 	if (!stride_enable_prefetch)
 		obstacles[FEATURE_PREFETCH] = "pg_stride.enable_prefetch is off";
+	else if (RelationUsesLocalBuffers(index))
+		obstacles[FEATURE_PREFETCH] = "temporary indexes are not read ahead";
 }
 
 /* NULL for anything but an index, and for one that has just been dropped. */

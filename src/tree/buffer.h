@@ -16,11 +16,18 @@ buffer_hint_is_shared(Buffer hint)
 	return hint > 0 && hint <= NBuffers;
 }
 
+/* The address of a shared buffer that need not be pinned. */
+static inline Page
+unpinned_page(Buffer buffer)
+{
+	return BufferBlocks + (Size) (buffer - 1) * BLCKSZ;
+}
+
 /* Starts fetching what pinning a shared buffer, and checking its B-tree page, will read. */
 static inline Page
 prefetch_buffer_lines(Buffer buffer)
 {
-	Page page = BufferBlocks + (Size) (buffer - 1) * BLCKSZ;
+	Page page = unpinned_page(buffer);
 
 	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
 	__builtin_prefetch(page);

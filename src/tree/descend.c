@@ -55,13 +55,6 @@ stride_tree_open(Tree *tree, Relation index, KeyColumn *columns)
 	}
 }
 
-static inline bool
-is_live_leaf(Page page)
-{
-	return ((PageHeader) page)->pd_special == BLCKSZ - MAXALIGN(sizeof(BTPageOpaqueData)) &&
-		   !PageIsNew(page) && P_ISLEAF(BTPageGetOpaque(page)) && !P_IGNORE(BTPageGetOpaque(page));
-}
-
 /* Whether the right sibling of a locked leaf is in memory and links back to it. */
 static pg_noinline bool
 sibling_links_back(Relation index, Buffer buffer, Buffer sibling)
@@ -80,7 +73,8 @@ sibling_links_back(Relation index, Buffer buffer, Buffer sibling)
 	/* Left to right is the order in which writers lock siblings too. */
 	_bt_lockbuf(index, sibling, BT_READ);
 	page = BufferGetPage(sibling);
-	linked = is_live_leaf(page) && BTPageGetOpaque(page)->btpo_prev == BufferGetBlockNumber(buffer);
+	linked =
+		page_is_live(page, 0) && BTPageGetOpaque(page)->btpo_prev == BufferGetBlockNumber(buffer);
 	_bt_relbuf(index, sibling);
 	return linked;
 }
@@ -192,7 +186,7 @@ land_on_suggested_leaf(Descent *descent, PageEntry *entry, Landing *landing)
 		return false;
 	_bt_lockbuf(index, buffer, BT_READ);
 
-	if (likely(is_live_leaf(page)))
+	if (likely(page_is_live(page, 0)))
 	{
 		landing->position = search_from_rank(descent, page, guess);
 		if (likely(page_holds_position(descent, page, landing->position) &&
@@ -230,62 +224,69 @@ root_entry(const Descent *descent, Buffer root)
 	return entry;
 }
 
-/* Teaches the cache each page on the way, if "teach". */
-static bool
-descend_from_root(Descent *descent, bool teach, Landing *landing)
+/*
+ * From the locked root, goes down to "last_level", teaching the cache each inner page on the way
+ * unless "*entry", the root's, is NULL. Leaves there the entry of the page reached.
+ */
+static Buffer
+walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageEntry **entry,
+		  LeafPlace *place)
 {
-	Tree *tree = descent->tree;
-	Relation index = tree->layout.index;
-	Buffer buffer = lock_root_page(index);
-	PageEntry *entry = NULL;
-	uint32 level;
-	Page page;
-	int guess;
+	const KeyLayout *layout = &descent->tree->layout;
 
-	if (!BufferIsValid(buffer))
-		return false;
-	level = BTPageGetOpaque(BufferGetPage(buffer))->btpo_level;
-	landing->place = (LeafPlace){P_NONE, 0, 1};
-	if (teach && level > 0)
-	{
-		tree->cache_misses++;
-		entry = root_entry(descent, buffer);
-	}
-
-	for (;; level--)
+	for (uint32 level = BTPageGetOpaque(BufferGetPage(buffer))->btpo_level;; level--)
 	{
 		BlockNumber block;
+		Page page;
 		int offset;
 
 		buffer = move_right_to_key(descent, buffer);
-		stride_tree_check_level(index, buffer, level);
+		stride_tree_check_level(layout->index, buffer, level);
 		page = BufferGetPage(buffer);
 		block = BufferGetBlockNumber(buffer);
-		if (entry != NULL && (entry->block != block || !descent->cached))
-			entry = NULL;
-		if (level == 0)
-			break;
+		if (*entry != NULL && ((*entry)->block != block || !descent->cached))
+			*entry = NULL;
+		if (level <= last_level)
+			return buffer;
 
-		offset = stride_search_inner(&tree->layout, descent->key, page, descent->direction);
-		landing->place =
-			(LeafPlace){block, offset - page_start(page), page_end(page) - page_start(page)};
-		if (entry != NULL)
-			entry = stride_route_learn(entry, tree->cache_tag, &tree->layout, page, offset,
-									   descent->misled);
+		offset = stride_search_inner(layout, descent->key, page, descent->direction);
+		*place = (LeafPlace){block, offset - page_start(page), page_end(page) - page_start(page)};
+		if (*entry != NULL)
+			*entry = stride_route_learn(*entry, descent->tree->cache_tag, layout, page, offset,
+										descent->misled);
 
 		block = BTreeTupleGetDownLink(page_tuple(page, offset));
-		_bt_relbuf(index, buffer);
+		_bt_relbuf(layout->index, buffer);
 		stride_pause_point("before-child");
-		buffer = stride_tree_lock_block(index, InvalidBuffer, block);
+		buffer = stride_tree_lock_block(layout->index, InvalidBuffer, block);
+	}
+}
+
+static bool
+descend_from_root(Descent *descent, bool use_cache, Landing *landing)
+{
+	Buffer root = lock_root_page(descent->tree->layout.index);
+	PageEntry *entry = NULL;
+	Page page;
+	int guess;
+
+	if (!BufferIsValid(root))
+		return false;
+	if (use_cache && !P_ISLEAF(BTPageGetOpaque(BufferGetPage(root))))
+	{
+		descent->tree->cache_misses++;
+		entry = root_entry(descent, root);
 	}
 
+	landing->place = (LeafPlace){P_NONE, 0, 1};
+	landing->buffer = walk_down(descent, root, 0, &entry, &landing->place);
+	page = BufferGetPage(landing->buffer);
 	if (entry != NULL)
 	{
-		entry->buffer = buffer;
+		entry->buffer = landing->buffer;
 		entry->linked_lsn = (uint32) PageGetLSN(page);
 	}
 	guess = guess_rank(descent, entry, page);
-	landing->buffer = buffer;
 	landing->position = search_from_rank(descent, page, guess);
 	review_guess(descent, entry, page, guess, landing->position);
 	return true;
@@ -342,4 +343,23 @@ stride_tree_anticipate(Tree *tree, const SearchKey *key, ScanDirection direction
 	buffer = entry != NULL ? *(volatile Buffer *) &entry->buffer : InvalidBuffer;
 	if (buffer_hint_is_shared(buffer))
 		(void) guess_rank(&descent, entry, prefetch_buffer_lines(buffer));
+}
+
+Buffer
+stride_tree_find_parent(Tree *tree, const SearchKey *key, ScanDirection direction)
+{
+	Buffer buffer = lock_root_page(tree->layout.index);
+	PageEntry *entry = NULL;
+	Descent descent;
+	LeafPlace place;
+
+	if (!BufferIsValid(buffer))
+		return InvalidBuffer;
+	if (P_ISLEAF(BTPageGetOpaque(BufferGetPage(buffer))))
+	{
+		_bt_relbuf(tree->layout.index, buffer);
+		return InvalidBuffer;
+	}
+	begin_descent(&descent, tree, key, direction);
+	return walk_down(&descent, buffer, 1, &entry, &place);
 }

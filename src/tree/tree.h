@@ -40,6 +40,9 @@ extern bool stride_tree_is_cacheable(const KeyLayout *layout);
 extern bool stride_tree_descend(Tree *tree, const SearchKey *key, ScanDirection direction,
 								Landing *landing);
 
+/* Locks the parent of the key's leaf instead. InvalidBuffer if there is no such level. */
+extern Buffer stride_tree_find_parent(Tree *tree, const SearchKey *key, ScanDirection direction);
+
 /* Starts fetching into the CPU's cache what a later descent to this key will read. */
 extern void stride_tree_anticipate(Tree *tree, const SearchKey *key, ScanDirection direction);
 

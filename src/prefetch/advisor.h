@@ -1,0 +1,52 @@
+/*
+ * advisor.h
+ *		Tells the kernel which blocks of a relation a scan will read, and decides how far ahead.
+ */
+#ifndef STRIDE_PREFETCH_ADVISOR_H
+#define STRIDE_PREFETCH_ADVISOR_H
+
+#include "portability/instr_time.h"
+#include "storage/block.h"
+#include "utils/relcache.h"
+
+#define MAX_DISTANCE 512
+
+/* All zeros is a valid idle state. Distances count leaves for an index, rows for a table. */
+typedef struct Advisor
+{
+	int distance;		 /* how far ahead of the scan advice should reach; 0 when idle */
+	int max_distance;	 /* 0 until first started, -1 if advice is off */
+	int rest;			 /* how far the scan must go before the advisor starts again */
+	int last_rest;		 /* rests grow while starting proves needless */
+	BlockNumber nblocks; /* the relation has at least this many */
+	BlockNumber last_block;
+	int ascent; /* length of the run of ascending neighbours that ends in "last_block" */
+} Advisor;
+
+/* After the scan has had to read a page. Returns false if advice is off, or resting. */
+extern bool stride_advisor_start(Advisor *advisor, Relation relation);
+
+/*
+ * Takes the next blocks that the scan will need, in that order, and adapts the distance. Reorders
+ * "blocks". Returns how many it advised.
+ */
+extern int stride_advise(Advisor *advisor, Relation relation, BlockNumber *blocks, int count);
+
+/* Whether a block exists. Our lock on the relation keeps it from shrinking. */
+extern bool stride_advisor_has_block(Advisor *advisor, Relation relation, BlockNumber block);
+
+/* An inner page or a page of dead rows may lie between two that the kernel reads as a sequence. */
+static inline bool
+block_ascends_from(BlockNumber block, BlockNumber previous)
+{
+	return block > previous && block - previous <= 2;
+}
+
+static inline double
+nanoseconds_between(instr_time start, instr_time end)
+{
+	INSTR_TIME_SUBTRACT(end, start);
+	return INSTR_TIME_GET_DOUBLE(end) * 1e9;
+}
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * leaves.h
+ *		Read-ahead of the leaves that a scan is coming to.
+ */
+#ifndef STRIDE_PREFETCH_LEAVES_H
+#define STRIDE_PREFETCH_LEAVES_H
+
+#include "scan/bounds.h"
+#include "tree/tree.h"
+
+typedef struct LeafReadAhead LeafReadAhead;
+
+extern LeafReadAhead *stride_leaves_create(Tree *tree, Bounds *bounds);
+extern void stride_leaves_free(LeafReadAhead *ahead);
+
+/* For a scan that restarts, turns round or returns to a mark. */
+extern void stride_leaves_forget(LeafReadAhead *ahead);
+
+/*
+ * Reports that the scan has moved on to a leaf, and whether it had to read it. "place" is the last
+ * that the scan knows of the leaf's parent, and may be corrected. The caller holds no page lock.
+ * Returns the number of leaves advised.
+ */
+extern int stride_leaves_advance(LeafReadAhead *ahead, BlockNumber leaf, LeafPlace *place,
+								 ScanDirection direction, bool was_read);
+
+#endif

@@ -1,0 +1,115 @@
+/*
+ * pipeline.c
+ *		Fetches into the CPU's cache the heap tuples that a scan is about to visit.
+ *
+ * A scattered row costs a chain of cache misses: buffer descriptor, page header, line pointer,
+ * tuple. One stage finds a row's buffer and requests the first three; a few rows later the next
+ * reads the line pointer and requests the tuple. Pages are read without a pin, but only to compute
+ * an address within the buffer to prefetch.
+ *
+ * The extra buffer lookup is a loss if the rows are in the CPU's cache already, which nothing but a
+ * clock can tell. So a long scan now and then times some rows each way, and keeps the faster.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+
+#include "cache/arena.h"
+#include "prefetch/advisor.h"
+#include "prefetch/pipeline.h"
+#include "tree/buffer.h"
+
+#define ROWS_TO_TIME 64
+#define ROWS_TO_REST 512
+#define ROWS_TO_RUN 4096
+
+/* A row that takes less has no miss worth hiding. */
+#define CHEAP_ROW_NANOSECONDS 200
+
+static inline ItemId
+line_pointer(Page page, OffsetNumber offset)
+{
+	return &((PageHeader) page)->pd_linp[(offset - 1U) % MaxHeapTuplesPerPage];
+}
+
+static void
+request_tuples(Pipeline *pipeline)
+{
+	for (int i = 0; i < PIPELINE_STEP; i++)
+	{
+		if (BufferIsValid(pipeline->buffers[i]))
+		{
+			Page page = unpinned_page(pipeline->buffers[i]);
+			ItemIdData id = *line_pointer(page, pipeline->offsets[i]);
+
+			__builtin_prefetch(page + ItemIdGetOffset(&id) % BLCKSZ);
+			__builtin_prefetch(page + (ItemIdGetOffset(&id) + CACHE_LINE - 1) % BLCKSZ);
+		}
+		pipeline->buffers[i] = InvalidBuffer;
+	}
+}
+
+static void
+request_pages(Pipeline *pipeline, Relation heap, const ItemPointerData *coming, int ncoming)
+{
+	for (int i = 0, n = 2 * PIPELINE_STEP; i < PIPELINE_STEP && n < ncoming; i++, n++)
+	{
+		BlockNumber block = ItemPointerGetBlockNumberNoCheck(&coming[n]);
+		Buffer buffer;
+
+		if (block == ItemPointerGetBlockNumberNoCheck(&coming[n - 1]))
+			continue;
+		buffer = stride_find_buffer(heap, block);
+		if (!BufferIsValid(buffer))
+			continue;
+
+		pipeline->buffers[i] = buffer;
+		pipeline->offsets[i] = ItemPointerGetOffsetNumberNoCheck(&coming[n]);
+		__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+		__builtin_prefetch(unpinned_page(buffer));
+		__builtin_prefetch(line_pointer(unpinned_page(buffer), pipeline->offsets[i]));
+	}
+}
+
+static void
+enter_next_phase(Pipeline *pipeline)
+{
+	static const int lengths[] = {[PIPELINE_RESTING] = ROWS_TO_REST,
+								  [PIPELINE_TIMING_WITHOUT] = ROWS_TO_TIME,
+								  [PIPELINE_TIMING_WITH] = ROWS_TO_TIME,
+								  [PIPELINE_RUNNING] = ROWS_TO_RUN};
+	instr_time now;
+	double cost;
+
+	INSTR_TIME_SET_CURRENT(now);
+	cost = nanoseconds_between(pipeline->phase_start, now) / Max(pipeline->rows, 1);
+
+	if (pipeline->phase == PIPELINE_TIMING_WITHOUT)
+	{
+		pipeline->cost_without = cost;
+		pipeline->phase = cost < CHEAP_ROW_NANOSECONDS ? PIPELINE_RESTING : PIPELINE_TIMING_WITH;
+	}
+	else if (pipeline->phase == PIPELINE_TIMING_WITH)
+		pipeline->phase = cost < pipeline->cost_without ? PIPELINE_RUNNING : PIPELINE_RESTING;
+	else
+		pipeline->phase = PIPELINE_TIMING_WITHOUT;
+
+	pipeline->rows = 0;
+	pipeline->phase_length = lengths[pipeline->phase];
+	pipeline->phase_start = now;
+}
+
+int
+stride_pipeline_advance(Pipeline *pipeline, Relation heap, int rows, const ItemPointerData *coming,
+						int ncoming)
+{
+	pipeline->rows += rows;
+	if (pipeline->rows >= pipeline->phase_length)
+		enter_next_phase(pipeline);
+	if (pipeline->phase < PIPELINE_TIMING_WITH)
+		return pipeline->phase_length - pipeline->rows;
+
+	request_tuples(pipeline);
+	request_pages(pipeline, heap, coming, ncoming);
+	return PIPELINE_STEP;
+}

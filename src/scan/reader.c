@@ -1,0 +1,357 @@
+/*
+ * reader.c
+ *		Takes a scan from leaf to leaf, and reads each one's matches into a batch.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/instrument.h"
+#include "miscadmin.h"
+#include "storage/predicate.h"
+
+#include "compat/engine.h"
+#include "prefetch/advisor.h"
+#include "scan/filter.h"
+#include "scan/reader.h"
+#include "settings.h"
+#include "testing/pause.h"
+
+/* Where, from the scan's position, the span between its ends stops on this page. */
+static inline int
+find_limit(Reader *reader, Page page, PagePosition position, Move move, ScanDirection direction)
+{
+	const SearchKey *end = &reader->bounds->ends[far_side(direction)];
+	int exit = page_exit(page, direction);
+	int from = position.offset;
+	int guess = exit;
+
+	if (from == exit)
+		return exit;
+
+	if (move == MOVE_START && reader->bounds->point)
+	{
+		/* The search for the start has already compared the first tuple. */
+		if (!(ScanDirectionIsForward(direction) ? position.tie_after : position.tie_before))
+			return from;
+		from += direction;
+		guess = from;
+	}
+	else if (move == MOVE_START && end->ncolumns > 0 && !end->values[end->ncolumns - 1].isnull)
+		guess = NO_GUESS;
+	return search_ahead(reader->bounds->layout, end, page, from, exit, guess).offset;
+}
+
+static inline bool
+span_continues(Reader *reader, Page page, int limit, ScanDirection direction)
+{
+	if (limit != page_exit(page, direction))
+		return false;
+	if (ScanDirectionIsBackward(direction))
+		return !P_LEFTMOST(BTPageGetOpaque(page));
+	return key_is_right_of_page(reader->bounds->layout, &reader->bounds->ends[SIDE_HIGH], page,
+								BackwardScanDirection);
+}
+
+/*
+ * A descent must not come back to tuples that the scan has passed, so the target has to lie
+ * outside this page: past its high key, or before its first tuple.
+ */
+static Move
+choose_move_to_target(Reader *reader, Page page, ScanDirection direction)
+{
+	const KeyLayout *layout = reader->bounds->layout;
+	Target *target = &reader->skipper.target;
+
+	if (ScanDirectionIsForward(direction)
+			? !key_is_right_of_page(layout, &target->key, page, direction)
+			: page_start(page) < page_end(page) &&
+				  stride_tuple_precedes(layout, &target->key, page_tuple(page, page_start(page))))
+		return MOVE_STEP;
+
+	stride_target_detach(target, reader->bounds);
+	return reader->short_jumps ? MOVE_STEP_TO_TARGET : MOVE_JUMP;
+}
+
+static inline PageOutcome
+select_matches(Reader *reader, Page page, int position, int limit, Move move,
+			   ScanDirection direction, Selection *selection)
+{
+	Bounds *bounds = reader->bounds;
+	PageOutcome outcome = OUTCOME_CONTINUE;
+
+	selection->count = 0;
+	if (bounds->nsought <= bounds->nproven)
+		select_span(selection, position, limit, direction);
+	else if (position != limit)
+		outcome =
+			stride_skip_page(&reader->skipper, bounds, page, position, limit, direction, selection);
+	else if (move == MOVE_STEP_TO_TARGET)
+	{
+		reader->short_jumps = false;
+		outcome = OUTCOME_TARGET;
+	}
+
+	if (bounds->nsought < bounds->ntested)
+		stride_filter_columns(bounds, bounds->nsought, bounds->ntested, page, selection, 0);
+	if (bounds->rows != NULL)
+		stride_filter_rows(bounds, page, selection);
+	return outcome;
+}
+
+/* Fills the batch from a locked leaf, and unlocks it. */
+static inline void
+read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move, ScanDirection direction)
+{
+	IndexScanDesc descriptor = reader->descriptor;
+	Relation index = descriptor->indexRelation;
+	Page page = BufferGetPage(buffer);
+	BatchLeaf *leaf = &reader->batch.leaf;
+	int limit = find_limit(reader, page, position, move, direction);
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	Selection selection;
+	PageOutcome outcome;
+
+	/* Even a leaf without a match covers keys that a later insert could make one. */
+	if (!reader->is_scout)
+		PredicateLockPage(index, block, descriptor->xs_snapshot);
+
+	outcome = select_matches(reader, page, position.offset, limit, move, direction, &selection);
+	stride_batch_fill(&reader->batch, reader->bounds->layout, page, &selection,
+					  descriptor->ignore_killed_tuples,
+					  (descriptor->xs_want_itup && !reader->is_scout) || reader->leaves_groups);
+	reader->batch.current = 0;
+
+	leaf->block = block;
+	leaf->direction = direction;
+	leaf->links[SIDE_LOW] = BTPageGetOpaque(page)->btpo_prev;
+	leaf->links[SIDE_HIGH] = BTPageGetOpaque(page)->btpo_next;
+	leaf->more[near_side(direction)] = move != MOVE_START;
+	leaf->more[far_side(direction)] =
+		outcome != OUTCOME_END && span_continues(reader, page, limit, direction);
+
+	reader->next_move = MOVE_STEP;
+	if (outcome == OUTCOME_TARGET && leaf->more[far_side(direction)])
+		reader->next_move = choose_move_to_target(reader, page, direction);
+
+	if (reader->keeps_pins && reader->batch.count > 0)
+	{
+		leaf->buffer = buffer;
+		_bt_unlockbuf(index, buffer);
+		return;
+	}
+	if (reader->batch.count > 0 && descriptor->heapRelation != NULL)
+		leaf->lsn = BufferGetLSNAtomic(buffer);
+	_bt_relbuf(index, buffer);
+}
+
+/* An index without a root has no page to predicate-lock. */
+static pg_noinline bool
+descend_again_under_lock(Reader *reader, const SearchKey *key, ScanDirection direction,
+						 Landing *landing)
+{
+	if (!IsolationIsSerializable())
+		return false;
+	stride_pause_point("empty-index");
+	PredicateLockRelation(reader->descriptor->indexRelation, reader->descriptor->xs_snapshot);
+
+	/* An insert just before we took the lock met no conflict, so we must meet its tuple. */
+	return stride_tree_descend(reader->tree, key, direction, landing);
+}
+
+/* At least this many leaves lie between two places; under different parents there may be more. */
+static int
+leaves_between(LeafPlace from, LeafPlace to, ScanDirection direction)
+{
+	int distance;
+
+	if (from.parent == to.parent)
+		distance = (to.slot - from.slot) * direction;
+	else if (ScanDirectionIsForward(direction))
+		distance = from.nslots - from.slot + to.slot;
+	else
+		distance = from.slot + to.nslots - to.slot;
+	return Max(distance - 1, 0);
+}
+
+/* While this element's leaf is read, the CPU can fetch the next one's. */
+static void
+anticipate_next_element(Reader *reader, ScanDirection direction)
+{
+	const SearchKey *target = &reader->skipper.target.key;
+	int n = reader->bounds->nproven;
+	KeyArray *array = n < target->ncolumns ? reader->bounds->columns[n].array : NULL;
+	KeyValue values[INDEX_MAX_KEYS];
+	SearchKey key = {target->ncolumns, target->after, values};
+
+	if (array == NULL || array->current + direction < 0 ||
+		array->current + direction >= array->count)
+		return;
+	memcpy(values, target->values, key.ncolumns * sizeof(KeyValue));
+	array_element(array, array->current + direction, &values[n]);
+	stride_tree_anticipate(reader->tree, &key, direction);
+}
+
+static inline bool
+descend(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, Landing *landing)
+{
+	const SearchKey *key = move == MOVE_START ? &reader->bounds->ends[near_side(direction)]
+											  : &reader->skipper.target.key;
+
+	if (move == MOVE_JUMP)
+		anticipate_next_element(reader, direction);
+
+	if (!reader->is_scout)
+		count_index_search(reader->descriptor);
+	if (!stride_tree_descend(reader->tree, key, direction, landing) &&
+		!descend_again_under_lock(reader, key, direction, landing))
+		return false;
+
+	if (move == MOVE_JUMP)
+	{
+		BlockNumber block = BufferGetBlockNumber(landing->buffer);
+
+		reader->short_jumps = block == from->links[far_side(direction)] || block == from->block;
+		if (!reader->is_scout)
+			reader->counters->counts[COUNTER_PAGES_SKIPPED] +=
+				leaves_between(reader->place, landing->place, direction);
+	}
+	reader->place = landing->place;
+	return true;
+}
+
+static inline bool
+step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, Landing *landing)
+{
+	const KeyLayout *layout = reader->bounds->layout;
+	Page page;
+
+	landing->buffer = stride_tree_step(reader->descriptor->indexRelation, from->block,
+									   from->links[far_side(direction)], direction);
+	if (!BufferIsValid(landing->buffer))
+		return false;
+	reader->place.slot += direction;
+
+	page = BufferGetPage(landing->buffer);
+	if (move == MOVE_STEP_TO_TARGET)
+		landing->position = stride_search_leaf(layout, &reader->skipper.target.key, page,
+											   page_start(page), page_end(page), NO_GUESS);
+	else if (ScanDirectionIsBackward(direction))
+		landing->position = (PagePosition){page_end(page), false, false};
+	else
+	{
+		/* This leaf may have inherited a deleted one's key range, and new keys below our low end.
+		 */
+		landing->position = stride_search_leaf(layout, &reader->bounds->ends[SIDE_LOW], page,
+											   page_start(page), page_end(page), page_start(page));
+	}
+	return true;
+}
+
+/* A forward scan of neighbouring blocks is best left to the kernel's own read-ahead. */
+static inline void
+read_ahead(Reader *reader, BlockNumber from, ScanDirection direction, bool was_read)
+{
+	const BatchLeaf *leaf = &reader->batch.leaf;
+
+	if (!leaf->more[far_side(direction)] || !stride_enable_prefetch || reader->leaves_groups)
+		return;
+	if (block_ascends_from(leaf->block, from) && reader->next_move != MOVE_JUMP &&
+		block_ascends_from(leaf->links[far_side(direction)], leaf->block))
+		was_read = false;
+
+	if (reader->read_ahead == NULL && was_read)
+		reader->read_ahead = stride_leaves_create(reader->tree, reader->bounds);
+	if (reader->read_ahead != NULL)
+		reader->counters->counts[COUNTER_PAGES_PREFETCHED] += stride_leaves_advance(
+			reader->read_ahead, leaf->block, &reader->place, direction, was_read);
+}
+
+/* A scan that has run off an end is on no leaf, and starts afresh if asked again, as stock does. */
+bool
+stride_reader_advance(Reader *reader, ScanDirection direction)
+{
+	BatchLeaf from = reader->batch.leaf;
+	Move move = MOVE_START;
+	Landing landing;
+	int64 reads;
+
+	if (batch_is_on_leaf(&reader->batch))
+	{
+		batch_release(&reader->batch, reader->descriptor->indexRelation);
+		if (!from.more[far_side(direction)])
+			return false;
+		move = direction == from.direction ? reader->next_move : MOVE_STEP;
+		CHECK_FOR_INTERRUPTS();
+	}
+	else if (reader->bounds->empty)
+		return false;
+
+	reads = pgBufferUsage.shared_blks_read;
+	if (!(move == MOVE_START || move == MOVE_JUMP
+			  ? descend(reader, move, &from, direction, &landing)
+			  : step(reader, move, &from, direction, &landing)))
+		return false;
+	read_leaf(reader, landing.buffer, landing.position, move, direction);
+
+	/* Only a scan that has gone on to a second leaf is likely to want more. */
+	if (move != MOVE_START)
+		read_ahead(reader, from.block, direction, pgBufferUsage.shared_blks_read != reads);
+	return true;
+}
+
+void
+stride_reader_forget_course(Reader *reader)
+{
+	/* The next leaf's first tuple will give the target again. */
+	reader->next_move = MOVE_STEP;
+	if (reader->read_ahead != NULL)
+		stride_leaves_forget(reader->read_ahead);
+}
+
+void
+stride_reader_restart(Reader *reader)
+{
+	const Bounds *bounds = reader->bounds;
+
+	if (!bounds->empty && bounds->nsought > bounds->nproven)
+		stride_skipper_reset(&reader->skipper, bounds);
+	reader->short_jumps = false;
+	stride_reader_forget_course(reader);
+}
+
+Reader *
+stride_reader_create_scout(const Reader *reader)
+{
+	MemoryContext context = reader->bounds->scan_context;
+	Reader *scout = MemoryContextAllocZero(
+		context, MAXALIGN(sizeof(Reader)) + reader->bounds->layout->ncolumns * sizeof(KeyValue));
+
+	scout->descriptor = reader->descriptor;
+	scout->tree = reader->tree;
+	scout->bounds = reader->bounds;
+	scout->counters = reader->counters;
+	scout->is_scout = true;
+	scout->skipper.target.key.values = (KeyValue *) ((char *) scout + MAXALIGN(sizeof(Reader)));
+	stride_batch_init(&scout->batch, context);
+	return scout;
+}
+
+void
+stride_reader_follow(Reader *scout, const Reader *reader)
+{
+	stride_reader_restart(scout);
+	scout->place = reader->place;
+	scout->batch.leaf = reader->batch.leaf;
+	scout->batch.leaf.buffer = InvalidBuffer;
+	scout->batch.count = scout->batch.current = 0;
+}
+
+void
+stride_reader_free(Reader *reader)
+{
+	batch_release(&reader->batch, reader->descriptor->indexRelation);
+	stride_batch_free(&reader->batch);
+	target_free(&reader->skipper.target);
+	if (reader->read_ahead != NULL)
+		stride_leaves_free(reader->read_ahead);
+}
