@@ -14,7 +14,6 @@
 #include "scan/scan.h"
 #include "settings.h"
 #include "shared_memory.h"
-#include "stats/counters.h"
 #include "stats/explain.h"
 
 STRIDE_MODULE_MAGIC("1.0.0");
@@ -26,7 +25,6 @@ _PG_init(void)
 {
 	stride_define_settings();
 	stride_shared_memory_init();
-	stride_counters_init();
 	stride_explain_init();
 	stride_scan_init();
 	stride_skip_cost_init();

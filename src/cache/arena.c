@@ -51,7 +51,6 @@ typedef struct DirectorySlot
 
 Arena stride_arena;
 
-static void *private_memory = NULL;
 static Size arena_size = 0;
 
 static Size
@@ -111,15 +110,16 @@ stride_arena_open(void)
 	if (unlikely(stride_arena.nlines == 0))
 	{
 		Size size = stride_arena.shared ? 0 : configured_size(DEFAULT_PRIVATE_SIZE);
+		void *memory;
 
 		if (size == 0)
 			return false;
-		private_memory = MemoryContextAllocExtended(
-			TopMemoryContext, size, MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO);
-		if (private_memory == NULL)
+		memory =
+			MemoryContextAllocExtended(TopMemoryContext, size, MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM);
+		if (memory == NULL)
 			return false;
 		arena_size = size;
-		attach(private_memory, size, true);
+		attach(memory, size, true);
 	}
 
 	/* Starting out of step lets connections that make few descents move the clock too. */
@@ -280,6 +280,14 @@ allocate(uint32 lines, CacheTime claim)
 	{
 		control->filled += lines;
 		return control->filled - lines;
+	}
+
+	/* Too short a tail joins the rest, or it would go on promising room. */
+	if (control->filled < stride_arena.nlines)
+	{
+		*object_at(control->filled) =
+			(CacheObject){.lines = (uint16) (stride_arena.nlines - control->filled)};
+		control->filled = stride_arena.nlines;
 	}
 
 	run = sweep(lines, claim);

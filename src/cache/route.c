@@ -207,7 +207,9 @@ fill_separators(Route *route, const PageImages *images)
 	for (int i = 0; i < images->count; i++)
 	{
 		ByteString image = page_image(images, i);
-		Size length = image.length - prefix_length;
+
+		/* Only keys that were compressed on the page can be long enough to be cut. */
+		Size length = Min(image.length - prefix_length, PG_UINT16_MAX / images->count);
 		char head[sizeof(int32)] = {0};
 
 		memcpy(head, image.data + prefix_length, Min(length, sizeof(head)));
@@ -257,7 +259,8 @@ build_route(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page pa
 							  .level = (uint16) BTPageGetOpaque(page)->btpo_level}};
 	PageImages images;
 	int prefix_length;
-	int tails_length;
+	RouteHeader *copy;
+	Size size;
 
 	if (!stride_arena_has_room(lay_out(&route, NULL), claim, old_object) ||
 		!stride_page_is_sound(page))
@@ -271,24 +274,18 @@ build_route(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page pa
 
 		prefix_length = Min(prefix_length, shared);
 	}
-	tails_length = images.bytes.len - images.count * prefix_length;
+	route.header.prefix_length = (uint16) prefix_length;
+	route.header.tails_length =
+		(uint16) Min(images.bytes.len - images.count * prefix_length, PG_UINT16_MAX);
 
-	if (tails_length <= PG_UINT16_MAX)
-	{
-		Size size;
-		RouteHeader *copy;
-
-		route.header.prefix_length = (uint16) prefix_length;
-		route.header.tails_length = (uint16) tails_length;
-		size = lay_out(&route, NULL);
-		copy = palloc0(size);
-		*copy = route.header;
-		lay_out(&route, (char *) copy);
-		fill_separators(&route, &images);
-		fill_entries(&route, page, old_object != NULL ? &old : NULL);
-		stride_arena_store(entry, &copy->object, size, claim, old_object);
-		pfree(copy);
-	}
+	size = lay_out(&route, NULL);
+	copy = palloc0(size);
+	*copy = route.header;
+	lay_out(&route, (char *) copy);
+	fill_separators(&route, &images);
+	fill_entries(&route, page, old_object != NULL ? &old : NULL);
+	stride_arena_store(entry, &copy->object, size, claim, old_object);
+	pfree(copy);
 	pfree(images.bytes.data);
 }
 

@@ -50,10 +50,7 @@ stride_numeric_view(NumericView *view, const char *data, int length)
 			break;
 	}
 
-	for (; first < end && numeric_word(data, first) == 0; first++)
-		weight--;
-	while (first < end && numeric_word(data, end - 1) == 0)
-		end--;
+	/* Stored values have no leading or trailing zero digits, so zero has no digits at all. */
 	if (first >= end)
 		return;
 

@@ -145,11 +145,17 @@ stride_node_counters(PlanState *node, ScanCounters *counters)
 static void
 executor_start(QueryDesc *query, int flags)
 {
+	ListCell *cell;
+
 	if (next_executor_start)
 		next_executor_start(query, flags);
 	else
 		standard_ExecutorStart(query, flags);
 	stride_attach_plan(query->planstate);
+
+	/* Some nodes link their sub-selects into the tree only when they first run. */
+	foreach(cell, query->estate->es_subplanstates)
+		stride_attach_plan(lfirst(cell));
 }
 
 void

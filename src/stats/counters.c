@@ -3,23 +3,22 @@
  *		What the engine has done for each index, over all connections.
  *
  * A table of fixed size, updated with atomic operations and no lock. An index may take any slot in
- * a short window. If those are all taken, its counts go only to the totals.
+ * a short window. If those all belong to indexes that still exist, its counts go only to the
+ *totals.
  */
 #include "postgres.h"
 
-#include "catalog/objectaccess.h"
-#include "catalog/pg_class.h"
-#include "catalog/pg_database.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
-#include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "stats/counters.h"
 
 #define SHARED_SLOTS 16384
 #define PRIVATE_SLOTS 1024
 #define WINDOW 32
+#define REFUSALS_BETWEEN_LOOKS 1024
 
 typedef struct CounterSlot
 {
@@ -32,13 +31,8 @@ typedef struct CounterSlot
 static CounterSlot *slots = NULL;
 static uint32 nslots = 0;
 
-static object_access_hook_type next_object_access_hook = NULL;
-
-static Size
-table_size(uint32 count)
-{
-	return (count + 1) * sizeof(CounterSlot);
-}
+/* Untouched, and so free, in a preloaded library. */
+static CounterSlot private_slots[PRIVATE_SLOTS + 1];
 
 static void
 attach(void *memory, uint32 count, bool initialize)
@@ -57,7 +51,7 @@ attach(void *memory, uint32 count, bool initialize)
 Size
 stride_counters_shared_size(void)
 {
-	return table_size(SHARED_SLOTS);
+	return (SHARED_SLOTS + 1) * sizeof(CounterSlot);
 }
 
 void
@@ -70,8 +64,7 @@ static inline void
 open_table(void)
 {
 	if (unlikely(slots == NULL))
-		attach(MemoryContextAlloc(TopMemoryContext, table_size(PRIVATE_SLOTS)), PRIVATE_SLOTS,
-			   true);
+		attach(private_slots, PRIVATE_SLOTS, true);
 }
 
 static inline uint64
@@ -87,6 +80,54 @@ window_of(Oid index)
 
 	open_table();
 	return &slots[((uint64) hash * (nslots - WINDOW + 1)) >> 32];
+}
+
+static void
+free_slot(CounterSlot *slot, bool keep_in_totals)
+{
+	for (int counter = 0; counter < NUM_COUNTERS; counter++)
+	{
+		uint64 count = pg_atomic_exchange_u64(&slot->counts[counter], 0);
+
+		if (keep_in_totals)
+			pg_atomic_fetch_add_u64(&slots[nslots].counts[counter], (int64) count);
+	}
+	pg_atomic_write_u32(&slot->last_fallback, FALLBACK_NONE);
+	pg_atomic_exchange_u64(&slot->key, 0);
+}
+
+/* Of another database's indexes we can tell only whether the database is gone. */
+static bool
+is_dropped(uint64 key)
+{
+	Oid database = (Oid) (key >> 32);
+
+	if (database == MyDatabaseId)
+		return !SearchSysCacheExists1(RELOID, ObjectIdGetDatum((Oid) key));
+	return !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database));
+}
+
+/* Frees a slot of a dropped index. After finding none, it does not look again for a while. */
+static pg_noinline bool
+make_room(CounterSlot *window)
+{
+	static int refusals_left = 0;
+
+	if (refusals_left > 0)
+	{
+		refusals_left--;
+		return false;
+	}
+	for (int i = 0; i < WINDOW; i++)
+	{
+		if (is_dropped(pg_atomic_read_u64(&window[i].key)))
+		{
+			free_slot(&window[i], true);
+			return true;
+		}
+	}
+	refusals_left = REFUSALS_BETWEEN_LOOKS;
+	return false;
 }
 
 static CounterSlot *
@@ -108,7 +149,7 @@ claim_slot(Oid index)
 			found == key)
 			return &window[i];
 	}
-	return &slots[nslots];
+	return make_room(window) ? claim_slot(index) : &slots[nslots];
 }
 
 void
@@ -162,62 +203,12 @@ stride_counters_total(void)
 	return sum;
 }
 
-static void
-free_slot(CounterSlot *slot, bool keep_in_totals)
-{
-	for (int counter = 0; counter < NUM_COUNTERS; counter++)
-	{
-		uint64 count = pg_atomic_exchange_u64(&slot->counts[counter], 0);
-
-		if (keep_in_totals)
-			pg_atomic_fetch_add_u64(&slots[nslots].counts[counter], (int64) count);
-	}
-	pg_atomic_write_u32(&slot->last_fallback, FALLBACK_NONE);
-	pg_atomic_exchange_u64(&slot->key, 0);
-}
-
 void
 stride_counters_reset(void)
 {
 	open_table();
 	for (uint32 i = 0; i <= nslots; i++)
 		free_slot(&slots[i], false);
-}
-
-/* A drop that rolls back loses only these counts. */
-static void
-free_dropped(ObjectAccessType access, Oid class_id, Oid object, int column, void *argument)
-{
-	if (next_object_access_hook)
-		next_object_access_hook(access, class_id, object, column, argument);
-	if (access != OAT_DROP || column != 0 || slots == NULL)
-		return;
-
-	if (class_id == RelationRelationId)
-	{
-		CounterSlot *window = window_of(object);
-
-		for (int i = 0; i < WINDOW; i++)
-		{
-			if (pg_atomic_read_u64(&window[i].key) == key_of(object))
-				free_slot(&window[i], true);
-		}
-	}
-	else if (class_id == DatabaseRelationId)
-	{
-		for (uint32 i = 0; i < nslots; i++)
-		{
-			if (pg_atomic_read_u64(&slots[i].key) >> 32 == object)
-				free_slot(&slots[i], true);
-		}
-	}
-}
-
-void
-stride_counters_init(void)
-{
-	next_object_access_hook = object_access_hook;
-	object_access_hook = free_dropped;
 }
 
 const char *

@@ -43,7 +43,6 @@ typedef struct ScanCounters
 
 extern Size stride_counters_shared_size(void);
 extern void stride_counters_attach_shared(void *memory, bool found);
-extern void stride_counters_init(void);
 
 /* Adds to, or reads, the counters of an index of this database. */
 extern void stride_counters_add(Oid index, const ScanCounters *counters);
