@@ -1,0 +1,210 @@
+"""Which engine runs a scan: fallbacks and their reasons, and the settings."""
+
+import psycopg
+import pytest
+from scanning import (
+    INDEX_ONLY,
+    PLAIN,
+    STOCK,
+    create_integer_class,
+    each_scan_kind,
+    force,
+    last_fallback,
+    prefer_parallel_scans,
+)
+
+from helpers import assert_same_rows, counting, explain, rows, settings, value
+
+TABLE = "CREATE TABLE t AS SELECT generate_series(1, 3000) AS k"
+
+
+def assert_falls_back(db, query, reason):
+    with counting(db, "t_k_idx") as grown:
+        result = assert_same_rows(db, query, ours=False)
+    assert grown["scans"] == 0
+    assert grown["fallback_scans"] > 0
+    assert last_fallback(db, "t_k_idx") == reason
+    return result
+
+
+def test_parallel_scan(db):
+    db.execute(f"{TABLE}; CREATE INDEX ON t (k)")
+    db.execute("VACUUM ANALYZE t")
+    force(db, INDEX_ONLY)
+    prefer_parallel_scans(db)
+    query = "SELECT count(*) FROM t WHERE k > 100"
+    assert "Parallel Index Only Scan" in explain(db, query)
+    assert assert_falls_back(db, query, "parallel scan") == [("2900",)]
+
+
+def test_exclusion_check_reads_a_dirty_snapshot(db):
+    db.execute(f"{TABLE}; ALTER TABLE t ADD CONSTRAINT t_k_idx EXCLUDE (k WITH =)")
+    force(db, PLAIN)
+    assert_same_rows(db, "SELECT k FROM t WHERE k = 7")
+    with counting(db) as grown:
+        db.execute("INSERT INTO t VALUES (0)")
+    assert (grown["scans"], grown["fallback_scans"]) == (0, 1)
+    assert last_fallback(db, "t_k_idx") == "non-MVCC snapshot"
+    with pytest.raises(psycopg.errors.ExclusionViolation):
+        db.execute("INSERT INTO t VALUES (7)")
+
+
+def test_upsert_shares_an_index_with_our_scan(db):
+    db.execute(f"{TABLE}; CREATE UNIQUE INDEX ON t (k)")
+    force(db, PLAIN)
+    upsert = "INSERT INTO t SELECT k + 5 FROM t WHERE k > 2990 ON CONFLICT DO NOTHING"
+    with counting(db) as grown:
+        assert db.execute(upsert).rowcount == 5
+    assert (grown["scans"], grown["fallback_scans"]) == (1, 10)
+    assert last_fallback(db, "t_k_idx") == "non-MVCC snapshot"
+
+
+def test_planners_look_at_extreme_values_is_not_counted(db):
+    db.execute(f"{TABLE}; CREATE INDEX ON t (k); ANALYZE t")
+    assert_same_rows(db, "SELECT k FROM t WHERE k = 7")
+    with counting(db) as grown:
+        explain(db, "SELECT k FROM t WHERE k > 2999")
+    assert not any(grown.values())
+
+
+@each_scan_kind
+def test_incomplete_operator_family(module_db, kind):
+    """The family compares int4 with int2 and with int8, but not those two with each other."""
+    db = module_db
+    with db.transaction(force_rollback=True):
+        create_integer_class(db, "gappy", "btint4cmp")
+        db.execute(f"""
+            CREATE FUNCTION opaque(int4, int2) RETURNS int4 RETURN btint42cmp($1, $2);
+            ALTER OPERATOR FAMILY gappy USING btree ADD
+                OPERATOR 5 > (int4, int2), FUNCTION 1 opaque(int4, int2),
+                OPERATOR 5 > (int4, int8), FUNCTION 1 btint48cmp(int4, int8);
+            {TABLE}; CREATE INDEX ON t (k gappy DESC)""")
+        force(db, kind)
+        assert len(assert_same_rows(db, "SELECT k FROM t WHERE k > 2990::int8")) == 10
+        query = "SELECT k FROM t WHERE k > 2990::int8 AND k > 2995::int2"
+        reason = "operator family lacks a cross-type comparison"
+        assert len(assert_falls_back(db, query, reason)) == 5
+
+
+def test_old_snapshot_threshold(make_server, postgres):
+    if postgres.major >= 17:
+        pytest.skip("17 removed old_snapshot_threshold")
+    with make_server({"old_snapshot_threshold": "1h"}).connect() as db:
+        db.execute(f"{TABLE}; CREATE INDEX ON t (k)")
+        force(db, PLAIN)
+        reason = "old_snapshot_threshold is enabled"
+        assert assert_falls_back(db, "SELECT k FROM t WHERE k = 7", reason) == [("7",)]
+        assert rows(db, "SELECT accelerated, why_not FROM pg_stride_indexes") == [(False, reason)]
+
+
+@pytest.fixture(scope="module")
+def descending(shared_server, module_database):
+    """Stock rewrites the scan keys of a DESC column in place."""
+    with shared_server.connect(module_database) as db:
+        db.execute("CREATE TABLE d AS SELECT generate_series(1, 3000) AS k")
+        db.execute("CREATE INDEX ON d (k DESC)")
+        db.execute("VACUUM ANALYZE d")
+
+
+@each_scan_kind
+def test_engine_changes_between_rescans(module_db, descending, kind):
+    db = module_db
+    force(db, kind)
+    query = """
+        SELECT ARRAY(SELECT k FROM d WHERE k > 500 AND k <= g * 100 LIMIT 3)
+        FROM generate_series(1, 30) g"""
+    with settings(db, STOCK):
+        expected = rows(db, query)
+    actual = []
+    with counting(db) as grown, db.transaction():
+        db.execute(f"DECLARE c CURSOR FOR {query}")
+        for turn in range(30):
+            db.execute(f"SET LOCAL pg_stride.enabled = {turn % 3 != 1}")
+            actual += rows(db, "FETCH c")
+    assert actual == expected
+    assert (grown["scans"], grown["fallback_scans"]) == (20, 0)
+
+
+@pytest.mark.parametrize("first", [True, False], ids=["begun-on", "begun-off"])
+def test_open_scan_keeps_its_engine(module_db, descending, first):
+    db = module_db
+    force(db, PLAIN)
+    assert_same_rows(db, "SELECT k FROM d WHERE k = 7")
+    with counting(db) as grown, db.transaction():
+        db.execute(f"SET LOCAL pg_stride.enabled = {first}")
+        db.execute("DECLARE c CURSOR FOR SELECT k FROM d ORDER BY k")
+        fetched = rows(db, "FETCH 500 FROM c")
+        db.execute(f"SET LOCAL pg_stride.enabled = {not first}")
+        fetched += rows(db, "FETCH ALL FROM c")
+    assert fetched == [(k,) for k in range(1, 3001)]
+    assert grown["scans"] == first
+
+
+@each_scan_kind
+@pytest.mark.parametrize(
+    ("switch", "counter"), [("enabled", "scans"), ("enable_key_cache", "cache_hits")]
+)
+def test_settings_reach_prepared_statements(module_db, descending, switch, counter, kind):
+    db = module_db
+    force(db, kind)
+    db.execute("SET plan_cache_mode = force_generic_plan")
+    db.execute("PREPARE probe AS SELECT k FROM d WHERE k = $1")
+    for _ in range(10):
+        db.execute("EXECUTE probe(1234)")
+    for on in (True, False, True):
+        db.execute(f"SET pg_stride.{switch} = {on}")
+        with counting(db) as grown:
+            assert value(db, "EXECUTE probe(1234)") == 1234
+        assert grown[counter] == on
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "REINDEX INDEX t_k_idx",
+        "REINDEX INDEX CONCURRENTLY t_k_idx",
+        "ALTER INDEX t_k_idx SET (fillfactor = 50)",
+        "ALTER TABLE t ALTER k TYPE int8",
+        "CLUSTER t USING t_k_idx",
+        "BEGIN; TRUNCATE t; ROLLBACK",
+    ],
+)
+def test_prepared_statement_stays_ours_after_ddl(module_db, change):
+    db = module_db
+    db.execute(f"{TABLE}; CREATE INDEX ON t (k)")
+    force(db, PLAIN)
+    db.execute("PREPARE probe AS SELECT count(*) FROM t WHERE k = 1234")
+    db.execute("EXECUTE probe;" * 10)
+    db.execute(change)
+    with counting(db, "t_k_idx") as grown:
+        assert value(db, "EXECUTE probe") == 1
+    db.execute("DROP TABLE t")
+    assert grown["scans"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "explanation"),
+    [
+        ("page_search", "linear", "auto, binary, fibonacci, interpolation, exponential"),
+        ("lazy_partition_threshold", "0", r"outside the valid range .*\(1 \.\. 2147483647\)"),
+        ("cache_size", "-2", r"outside the valid range .*\(-1( kB)? \.\. \d+( kB)?\)"),
+        ("cache_size", "1TB", r"outside the valid range .*\(-1( kB)? \.\. \d+( kB)?\)"),
+        ("cache_size", "5 apples", "Valid units"),
+        ("enabled", "perhaps", "requires a Boolean value"),
+    ],
+)
+def test_bad_setting_is_refused_with_its_limits(module_db, name, setting, explanation):
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match=explanation):
+        module_db.execute(f"ALTER SYSTEM SET pg_stride.{name} = '{setting}'")
+
+
+def test_misspelt_setting_is_refused(module_db):
+    with pytest.raises(psycopg.errors.InvalidName, match="reserved prefix"):
+        module_db.execute("SET pg_stride.enable = off")
+
+
+def test_anyone_may_set_all_but_the_cache_size(module_db):
+    restricted = "SELECT name FROM pg_settings WHERE name ~ '^pg_stride' AND context <> 'user'"
+    assert {name for (name,) in rows(module_db, restricted)} - {"pg_stride.test_pause"} == {
+        "pg_stride.cache_size"
+    }
