@@ -1,6 +1,6 @@
 """Draws the results of one run, or of one run for each of several majors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from matplotlib.axes import Axes
@@ -10,17 +10,31 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from bench.report import Run, speedup
 from bench.workload import Result
-from bench.workloads import HEADLINE
 
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7"]
 _GROUP_SIZE = "group size"
 _PARTITIONS = "partitions"
 
+# The README's chart: one workload of each kind, with a label that needs no context.
+_HEADLINE = {
+    "probe-int4": "Join probes of an integer key, index-only",
+    "probe-int4-heap": "Join probes of an integer key, with the heap fetch",
+    "probe-uuid": "Join probes of a uuid key",
+    "probe-url-icu": "Join probes of URLs under an ICU collation",
+    "pgbench-select": "pgbench, select-only",
+    "pgbench-read-write": "pgbench, read-write",
+    "skip-planned": "Search that omits the index's first column",
+    "distinct": "DISTINCT, 1,000 values in 10M rows",
+    "cold-backward": "Backward index scan from disk",
+    "cold-heap": "Range scan of scattered rows from disk",
+    "partitions-10000": "Prepared lookup in 10,000 partitions",
+}
+
 
 def draw(runs: Sequence[Run], directory: Path) -> list[Path]:
     """Write each chart for which there are results, and return the files."""
     charts = {
-        "headline": _speedups(runs, lambda result: result.name in HEADLINE),
+        "headline": _speedups(runs, lambda result: result.name in _HEADLINE, _HEADLINE),
         "speedups": _speedups(runs, lambda result: not result.curve and result.group != "tpch"),
         "tpch": _speedups(runs, lambda result: result.group == "tpch"),
         "skip-scan": _skip_curve(runs),
@@ -35,7 +49,9 @@ def draw(runs: Sequence[Run], directory: Path) -> list[Path]:
     return files
 
 
-def _speedups(runs: Sequence[Run], wanted: Callable[[Result], bool]) -> Figure | None:
+def _speedups(
+    runs: Sequence[Run], wanted: Callable[[Result], bool], labels: Mapping[str, str] | None = None
+) -> Figure | None:
     """A bar from 1× to each workload's median, and a whisker over its range."""
     shown = [{r.name: r for r in run.results if r.kind == "main" and wanted(r)} for run in runs]
     firsts = {name: result for results in reversed(shown) for name, result in results.items()}
@@ -61,7 +77,7 @@ def _speedups(runs: Sequence[Run], wanted: Callable[[Result], bool]) -> Figure |
     axes.set_xlim(low * (low / high) ** 0.02, high * (high / low) ** 0.02)
     _label_ratios(axes.xaxis, high / low)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(names)), [firsts[name].title for name in names], fontsize=9)
+    axes.set_yticks(range(len(names)), [labels[n] if labels else firsts[n].title for n in names])
     axes.set_ylim(-0.6, len(names) - 0.4)
     axes.yaxis.grid(False)
     axes.set_xlabel("Speed-up over stock PostgreSQL: median and range of the pairs")

@@ -24,13 +24,10 @@ SERVER_SETTINGS: Settings = {
 
 _LOADING_SETTINGS: Settings = {
     "shared_preload_libraries": "",
-    "shared_buffers": "1GB",
     "maintenance_work_mem": "1GB",
     "work_mem": "256MB",
     "max_locks_per_transaction": 1024,
-    "autovacuum": "off",
     "full_page_writes": "off",
-    "max_wal_size": "4GB",
     "wal_recycle": "off",
     "wal_init_zero": "off",
 }
@@ -48,7 +45,9 @@ class Dataset:
         steps = ["CREATE EXTENSION pg_prewarm", *self.steps, "VACUUM (FREEZE, ANALYZE)"]
         columns = [*Progress.get_default_columns()[:-1], TimeElapsedColumn()]
         with (
-            unstarted_server(postgres, _LOADING_SETTINGS, data) as server,
+            unstarted_server(
+                postgres, {**SERVER_SETTINGS, **self.settings, **_LOADING_SETTINGS}, data
+            ) as server,
             Progress(*columns, console=Console(stderr=True)) as progress,
         ):
             server.initdb()

@@ -14,7 +14,14 @@ from tools.stage import stage
 from tools.system import make_server_directory, note, run_main
 
 # Neighbours that share a data set load it once.
-WORKLOADS = ["probe-int4", "probe-int4-heap", "probe-url"]
+WORKLOADS = [
+    "probe-int4",
+    "probe-int4-heap",
+    "probe-url",
+    "skip-planned",
+    "distinct",
+    "partitions-last-day",
+]
 PAIRS = 3
 
 

@@ -13,17 +13,6 @@ from fnmatch import fnmatchcase
 from bench.workload import Workload
 from tools.system import HarnessError
 
-# One workload of each kind, for the README's chart.
-HEADLINE = [
-    "probe-int4",
-    "probe-int4-heap",
-    "probe-uuid",
-    "probe-url-icu",
-    "pgbench-select",
-    "cold-backward",
-    "cold-heap",
-]
-
 
 @dataclass(frozen=True)
 class Group:
