@@ -3,8 +3,9 @@
 import random
 
 import pytest
-from helpers import settings, text_rows
 from partition_helpers import EAGER, add_partitions, hashes, is_lazy, lists, ranges, scanned
+
+from helpers import settings, text_rows
 
 TWO_COLUMN_BOUNDS = [
     "FROM (0, MINVALUE) TO (2, 3)",

@@ -3,9 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import rows, value, wait_until
 from partition_helpers import EAGER, add_partitions, is_lazy, lists
-from psycopg.errors import SerializationFailure
+from psycopg.errors import ObjectInUse, SerializationFailure
+
+from helpers import rows, value, wait_until
 
 OLD = [("old",)]
 NEW = [("new",)]
@@ -106,6 +107,27 @@ def test_repeatable_read_never_finds_the_partition_empty(reader, writer):
     writer.execute(RELOAD)
     with pytest.raises(SerializationFailure):
         reader.execute("EXECUTE p(1)")
+
+
+def test_repeatable_read_minds_no_change_from_before_its_first_scan(reader, writer):
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    writer.execute("VACUUM FULL t_1")
+    writer.execute("DROP TABLE t_2; CREATE TABLE t_7 PARTITION OF t FOR VALUES IN (7)")
+    assert [rows(reader, f"EXECUTE p({key})") for key in (1, 9, 7)] == [OLD, OLD, []]
+    reader.execute(RELOAD)
+    assert rows(reader, "EXECUTE p(1)") == NEW
+
+
+def test_dropping_a_partition_under_ones_own_scan_is_an_error(reader):
+    reader.execute("INSERT INTO t SELECT 0 FROM generate_series(1, 100)")
+    with pytest.raises(ObjectInUse, match='partition "t_1" was dropped'):
+        reader.execute("""
+            DO $$ DECLARE r record; BEGIN
+              FOR r IN SELECT * FROM t WHERE k < (SELECT 2) LOOP
+                DROP TABLE IF EXISTS t_1;
+              END LOOP;
+            END $$
+        """)
 
 
 def test_a_newer_statement_does_not_vouch_for_an_older_snapshot(reader, writer):

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from helpers import explain, rows, settings, value
 from partition_helpers import (
     EAGER,
     LAZY_SCAN,
@@ -17,6 +16,8 @@ from partition_helpers import (
     ranges,
     scanned,
 )
+
+from helpers import explain, rows, settings, value
 
 PARTITIONS = 60
 
@@ -61,6 +62,7 @@ def ready(tables, module_db):
         "SELECT * FROM t WHERE k = (SELECT 74) AND v NOT IN (SELECT v FROM wanted)",
         "SELECT * FROM t WHERE k = (SELECT 74) AND v > (SELECT min(v) FROM wanted WHERE k = t.k)",
         "SELECT * FROM t WHERE k = (SELECT 5) AND (SELECT false)",
+        "SELECT * FROM t WHERE k = (SELECT 5) AND (v = 1 OR v IN (SELECT k FROM wanted))",
         "SELECT * FROM t WHERE k = (SELECT 5) AND ctid = '(0,6)'",
         "SELECT * FROM t WHERE k = 5 + extract(year FROM now())::int * 0",
         "SELECT * FROM t WHERE k = ANY (ARRAY(SELECT k FROM wanted))",
@@ -179,20 +181,51 @@ def test_a_partition_within_the_range_is_read_without_its_index(ready):
     assert "t_22_k_v_idx" in plan
 
 
-def test_an_untypical_leaf_is_planned_for_the_values(db):
+def test_a_leaf_that_has_outgrown_the_plan_is_planned_for_the_values(db):
     db.execute('CREATE TABLE t (k int, name text COLLATE "C") PARTITION BY LIST (k)')
     add_partitions(db, "t", lists(40))
     db.execute("""
-        INSERT INTO t SELECT 1, g FROM generate_series(1, 20000) g;
         CREATE INDEX ON t (name);
         ANALYZE t;
         PREPARE p(int, text) AS SELECT name FROM t WHERE k = $1 AND name LIKE $2
     """)
+    for _ in range(6):
+        db.execute("EXECUTE p(0, '1%')")
+    db.execute("INSERT INTO t SELECT 1, g FROM generate_series(1, 20000) g; ANALYZE t_1")
     for number in range(3000, 3015):
         assert rows(db, f"EXECUTE p(1, '{number}%')") == [(str(number),)]
     plan = analyzed(db, "EXECUTE p(1, '3000%')")
     assert LAZY_SCAN in plan
     assert "t_1_name_idx" in plan
+
+
+def test_a_join_is_costed_for_the_partition_that_has_the_rows(db):
+    db.execute("CREATE TABLE t (k int, v int) PARTITION BY LIST (k)")
+    add_partitions(db, "t", lists(40))
+    db.execute("""
+        INSERT INTO t SELECT CASE WHEN g < 40 THEN g ELSE 3 END, g FROM generate_series(0, 20000) g;
+        CREATE TABLE wanted AS SELECT 3 AS k, g * 999 AS v FROM generate_series(1, 20) g;
+        ANALYZE t, wanted
+    """)
+    query = "SELECT * FROM wanted JOIN t USING (k, v)"
+    assert not is_lazy(db, query)
+    db.execute("CREATE INDEX ON t (v)")
+    assert len(assert_lazy_rows(db, query)) == 20
+    assert "t_3_v_idx" in analyzed(db, query)
+
+
+def test_a_nested_loop_probes_the_index_that_it_was_costed_for(db):
+    db.execute("CREATE TABLE t (k int, v int) PARTITION BY LIST (k)")
+    add_partitions(db, "t", lists(40))
+    db.execute("""
+        INSERT INTO t SELECT g % 40, g FROM generate_series(1, 12000) g;
+        CREATE INDEX ON t (v);
+        ANALYZE t;
+        SET enable_hashjoin = off; SET enable_mergejoin = off
+    """)
+    plan = analyzed(db, "SELECT t.* FROM generate_series(1, 2000) g JOIN t ON k = g % 40 AND v = g")
+    assert LAZY_SCAN in plan
+    assert "Seq Scan" not in plan
 
 
 def test_an_unneeded_subselect_is_not_run(ready):

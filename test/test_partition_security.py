@@ -2,8 +2,9 @@
 
 import psycopg
 import pytest
-from helpers import rows, settings
 from partition_helpers import EAGER, add_partitions, assert_lazy_rows, lists
+
+from helpers import rows, settings
 
 BY_KEY = "WHERE k = (SELECT 1)"
 
@@ -88,3 +89,19 @@ def test_a_policy_can_supply_the_key(db, reader):
     assert len(assert_lazy_rows(db, "EXECUTE p")) == 2
     db.execute("SET app.tenant = 2")
     assert rows(db, "EXECUTE p") == [("second",)]
+
+
+def test_order_holds_when_the_leaves_cannot_apply_the_key(db, reader):
+    """Numeric equality is not leakproof, so leaves return rows with other values of a too."""
+    db.execute("CREATE TABLE pairs (a numeric, b int) PARTITION BY RANGE (a, b)")
+    add_partitions(db, "pairs", ["FROM (0, 0) TO (1, 5)", "FROM (1, 5) TO (1, 9)", "DEFAULT"])
+    db.execute(f"""
+        INSERT INTO pairs VALUES (0, 99), (1, 1), (1, 6), (1, 20);
+        CREATE INDEX ON pairs (b);
+        GRANT SELECT ON pairs TO {reader};
+        ALTER TABLE pairs ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY positive ON pairs USING (b > 0);
+        SET ROLE {reader}; SET enable_sort = off;
+        PREPARE p(numeric) AS SELECT b FROM pairs WHERE a = $1 ORDER BY b
+    """)
+    assert assert_lazy_rows(db, "EXECUTE p(1)", ordered=True) == [("1",), ("6",), ("20",)]

@@ -11,7 +11,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "miscadmin.h"
-#include "partitioning/partbounds.h"
+#include "port/pg_bitutils.h"
 #include "utils/array.h"
 #include "utils/rel.h"
 #include "utils/selfuncs.h"
@@ -20,7 +20,7 @@
 #include "partition/estimate.h"
 #include "partition/prune.h"
 
-#define SIZE_PROBES 7
+#define SIZE_CLASSES 31
 
 /* Partitions hit by an array of unknown length. */
 #define LIST_ARRAY_PARTITIONS 3
@@ -31,13 +31,16 @@ typedef struct Estimation
 	Relation top;
 	const ScanRequest *request;
 	ScanRequest today; /* the request with current values of stable functions */
+	List *branch;	   /* to follow down, if one was chosen before */
 } Estimation;
 
-typedef struct SizedPartition
+/* Partitions whose pages have one order of magnitude. */
+typedef struct SizeClass
 {
-	int position;
-	int32 pages;
-} SizedPartition;
+	double pages;
+	int32 largest_pages;
+	int largest;
+} SizeClass;
 
 static bool
 constant_value(void *state, const KeyTest *test, NullableDatum *value)
@@ -158,35 +161,49 @@ recorded_pages(Oid relation)
 	return pages;
 }
 
-/* Of a few evenly spread candidates, the median by size of those that are not empty. */
+/*
+ * A candidate of the size that the median row's partition has. Keys follow the rows, and a plan
+ * that suits a small partition can be ruinous in a large one, so a large one is the safer model.
+ */
 static int
-typical_partition(PartitionDesc partitions, const Bitmapset *candidates)
+typical_partition(PartitionDesc partitions, const Bitmapset *candidates, double *mean_size)
 {
-	SizedPartition sized[SIZE_PROBES];
-	int nsized = 0;
+	SizeClass classes[SIZE_CLASSES] = {{0}};
+	SizeClass *median = classes;
 	int first = bms_next_member(candidates, -1);
-	int span = bms_prev_member(candidates, -1) - first + 1;
-	int nprobes = Min(span, SIZE_PROBES);
-	int middle = -1;
+	double total = 0;
 
-	for (int probe = 0; probe < nprobes; probe++)
+	for (int i = first; i >= 0; i = bms_next_member(candidates, i))
 	{
-		int position =
-			bms_next_member(candidates, first + (int) ((probe + 0.5) * span / nprobes) - 1);
-		int32 pages;
-		int place = nsized;
+		int32 pages = recorded_pages(partitions->oids[i]);
+		SizeClass *class;
 
-		if (probe == (nprobes - 1) / 2)
-			middle = position;
-		pages = recorded_pages(partitions->oids[position]);
 		if (pages <= 0)
 			continue;
-		for (; place > 0 && sized[place - 1].pages > pages; place--)
-			sized[place] = sized[place - 1];
-		sized[place] = (SizedPartition){position, pages};
-		nsized++;
+		class = &classes[pg_leftmost_one_pos32(pages)];
+		class->pages += pages;
+		total += pages;
+		if (pages > class->largest_pages)
+			*class = (SizeClass){class->pages, pages, i};
 	}
-	return nsized > 0 ? sized[nsized / 2].position : middle;
+	if (total == 0)
+		return bms_next_member(candidates, (first + bms_prev_member(candidates, -1)) / 2 - 1);
+
+	for (double passed = median->pages; passed < total / 2; passed += median->pages)
+		median++;
+	*mean_size = Min(1, total / bms_num_members(candidates) / median->largest_pages);
+	return median->largest;
+}
+
+static int
+position_of(PartitionDesc partitions, Oid oid)
+{
+	for (int i = 0; i < partitions->nparts; i++)
+	{
+		if (partitions->oids[i] == oid)
+			return i;
+	}
+	return -1;
 }
 
 static Bitmapset *
@@ -224,6 +241,7 @@ add_lower_levels(Estimation *estimation, TreeEstimate *estimate, Oid child, doub
 	estimate->opened_first *= 1 + share * (lower.opened_first - 1);
 	estimate->has_run_time_key |= lower.has_run_time_key;
 	estimate->has_unknown_range |= lower.has_unknown_range;
+	estimate->mean_size *= lower.mean_size;
 	estimate->typical = list_concat(estimate->typical, lower.typical);
 }
 
@@ -233,10 +251,10 @@ estimate_level(Estimation *estimation, Relation table, int live_children)
 	PartitionDesc partitions = PartitionDirectoryLookup(estimation->directory, table);
 	List *columns = stride_key_columns(table, estimation->top);
 	KeyTests *key = stride_find_key_tests(estimation->request, table, columns);
-	TreeEstimate estimate = {1, 1, 1, key->has_run_time_values};
+	TreeEstimate estimate = {1, 1, 1, key->has_run_time_values, .mean_size = 1};
 	Bitmapset *candidates;
 	Bitmapset *partitioned;
-	int typical;
+	int typical = -1;
 
 	check_stack_depth();
 	if (live_children == 0)
@@ -253,12 +271,15 @@ estimate_level(Estimation *estimation, Relation table, int live_children)
 	if (estimation->request->sorts != NIL && !stride_bounds_give_order(key, partitions))
 		estimate.opened_first = estimate.kept;
 
-	if (bms_membership(candidates) == BMS_MULTIPLE &&
-		partition_bound_has_default(partitions->boundinfo) &&
-		partitions->is_leaf[partitions->boundinfo->default_index])
-		candidates = bms_del_member(candidates, partitions->boundinfo->default_index);
 	partitioned = partitioned_among(partitions, candidates);
-	typical = typical_partition(partitions, partitioned ? partitioned : candidates);
+	if (estimation->branch != NIL)
+	{
+		typical = position_of(partitions, linitial_oid(estimation->branch));
+		estimation->branch = list_copy_tail(estimation->branch, 1);
+	}
+	if (typical < 0 || (partitioned != NULL && partitions->is_leaf[typical]))
+		typical = typical_partition(partitions, partitioned ? partitioned : candidates,
+									&estimate.mean_size);
 	estimate.typical = list_make1_oid(partitions->oids[typical]);
 	if (partitioned != NULL)
 		add_lower_levels(estimation, &estimate, partitions->oids[typical],
@@ -266,12 +287,16 @@ estimate_level(Estimation *estimation, Relation table, int live_children)
 	return estimate;
 }
 
-/* "live_children" is what the planner's own pruning left of the table's children. */
+/*
+ * "live_children" is what the planner's own pruning left of the table's children. "typical", from
+ * an earlier estimate, saves looking at the size of every candidate again.
+ */
 TreeEstimate
-stride_estimate_tree(PlannerInfo *root, Oid table, const ScanRequest *request, int live_children)
+stride_estimate_tree(PlannerInfo *root, Oid table, const ScanRequest *request, int live_children,
+					 List *typical)
 {
 	Estimation estimation = {root->glob->partition_directory, table_open(table, NoLock), request,
-							 *request};
+							 *request, typical};
 	TreeEstimate estimate;
 
 	estimation.today.prune_quals = stride_estimate_quals(root, request->prune_quals);

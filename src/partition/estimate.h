@@ -15,9 +15,10 @@ typedef struct TreeEstimate
 	bool has_run_time_key;
 	bool has_unknown_range; /* "kept" is little more than a guess */
 	List *typical;			/* OIDs from the top's child down to a typical kept leaf */
+	double mean_size;		/* of the candidates, as a share of that leaf's */
 } TreeEstimate;
 
 extern TreeEstimate stride_estimate_tree(PlannerInfo *root, Oid table, const ScanRequest *request,
-										 int live_children);
+										 int live_children, List *typical);
 
 #endif

@@ -15,7 +15,6 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "partitioning/partbounds.h"
 #include "rewrite/rewriteManip.h"
@@ -65,7 +64,7 @@ static void
 set_value(KeyTest *test, Expr *value, Oid operator, Search * search)
 {
 	KeyTests *key = search->key;
-	Bitmapset *params = pull_paramids(value);
+	Bitmapset *params = stride_param_ids((Node *) value);
 
 	test->value = value;
 	test->is_late = bms_next_member(params, search->request->first_late_id - 1) >= 0;
@@ -223,11 +222,11 @@ find_conjunction(List *clauses, List *inherited, Search *search)
 }
 
 static bool
-has_one_value(const KeyTests *key, int column)
+has_one_value(const Conjunction *applied, int column)
 {
 	ListCell *cell;
 
-	foreach(cell, key->top->tests)
+	foreach(cell, applied != NULL ? applied->tests : NIL)
 	{
 		KeyTest *test = lfirst(cell);
 
@@ -256,15 +255,22 @@ direction_of_sort(const KeyTests *key, int column, const SortGroupClause *sort, 
 	}
 }
 
-/* Bounds give the request's order if it begins with the key, less columns that have one value. */
+/*
+ * Bounds give the request's order if it begins with the key, less columns that have one value.
+ * Only conditions that the leaves apply count for that: rows are merged before the others.
+ */
 static ScanDirection
-find_direction(const KeyTests *key, const ScanRequest *request)
+find_direction(Search *search)
 {
+	const KeyTests *key = search->key;
+	const ScanRequest *request = search->request;
+	const Conjunction *applied;
 	ScanDirection direction = NoMovementScanDirection;
 	int matched = 0;
 
-	if (key->strategy == PARTITION_STRATEGY_HASH)
+	if (key->strategy == PARTITION_STRATEGY_HASH || request->sorts == NIL)
 		return NoMovementScanDirection;
+	applied = find_conjunction(request->leaf_quals, NIL, search);
 	for (int column = 0; column < key->ncolumns && matched < list_length(request->sorts); column++)
 	{
 		ScanDirection wanted =
@@ -275,7 +281,7 @@ find_direction(const KeyTests *key, const ScanRequest *request)
 			direction = wanted;
 			matched++;
 		}
-		else if (!has_one_value(key, column))
+		else if (!has_one_value(applied, column))
 			return NoMovementScanDirection;
 	}
 	return direction;
@@ -323,7 +329,7 @@ stride_find_key_tests(const ScanRequest *request, Relation table, List *columns)
 	key->top = find_conjunction(request->prune_quals, NIL, &search);
 	if (key->top == NULL)
 		key->top = palloc0(sizeof(Conjunction));
-	key->direction = find_direction(key, request);
+	key->direction = find_direction(&search);
 	return key;
 }
 

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "jit/jit.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/planmain.h"
@@ -81,12 +82,16 @@ stride_plan_leaf(const ScanRequest *request, Relation leaf, Relation top, ParamL
 	Query *query = build_query(request, leaf, top, names_row_type);
 	double session_fraction = cursor_tuple_fraction;
 	int session_exclusion = constraint_exclusion;
+	bool session_seqscan = enable_seqscan;
+	bool session_bitmapscan = enable_bitmapscan;
 	PlannedStmt *statement;
 
 	/* A LIMIT would be sent to a foreign server, though we may need more rows than it says. */
 	cursor_tuple_fraction = request->fraction;
 	/* Other leaves may use this plan, and their constraints differ. */
 	constraint_exclusion = CONSTRAINT_EXCLUSION_OFF;
+	enable_seqscan &= request->access == ACCESS_ANY;
+	enable_bitmapscan &= request->access != ACCESS_INDEX;
 	PG_TRY();
 	{
 		statement =
@@ -96,7 +101,12 @@ stride_plan_leaf(const ScanRequest *request, Relation leaf, Relation top, ParamL
 	{
 		cursor_tuple_fraction = session_fraction;
 		constraint_exclusion = session_exclusion;
+		enable_seqscan = session_seqscan;
+		enable_bitmapscan = session_bitmapscan;
 	}
 	PG_END_TRY();
+	/* In a leaf without the index, the cost of a disabled scan would call for compilation. */
+	if (request->access != ACCESS_ANY)
+		statement->jitFlags = PGJIT_NONE;
 	return statement;
 }

@@ -26,6 +26,21 @@ next_plain_row(PlanState *node)
 	return stride_next_row(&((LazyScanState *) node)->walk);
 }
 
+/* Core compiled our expressions for a virtual slot. */
+static TupleTableSlot *
+as_scan_slot(ScanState *node, TupleTableSlot *row)
+{
+	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+
+	slot_getallattrs(row);
+	for (int i = 0; i < row->tts_nvalid; i++)
+	{
+		slot->tts_values[i] = row->tts_values[i];
+		slot->tts_isnull[i] = row->tts_isnull[i];
+	}
+	return ExecStoreVirtualTuple(slot);
+}
+
 static TupleTableSlot *
 next_processed_row(PlanState *node)
 {
@@ -35,9 +50,8 @@ next_processed_row(PlanState *node)
 	while ((slot = stride_next_row(&((LazyScanState *) node)->walk)) != NULL)
 	{
 		ResetExprContext(context);
-		/* Core compiled our expressions for a virtual slot, which needs no deforming. */
-		slot_getallattrs(slot);
-		context->ecxt_scantuple = slot;
+		context->ecxt_scantuple =
+			TTS_IS_VIRTUAL(slot) ? slot : as_scan_slot((ScanState *) node, slot);
 		if (ExecQual(node->qual, context))
 			return node->ps_ProjInfo != NULL ? ExecProject(node->ps_ProjInfo) : slot;
 		InstrCountFiltered1(node, 1);

@@ -109,6 +109,23 @@ find_own_changes(Changes *changes, Relation table, Snapshot snapshot)
 	end_catalog_scan(scan);
 }
 
+/* Stock, which has every partition open, would not have let this session drop it. */
+static void
+refuse_own_drop(Oid oid, Snapshot snapshot)
+{
+	SysScanDesc scan =
+		scan_catalog(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, oid, snapshot);
+	HeapTuple tuple = systable_getnext(scan);
+
+	if (HeapTupleIsValid(tuple) && is_superseded(tuple) &&
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(tuple->t_data)))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_IN_USE),
+				 errmsg("partition \"%s\" was dropped while a query in this session was using it",
+						NameStr(((Form_pg_class) GETSTRUCT(tuple))->relname))));
+	end_catalog_scan(scan);
+}
+
 static void
 find_parent_changes(Changes *changes, Oid child, Relation parent, Snapshot snapshot)
 {
@@ -179,7 +196,10 @@ stride_lock_partition(Oid oid, Relation parent, Oid default_partition, Snapshot 
 	/* DETACH CONCURRENTLY can finish, and a DROP follow, without our parent's lock in the way. */
 	locked.table = try_table_open(oid, NoLock);
 	if (locked.table == NULL)
+	{
+		refuse_own_drop(oid, snapshot);
 		return locked;
+	}
 
 	known = stride_know_partition(oid);
 	if (known->parent == RelationGetRelid(parent) && is_no_older(age_of(snapshot), known->settled))

@@ -35,6 +35,7 @@ typedef struct LazyPath
 	List *outputs; /* the relation's own target may be replaced before the plan is made */
 	double fraction;
 	bool stops_early;
+	LeafAccess access;
 	TreeEstimate estimate;
 	Cost hidden_cost;
 } LazyPath;
@@ -62,16 +63,25 @@ estimate_scan(const LazyTable *table, List *join_clauses, List *pathkeys, TreeEs
 							  list_concat_copy(table->rel->baserestrictinfo, join_clauses),
 							  pathkeys))
 		return false;
-	*estimate = stride_estimate_tree(table->root, table->oid, &draft.request, table->live_children);
+	*estimate = stride_estimate_tree(table->root, table->oid, &draft.request, table->live_children,
+									 table->typical);
 	return true;
+}
+
+/* How many times the sample's size so many leaves have, if the sample may be among them. */
+static double
+samples_in(const LazyTable *table, double leaves)
+{
+	return 1 + (leaves - 1) * table->mean_size;
 }
 
 /* A join planned for too few rows can be ruinous, so there a guessed range counts as in stock. */
 static double
 leaves_for_rows(const LazyTable *table, const TreeEstimate *estimate)
 {
-	return estimate->has_unknown_range && is_join_query(table->root) ? estimate->live
-																	 : estimate->kept;
+	return samples_in(table, estimate->has_unknown_range && is_join_query(table->root)
+								 ? estimate->live
+								 : estimate->kept);
 }
 
 static RelOptInfo *
@@ -127,18 +137,26 @@ cost_lazy_path(LazyPath *lazy, const LazyTable *table, const Path *leaf, double 
 {
 	const TreeEstimate *estimate = &lazy->estimate;
 	Path *path = &lazy->custom.path;
-	Cost overhead = LEAF_START_COST + LEAF_OPEN_COST / visits;
+	Cost overhead = LEAF_START_COST + (path->param_info != NULL ? LEAF_OPEN_COST / visits : 0);
 
 	path->rows = clamp_row_est(leaf_rows * leaves_for_rows(table, estimate));
 	path->startup_cost = (leaf->startup_cost + overhead) * estimate->opened_first;
-	path->total_cost =
-		(leaf->total_cost + overhead) * estimate->kept + path->rows * cpu_tuple_cost / 2;
+	path->total_cost = leaf->total_cost * samples_in(table, estimate->kept) +
+					   overhead * estimate->kept + path->rows * cpu_tuple_cost / 2;
 	if (estimate->opened_first > 1)
 		path->total_cost += path->rows * 2 * cpu_operator_cost * log2(estimate->opened_first);
 
 	/* The range may be wide. That matters if each leaf takes more than a probe. */
 	if (estimate->has_unknown_range && !lazy->stops_early)
 		lazy->hidden_cost = Max(leaf->total_cost - PROBE_COST, 0) * estimate->live;
+}
+
+static LeafAccess
+access_of(const Path *leaf)
+{
+	if (IsA(leaf, IndexPath))
+		return ACCESS_INDEX;
+	return IsA(leaf, BitmapHeapPath) ? ACCESS_INDEX_OR_BITMAP : ACCESS_ANY;
 }
 
 /* How often a nested loop over "outer" comes to each leaf. */
@@ -187,6 +205,7 @@ add_lazy_path(LazyTable *table, Path *leaf, List *pathkeys, Relids outer)
 	{
 		Path *recosted;
 
+		lazy->access = access_of(leaf);
 		/* Stock's cost assumes that every loop comes to the same leaf, and finds it cached. */
 		visits = visits_per_leaf(table, &lazy->estimate, outer);
 		recosted = reparameterize_path(root, leaf, outer, visits);
@@ -354,6 +373,7 @@ create_lazy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *t
 	if (gains_nothing(lazy, table))
 		stride_refuse_table(table);
 	draft.request.fraction = lazy->fraction;
+	draft.request.access = lazy->access;
 	draft.request.stops_early = lazy->stops_early;
 
 	scan->methods = &stride_lazy_scan_methods;

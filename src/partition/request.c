@@ -30,6 +30,7 @@ enum
 	PACKED_FIRST_LATE_ID,
 	PACKED_FRACTION,
 	PACKED_STOPS_EARLY,
+	PACKED_ACCESS,
 	PACKED_ROLE
 };
 
@@ -47,6 +48,26 @@ find_first_free_id(Node *node, int *id)
 	if (is_statement_param(node))
 		*id = Max(*id, ((Param *) node)->paramid + 1);
 	return expression_tree_walker(node, find_first_free_id, id);
+}
+
+static bool
+collect_param_ids(Node *node, Bitmapset **ids)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		*ids = bms_add_member(*ids, ((Param *) node)->paramid);
+	return expression_tree_walker(node, collect_param_ids, ids);
+}
+
+/* Not pull_paramids(), which in some releases overlooks external Params. */
+Bitmapset *
+stride_param_ids(Node *expression)
+{
+	Bitmapset *ids = NULL;
+
+	collect_param_ids(expression, &ids);
+	return ids;
 }
 
 /* The statement's own parameters keep their numbers, so that EXPLAIN reads naturally. */
@@ -264,6 +285,7 @@ stride_pack_request(const ScanRequest *request)
 	packed = lappend(packed, makeInteger(request->first_late_id));
 	packed = lappend(packed, makeFloat(psprintf("%e", request->fraction)));
 	packed = lappend(packed, makeBoolean(request->stops_early));
+	packed = lappend(packed, makeInteger(request->access));
 	return lappend(packed, list_make1_oid(request->role));
 }
 
@@ -278,5 +300,6 @@ stride_unpack_request(ScanRequest *request, List *packed)
 	request->first_late_id = intVal(list_nth(packed, PACKED_FIRST_LATE_ID));
 	request->fraction = floatVal(list_nth(packed, PACKED_FRACTION));
 	request->stops_early = boolVal(list_nth(packed, PACKED_STOPS_EARLY));
+	request->access = intVal(list_nth(packed, PACKED_ACCESS));
 	request->role = linitial_oid(list_nth(packed, PACKED_ROLE));
 }

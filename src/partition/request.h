@@ -10,6 +10,14 @@
 /* The range table index of the scanned table, in a request and in a leaf's query. */
 #define REQUEST_VARNO 1
 
+/* A leaf is planned as if for one scan, which hides what a nested loop gains from an index. */
+typedef enum LeafAccess
+{
+	ACCESS_ANY,
+	ACCESS_INDEX_OR_BITMAP,
+	ACCESS_INDEX
+} LeafAccess;
+
 /*
  * Expressions here refer to the columns of the table that the query names. Every value that comes
  * from outside the scan is an external Param.
@@ -24,7 +32,8 @@ typedef struct ScanRequest
 	int first_late_id; /* Params from this one on have no value at executor start */
 	double fraction;   /* share of a leaf's rows likely to be fetched, or 0 for all */
 	bool stops_early;  /* a LIMIT probably ends the scan before its last partition */
-	Oid role;		   /* whose user mappings apply; invalid for the current user's */
+	LeafAccess access;
+	Oid role; /* whose user mappings apply; invalid for the current user's */
 } ScanRequest;
 
 /* A request, with the parts that stay in the outer query's terms. */
@@ -38,6 +47,7 @@ typedef struct RequestDraft
 
 extern bool stride_draft_request(RequestDraft *draft, PlannerInfo *root, RelOptInfo *rel,
 								 List *outputs, List *restrictions, List *pathkeys);
+extern Bitmapset *stride_param_ids(Node *expression);
 extern List *stride_estimate_quals(PlannerInfo *root, List *quals);
 extern List *stride_pack_request(const ScanRequest *request);
 extern void stride_unpack_request(ScanRequest *request, List *packed);

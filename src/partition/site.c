@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "optimizer/clauses.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
@@ -40,7 +39,7 @@ compares_with_known_value(List *quals)
 
 	foreach(cell, quals)
 	{
-		if (pull_paramids(lfirst(cell)) == NULL)
+		if (stride_param_ids(lfirst(cell)) == NULL)
 			return true;
 	}
 	return false;

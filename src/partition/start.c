@@ -17,6 +17,7 @@
 
 #include "compat/partition.h"
 #include "partition/node.h"
+#include "partition/snapshots.h"
 #include "partition/start.h"
 
 /* Under a LIMIT, all survivors are locked in advance only if there are no more than this. */
@@ -134,34 +135,6 @@ should_restart(const QueryDesc *query, const EarlyLocks *outcome)
 	return is_unshared && outcome->conflicted;
 }
 
-static TransactionId *
-copy_xids(Snapshot owner, const TransactionId *xids, int count)
-{
-	Size size = count * sizeof(TransactionId);
-
-	return count == 0 ? NULL
-					  : memcpy(MemoryContextAlloc(GetMemoryChunkContext(owner), size), xids, size);
-}
-
-/*
- * In place, because our callers hold pointers to it. The old xmin stays: registered snapshots are
- * ordered by it, and a lower one is always correct.
- */
-static void
-advance_snapshot(Snapshot snapshot)
-{
-	Snapshot now = GetTransactionSnapshot();
-
-	Assert(snapshot->copied);
-	snapshot->xip = copy_xids(snapshot, now->xip, now->xcnt);
-	snapshot->xcnt = now->xcnt;
-	snapshot->subxip = copy_xids(snapshot, now->subxip, now->subxcnt);
-	snapshot->subxcnt = now->subxcnt;
-	snapshot->suboverflowed = now->suboverflowed;
-	snapshot->takenDuringRecovery = now->takenDuringRecovery;
-	snapshot->xmax = now->xmax;
-}
-
 /* A conflict that remains is reported if the scan reaches that partition. */
 void
 stride_lock_known_partitions(QueryDesc *query, int eflags, ExecutorStart_hook_type start_again)
@@ -188,7 +161,8 @@ stride_lock_known_partitions(QueryDesc *query, int eflags, ExecutorStart_hook_ty
 
 		standard_ExecutorFinish(query);
 		standard_ExecutorEnd(query);
-		advance_snapshot(query->snapshot);
+		/* In place, because our callers hold pointers to it. */
+		stride_advance_snapshot(query->snapshot, GetTransactionSnapshot());
 		start_again(query, eflags);
 	}
 }

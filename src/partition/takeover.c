@@ -15,7 +15,6 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -109,7 +108,7 @@ reads_many_partitions(Node *node, void *unused)
 static bool
 has_run_time_value(Node *quals, bool params_are_known)
 {
-	return (!params_are_known && pull_paramids((Expr *) quals) != NULL) ||
+	return (!params_are_known && stride_param_ids(quals) != NULL) ||
 		   contain_mutable_functions(quals);
 }
 
@@ -214,13 +213,14 @@ consider_table(PlannerInfo *root, RelOptInfo *rel)
 						 list_concat_copy(rel->baserestrictinfo, join_clauses), NIL);
 	if (!has_run_time_value((Node *) draft.request.prune_quals, false))
 		return NULL;
-	estimate = stride_estimate_tree(root, rte->relid, &draft.request, live_children);
+	estimate = stride_estimate_tree(root, rte->relid, &draft.request, live_children, NIL);
 	if (!estimate.has_run_time_key || estimate.live < stride_lazy_partition_threshold ||
 		(stride_is_wide(&estimate) && root->tuple_fraction <= 0))
 		return NULL;
 
 	table = palloc(sizeof(LazyTable));
-	*table = (LazyTable){root, rel, rte->relid, live_children, estimate.typical, join_clauses};
+	*table = (LazyTable){
+		root, rel, rte->relid, live_children, estimate.typical, estimate.mean_size, join_clauses};
 	stride_lazy_planning->tables = lappend(stride_lazy_planning->tables, table);
 	return table;
 }

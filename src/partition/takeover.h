@@ -14,7 +14,8 @@ typedef struct LazyTable
 	RelOptInfo *rel;
 	Oid oid;
 	int live_children;
-	List *typical;		/* as in TreeEstimate */
+	List *typical; /* as in TreeEstimate */
+	double mean_size;
 	List *join_clauses; /* RestrictInfos that a nested loop could hand down */
 	List *samples;		/* RelOptInfos of the descendants that were expanded */
 

@@ -13,6 +13,7 @@
 #include "utils/inval.h"
 #include "utils/rel.h"
 
+#include "partition/snapshots.h"
 #include "partition/tree.h"
 
 typedef struct PartitionEntry
@@ -55,6 +56,8 @@ stride_open_tree(PartitionTree *tree, CustomScanState *node, int eflags)
 
 	tree->by_oid = partitions_create(CurrentMemoryContext, 4, NULL);
 	tree->may_be_explained = setting->outer->es_instrument || (eflags & EXEC_FLAG_EXPLAIN_ONLY);
+	tree->baseline =
+		stride_baseline_snapshot(RelationGetRelid(setting->top), setting->outer->es_snapshot);
 	/* If the lock was already held, nothing has told us of partitions attached since. */
 	AcceptInvalidationMessages();
 	init_level(tree, &tree->top, setting->top);
@@ -93,7 +96,7 @@ stride_get_partition(PartitionTree *tree, Level *level, int position)
 	caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	partition = palloc0(sizeof(Partition));
 	partition->locked = stride_lock_partition(
-		oid, level->table, get_default_oid_from_partdesc(level->partitions), estate->es_snapshot);
+		oid, level->table, get_default_oid_from_partdesc(level->partitions), tree->baseline);
 	table = partition->locked.table;
 	if (table != NULL && table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 	{

@@ -35,6 +35,7 @@ typedef struct Partition
 typedef struct PartitionTree
 {
 	LeafSetting setting;
+	Snapshot baseline; /* for finding conflicts */
 	Level top;
 	struct partitions_hash *by_oid;
 	List *partitions; /* in the order that they were locked */
