@@ -109,8 +109,12 @@ count_heads_below(const Route *route, int32 head)
 {
 	int group = count_less_int32(route->group_heads, TYPEALIGN(INT32_LANES, route->ngroups), head);
 	int first = Min(group, route->ngroups - 1) * HEADS_PER_GROUP;
-	int count = first + count_less_int32(route->heads + first, HEADS_PER_GROUP, head);
+	int count;
 
+	/* One of these is the child's; fetching it only after the heads would be a second wait. */
+	for (int i = 0; i < HEADS_PER_GROUP; i += CACHE_LINE / sizeof(PageEntry))
+		__builtin_prefetch(&route->entries[first + i]);
+	count = first + count_less_int32(route->heads + first, HEADS_PER_GROUP, head);
 	return Min(count, route->nseparators);
 }
 

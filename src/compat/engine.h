@@ -66,6 +66,15 @@ count_index_search(IndexScanDesc scan)
 #endif
 }
 
+/* Before 17, idx_scan also counts a scan whose keys can match nothing. */
+static inline void
+count_futile_search(IndexScanDesc scan)
+{
+#if PG_VERSION_NUM < 170000
+	count_index_search(scan);
+#endif
+}
+
 static inline bool
 old_snapshots_expire(void)
 {

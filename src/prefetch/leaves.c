@@ -14,7 +14,7 @@
 
 #include "prefetch/advisor.h"
 #include "prefetch/leaves.h"
-#include "scan/target.h"
+#include "bounds/target.h"
 
 /* Refilled only below the greatest distance, by at most a page of downlinks. */
 #define QUEUE_SIZE (MAX_DISTANCE + MaxIndexTuplesPerPage)

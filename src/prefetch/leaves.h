@@ -5,7 +5,7 @@
 #ifndef STRIDE_PREFETCH_LEAVES_H
 #define STRIDE_PREFETCH_LEAVES_H
 
-#include "scan/bounds.h"
+#include "bounds/bounds.h"
 #include "tree/tree.h"
 
 typedef struct LeafReadAhead LeafReadAhead;

@@ -7,7 +7,7 @@
 
 #include "key/layout.h"
 #include "page/page.h"
-#include "scan/bounds.h"
+#include "bounds/bounds.h"
 
 /* Most batches are a probe's few matches, and need no allocation. */
 #define SMALL_BATCH_ITEMS 8

@@ -11,7 +11,7 @@
 
 #include "compat/engine.h"
 #include "prefetch/advisor.h"
-#include "scan/filter.h"
+#include "bounds/filter.h"
 #include "scan/reader.h"
 #include "settings.h"
 #include "testing/pause.h"
@@ -284,7 +284,10 @@ stride_reader_advance(Reader *reader, ScanDirection direction)
 		CHECK_FOR_INTERRUPTS();
 	}
 	else if (reader->bounds->empty)
+	{
+		count_futile_search(reader->descriptor);
 		return false;
+	}
 
 	reads = pgBufferUsage.shared_blks_read;
 	if (!(move == MOVE_START || move == MOVE_JUMP

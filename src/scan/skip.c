@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "scan/filter.h"
+#include "bounds/filter.h"
 #include "scan/skip.h"
 
 /* One seek takes as long as filtering this many tuples. */

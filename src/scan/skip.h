@@ -6,7 +6,7 @@
 #define STRIDE_SCAN_SKIP_H
 
 #include "page/search.h"
-#include "scan/target.h"
+#include "bounds/target.h"
 
 typedef struct Skipper
 {

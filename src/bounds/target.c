@@ -9,7 +9,7 @@
 
 #include "common/int.h"
 
-#include "scan/target.h"
+#include "bounds/target.h"
 
 static inline Verdict
 seek_under_prefix(Target *target, Bounds *bounds, int ncolumns, ScanDirection direction)

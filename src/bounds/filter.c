@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "scan/filter.h"
+#include "bounds/filter.h"
 
 static inline bool
 tuple_passes(Bounds *bounds, int n, IndexTuple tuple)

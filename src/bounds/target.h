@@ -6,10 +6,10 @@
  * page holds. So the key range passed over can hold no match, now or later, and needs no
  * predicate lock.
  */
-#ifndef STRIDE_SCAN_TARGET_H
-#define STRIDE_SCAN_TARGET_H
+#ifndef STRIDE_BOUNDS_TARGET_H
+#define STRIDE_BOUNDS_TARGET_H
 
-#include "scan/bounds.h"
+#include "bounds/bounds.h"
 
 typedef struct Target
 {

@@ -2,11 +2,11 @@
  * filter.h
  *		Tests the tuples of a locked leaf, one column at a time.
  */
-#ifndef STRIDE_SCAN_FILTER_H
-#define STRIDE_SCAN_FILTER_H
+#ifndef STRIDE_BOUNDS_FILTER_H
+#define STRIDE_BOUNDS_FILTER_H
 
 #include "page/page.h"
-#include "scan/bounds.h"
+#include "bounds/bounds.h"
 
 /* Of the selected tuples from the "first" on, keeps those that pass columns "from" to "to" - 1. */
 extern void stride_filter_columns(Bounds *bounds, int from, int to, Page page, Selection *selection,

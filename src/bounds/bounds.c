@@ -13,7 +13,7 @@
 #include "utils/rel.h"
 
 #include "key/zone.h"
-#include "scan/bounds.h"
+#include "bounds/bounds.h"
 #include "settings.h"
 
 /* The work on one column's keys. */

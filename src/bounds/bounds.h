@@ -5,8 +5,8 @@
  * DESC and NULLS FIRST disappear here: NULL is a value at one end of a column, IS NULL is equality
  * with it, and every other condition has an edge that excludes it.
  */
-#ifndef STRIDE_SCAN_BOUNDS_H
-#define STRIDE_SCAN_BOUNDS_H
+#ifndef STRIDE_BOUNDS_BOUNDS_H
+#define STRIDE_BOUNDS_BOUNDS_H
 
 #include "access/sdir.h"
 #include "access/skey.h"
