@@ -49,6 +49,8 @@ CREATE INDEX ON blanks (k);
 
 CREATE TABLE unique_keys AS SELECT g AS k, g AS v FROM generate_series(1, 5000) g;
 CREATE INDEX ON unique_keys (k, v);
+CREATE TABLE grid AS SELECT x, y FROM generate_series(1, 500) x, generate_series(1, 10) y;
+CREATE INDEX ON grid (x, y);
 """
 
 
@@ -113,6 +115,7 @@ LOOSE = {
     "SELECT DISTINCT ON (a) id, v FROM t WHERE b = 1 ORDER BY a, id DESC": 8,
     "SELECT DISTINCT ON (a) id FROM t ORDER BY a, b, id DESC": 40,
     "SELECT DISTINCT ON (b) id FROM t ORDER BY b, id DESC": 40,
+    "SELECT DISTINCT ON (x) * FROM grid ORDER BY x, y DESC": 500,
     "SELECT DISTINCT device FROM parts": 35,
     "SELECT DISTINCT device + 1 FROM parts WHERE now() IS NOT NULL ORDER BY 1 DESC": 35,
     "SELECT count(DISTINCT device) FROM parts": 35,
@@ -147,6 +150,7 @@ STOCK = [
     "SELECT count(DISTINCT a) FILTER (WHERE v = 1) FROM t",
     "SELECT a, mode() WITHIN GROUP (ORDER BY b) FROM t GROUP BY a",
     "SELECT DISTINCT k FROM unique_keys",
+    "SELECT DISTINCT x, y FROM grid",
     "SELECT count(DISTINCT k) FROM unique_keys",
 ]
 
@@ -332,3 +336,17 @@ def test_no_values(db, change, expected):
     db.execute(change)
     assert rows(db, "SELECT DISTINCT k FROM t") == expected
     assert rows_read(db, "SELECT DISTINCT k FROM t") == len(expected)
+
+
+def test_beside_the_lazy_partition_scan(db):
+    """That scan plans only a sample of the partitions, which a loose scan must not take for all."""
+    db.execute("CREATE TABLE t (part int, k int) PARTITION BY LIST (part)")
+    for part in range(12):
+        db.execute(f"CREATE TABLE t_{part} PARTITION OF t FOR VALUES IN ({part})")
+    db.execute("""INSERT INTO t SELECT g % 12, g % 24 FROM generate_series(1, 12000) g;
+                  CREATE INDEX ON t (k); SET pg_stride.lazy_partition_threshold = 4""")
+    db.execute("VACUUM ANALYZE t")
+    query = "SELECT DISTINCT k FROM t WHERE part = (SELECT {}) ORDER BY k"
+    assert "StrideLazy" in explain(db, query.format(0))
+    for part in range(12):
+        assert rows(db, query.format(part)) == [(part,), (part + 12,)]

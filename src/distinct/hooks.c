@@ -17,6 +17,7 @@
 #include "distinct/hooks.h"
 #include "distinct/input_paths.h"
 #include "distinct/node.h"
+#include "distinct/table_path.h"
 #include "settings.h"
 
 static create_upper_paths_hook_type previous_upper_paths_hook;
@@ -95,6 +96,10 @@ add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 
 	/* A join, a window function or a set-returning function may need rows that we would skip. */
 	if (input->reloptkind != RELOPT_BASEREL || root->parse->hasTargetSRFs || root->rowMarks != NIL)
+		return;
+
+	/* Most queries that cannot gain leave here, on an estimate that stock has already made. */
+	if (!stride_groups_save_enough(input, ((Path *) linitial(output->pathlist))->rows))
 		return;
 
 	if (stage == UPPERREL_DISTINCT)

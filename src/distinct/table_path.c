@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "catalog/pg_am_d.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -21,27 +23,41 @@
 #define MIN_ROWS_PER_GROUP 2.0
 #define MIN_ROWS_SAVED 100.0
 
-/* Without statistics, count on no larger groups than this. */
-#define UNKNOWN_ROWS_PER_GROUP 10.0
+/* Our guess without statistics, and the least that stock will guess for several columns. */
+#define GUESSED_ROWS_PER_GROUP 10.0
 
 /* The share of the rows that a filter rejects which we expect in groups where it accepts none. */
 #define CLUSTERED_REJECT_SHARE 0.1
 
+bool
+stride_groups_save_enough(RelOptInfo *rel, double groups)
+{
+	return rel->rows >= groups * MIN_ROWS_PER_GROUP && rel->rows - groups >= MIN_ROWS_SAVED;
+}
+
+/* Errs towards many groups, since a loose scan that finds no duplicates is pure overhead. */
 static double
 estimate_groups(PlannerInfo *root, RelOptInfo *table, List *exprs)
 {
 	EstimationInfo estimation;
 	double groups = estimate_num_groups(root, exprs, table->rows, NULL, &estimation);
+	double capped_groups = floor(table->rows / GUESSED_ROWS_PER_GROUP);
+	ListCell *cell;
 
 	if (estimation.flags & SELFLAG_USED_DEFAULT)
-		groups = Max(groups, table->rows / UNKNOWN_ROWS_PER_GROUP);
-	return clamp_row_est(groups);
-}
+		groups = Max(groups, capped_groups);
 
-static bool
-saves_enough(RelOptInfo *table, double groups)
-{
-	return table->rows >= groups * MIN_ROWS_PER_GROUP && table->rows - groups >= MIN_ROWS_SAVED;
+	/* Stock's cap assumes that columns are correlated, which those of an index seldom are. */
+	if (list_length(exprs) > 1 && groups >= capped_groups)
+	{
+		double combinations = 1;
+
+		foreach(cell, exprs)
+			combinations *=
+				estimate_num_groups(root, list_make1(lfirst(cell)), table->rows, NULL, NULL);
+		groups = Max(groups, Min(combinations, table->rows));
+	}
+	return clamp_row_est(groups);
 }
 
 /* A function with side effects must still see every row. We cannot look into a subplan for one. */
@@ -59,7 +75,7 @@ is_worth_trying(PlannerInfo *root, RelOptInfo *table, LooseRequest request)
 
 	foreach(cell, request.keys.group)
 		exprs = lappend(exprs, ((DistinctKey *) lfirst(cell))->expr);
-	if (!saves_enough(table, estimate_groups(root, table, exprs)))
+	if (!stride_groups_save_enough(table, estimate_groups(root, table, exprs)))
 		return false;
 
 	foreach(cell, table->baserestrictinfo)
@@ -207,7 +223,7 @@ make_loose_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction,
 	double groups = estimate_prefix_groups(root, scan, ncolumns);
 	Path *path;
 
-	if (!saves_enough(index->rel, groups))
+	if (!stride_groups_save_enough(index->rel, groups))
 		return NULL;
 
 	path = stride_make_distinct_node_path(scan, ncolumns);
@@ -250,7 +266,8 @@ Path *
 stride_loose_table_path(PlannerInfo *root, RelOptInfo *table, LooseRequest request)
 {
 	static const ScanDirection directions[] = {ForwardScanDirection, BackwardScanDirection};
-	List *indexes = saves_enough(table, 1) ? suitable_indexes(table, request.keys) : NIL;
+	List *indexes =
+		stride_groups_save_enough(table, 1) ? suitable_indexes(table, request.keys) : NIL;
 	Path *best = NULL;
 	Path *best_in_order = NULL;
 	ListCell *cell;

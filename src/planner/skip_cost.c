@@ -177,7 +177,7 @@ estimate_and_watch(PlannerInfo *root, IndexPath *path, double loop_count, Cost *
 	IndexOptInfo *index = path->indexinfo;
 
 	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
-	if (discounted_cost(root, path, loop_count, *startup, *total) < *total)
+	if (*pages > 1 && discounted_cost(root, path, loop_count, *startup, *total) < *total)
 		index->amcostestimate = stride_engine_will_scan(index) ? estimate_noted : btcostestimate;
 }
 
