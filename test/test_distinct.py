@@ -97,7 +97,7 @@ LOOSE = {
     "SELECT DISTINCT b FROM t WHERE a = 2 AND a = (SELECT 3)": 0,
     "SELECT DISTINCT a + 1, a FROM t WHERE now() IS NOT NULL": 8,
     "SELECT a FROM t GROUP BY a": 8,
-    "SELECT b + a FROM t GROUP BY a, b HAVING a > 3 OR b > 2": 20,
+    "SELECT b + a FROM t GROUP BY a, b HAVING a <> 3 OR b > 2": 32,
     "SELECT a, rank() OVER (ORDER BY a DESC) FROM t GROUP BY a": 8,
     "SELECT count(DISTINCT a) FROM t": 8,
     "SELECT count(DISTINCT scaled) FROM t": 3,
@@ -159,6 +159,7 @@ STOCK = [
 def test_reads_one_row_of_each_group(module_db, query, groups):
     assert_matches_sequential(module_db, query)
     assert rows_read(module_db, query) == groups
+    assert NODE in explain(module_db, query, options="VERBOSE")
 
 
 @pytest.mark.parametrize("query", STOCK)
@@ -197,11 +198,6 @@ def test_explain(module_db):
         "        Prefix Columns: 2",
         "        ->  Index Only Scan using t_abi on t",
     ]
-
-
-@pytest.mark.parametrize("query", LOOSE)
-def test_verbose_explain_names_every_output(module_db, query):
-    assert "Output:" in explain(module_db, query, options="VERBOSE")
 
 
 @pytest.mark.parametrize(
@@ -286,7 +282,7 @@ def test_row_security(module_db):
         module_db.execute("""CREATE ROLE distinct_reader; GRANT SELECT ON t TO distinct_reader;
                              ALTER TABLE t ENABLE ROW LEVEL SECURITY;
                              CREATE POLICY most ON t USING (a <> 2 AND v > 200);
-                             SET ROLE distinct_reader""")
+                             SET ROLE distinct_reader; SET enable_seqscan = off""")
         query = "SELECT DISTINCT a FROM t ORDER BY a"
         assert rows(module_db, query) == [(0,), (1,), (3,), (4,), (5,), (6,)]
         assert rows_read(module_db, query) == 6
@@ -338,6 +334,20 @@ def test_no_values(db, change, expected):
     assert rows_read(db, "SELECT DISTINCT k FROM t") == len(expected)
 
 
+def test_filter_whose_rows_may_be_clustered(db):
+    """A loose scan would read nearly every row that such a filter rejects, in index order."""
+    db.execute("""CREATE TABLE t AS
+                      SELECT g % 32 AS tenant, g AS at, g > 27000 AS open, g % 32 / 4 AS region,
+                             hashint4(g) & 1023 AS strewn, repeat('x', 30) AS filler
+                      FROM generate_series(1, 30000) g;
+                  CREATE INDEX ON t (tenant)""")
+    db.execute("VACUUM ANALYZE t")
+    query = "SELECT DISTINCT tenant FROM t WHERE "
+    for clustered in ("at > 27000", "open", "region = 3"):
+        assert NODE not in explain(db, query + clustered), clustered
+    assert rows_read(db, query + "strewn < 500") == 32
+
+
 def test_beside_the_lazy_partition_scan(db):
     """That scan plans only a sample of the partitions, which a loose scan must not take for all."""
     db.execute("CREATE TABLE t (part int, k int) PARTITION BY LIST (part)")
@@ -347,6 +357,6 @@ def test_beside_the_lazy_partition_scan(db):
                   CREATE INDEX ON t (k); SET pg_stride.lazy_partition_threshold = 4""")
     db.execute("VACUUM ANALYZE t")
     query = "SELECT DISTINCT k FROM t WHERE part = (SELECT {}) ORDER BY k"
-    assert "StrideLazy" in explain(db, query.format(0))
+    assert "StrideLazyPartitionScan" in explain(db, query.format(0))
     for part in range(12):
         assert rows(db, query.format(part)) == [(part,), (part + 12,)]

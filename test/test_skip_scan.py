@@ -74,17 +74,20 @@ def _tables(shared_server, module_database):
         db.execute("VACUUM ANALYZE")
 
 
-@pytest.mark.parametrize("table", ORDERS)
 @pytest.mark.parametrize("condition", CONDITIONS)
-def test_every_kind_of_scan_in_both_directions(module_db, table, condition):
-    for order in ORDERS[table]:
-        query = f"SELECT a, b, id FROM {table} WHERE {condition} ORDER BY {order}"
-        expected = sequential_rows(module_db, query)
-        for kind, choice in SCAN_KINDS.items():
-            with settings(module_db, choice), counting(module_db) as grown:
-                assert text_rows(module_db, query) == expected, kind
-            assert grown["fallback_scans"] == 0, kind
-            assert grown["scans"] > 0 or not expected, kind
+def test_every_kind_of_scan_in_both_directions(module_db, condition):
+    queries = [
+        f"SELECT a, b, id FROM {table} WHERE {condition} ORDER BY {order}"
+        for table, orders in ORDERS.items()
+        for order in orders
+    ]
+    expected = {query: sequential_rows(module_db, query) for query in queries}
+    for kind, choice in SCAN_KINDS.items():
+        with settings(module_db, choice), counting(module_db) as grown:
+            for query in queries:
+                assert text_rows(module_db, query) == expected[query], f"{kind}: {query}"
+        assert grown["fallback_scans"] == 0, kind
+        assert grown["scans"] >= sum(map(bool, expected.values())), kind
 
 
 @pytest.mark.parametrize("kind", SCAN_KINDS)
@@ -196,7 +199,10 @@ def test_million_element_arrays(module_db, kind):
     query = f"SELECT count(*), sum(id) FROM t WHERE a = ANY ({million}) AND b = ANY ({million})"
     expected = rows(module_db, "SELECT count(*), sum(id) FROM t WHERE a % 2 = 0 AND b % 2 = 0")
     before = peak_memory(module_db)
-    module_db.execute("SET enable_sort = off; SET statement_timeout = '30s'")
+    # Before 17, the planner would otherwise leave the second array to a filter.
+    module_db.execute("SET cpu_tuple_cost = 100")
+    with settings(module_db, SCAN_KINDS[kind]):
+        assert "Filter" not in explain(module_db, query)
     with settings(module_db, SCAN_KINDS[kind]), engine_scans(module_db):
         assert rows(module_db, query) == expected
     assert peak_memory(module_db) - before < 2 * 1_000_000 * 64

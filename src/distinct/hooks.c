@@ -14,10 +14,10 @@
 #include "optimizer/tlist.h"
 
 #include "compat/planner.h"
+#include "distinct/estimate.h"
 #include "distinct/hooks.h"
 #include "distinct/input_paths.h"
 #include "distinct/node.h"
-#include "distinct/table_path.h"
 #include "settings.h"
 
 static create_upper_paths_hook_type previous_upper_paths_hook;

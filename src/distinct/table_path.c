@@ -1,64 +1,20 @@
 /*
  * table_path.c
- *		Makes and prices the loose scan of one table.
+ *		Chooses the loose scan of one table.
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "catalog/pg_am_d.h"
 #include "optimizer/clauses.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
-#include "utils/spccache.h"
 
 #include "compat/planner.h"
+#include "distinct/estimate.h"
 #include "distinct/node.h"
 #include "distinct/table_path.h"
 #include "planner/search_cost.h"
-
-/* Below either figure, a loose scan saves less than it takes to plan and run it. */
-#define MIN_ROWS_PER_GROUP 2.0
-#define MIN_ROWS_SAVED 100.0
-
-/* Our guess without statistics, and the least that stock will guess for several columns. */
-#define GUESSED_ROWS_PER_GROUP 10.0
-
-/* The share of the rows that a filter rejects which we expect in groups where it accepts none. */
-#define CLUSTERED_REJECT_SHARE 0.1
-
-bool
-stride_groups_save_enough(RelOptInfo *rel, double groups)
-{
-	return rel->rows >= groups * MIN_ROWS_PER_GROUP && rel->rows - groups >= MIN_ROWS_SAVED;
-}
-
-/* Errs towards many groups, since a loose scan that finds no duplicates is pure overhead. */
-static double
-estimate_groups(PlannerInfo *root, RelOptInfo *table, List *exprs)
-{
-	EstimationInfo estimation;
-	double groups = estimate_num_groups(root, exprs, table->rows, NULL, &estimation);
-	double capped_groups = floor(table->rows / GUESSED_ROWS_PER_GROUP);
-	ListCell *cell;
-
-	if (estimation.flags & SELFLAG_USED_DEFAULT)
-		groups = Max(groups, capped_groups);
-
-	/* Stock's cap assumes that columns are correlated, which those of an index seldom are. */
-	if (list_length(exprs) > 1 && groups >= capped_groups)
-	{
-		double combinations = 1;
-
-		foreach(cell, exprs)
-			combinations *=
-				estimate_num_groups(root, list_make1(lfirst(cell)), table->rows, NULL, NULL);
-		groups = Max(groups, Min(combinations, table->rows));
-	}
-	return clamp_row_est(groups);
-}
 
 /* A function with side effects must still see every row. We cannot look into a subplan for one. */
 static bool
@@ -75,7 +31,7 @@ is_worth_trying(PlannerInfo *root, RelOptInfo *table, LooseRequest request)
 
 	foreach(cell, request.keys.group)
 		exprs = lappend(exprs, ((DistinctKey *) lfirst(cell))->expr);
-	if (!stride_groups_save_enough(table, estimate_groups(root, table, exprs)))
+	if (!stride_groups_save_enough(table, stride_estimate_groups(root, table, exprs)))
 		return false;
 
 	foreach(cell, table->baserestrictinfo)
@@ -150,77 +106,12 @@ make_child_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction,
 	return castNode(IndexPath, apply_projection_to_path(root, index->rel, &path->path, target));
 }
 
-static bool
-column_is_pinned(IndexPath *scan, int column)
-{
-	ListCell *cell;
-
-	foreach(cell, scan->indexclauses)
-	{
-		IndexClause *clause = lfirst_node(IndexClause, cell);
-		Expr *condition = linitial_node(RestrictInfo, clause->indexquals)->clause;
-
-		if (clause->indexcol == column && !IsA(condition, ScalarArrayOpExpr) &&
-			stride_is_equality(scan->indexinfo, column, condition))
-			return true;
-	}
-	return false;
-}
-
-static double
-estimate_prefix_groups(PlannerInfo *root, IndexPath *scan, int ncolumns)
-{
-	IndexOptInfo *index = scan->indexinfo;
-	List *exprs = NIL;
-
-	if (index->unique && ncolumns == index->nkeycolumns)
-		return index->rel->rows;
-
-	for (int column = 0; column < ncolumns; column++)
-	{
-		if (!column_is_pinned(scan, column))
-			exprs = lappend(exprs, list_nth_node(TargetEntry, index->indextlist, column)->expr);
-	}
-	return estimate_groups(root, index->rel, exprs);
-}
-
-/* The cost of visiting the heap for index entries that lie far apart. */
-static Cost
-scattered_heap_cost(PlannerInfo *root, IndexPath *scan, double entries)
-{
-	RelOptInfo *table = scan->path.parent;
-	double pages = index_pages_fetched(entries, table->pages, scan->indexinfo->pages, root);
-	double page_cost;
-
-	if (scan->path.pathtype == T_IndexOnlyScan)
-		pages *= 1 - table->allvisfrac;
-	get_tablespace_page_costs(table->reltablespace, &page_cost, NULL);
-	return pages * page_cost;
-}
-
-/* The scan does a share of the full scan's work, and pays to reach each group on top of that. */
-static Cost
-loose_run_cost(PlannerInfo *root, IndexPath *scan, double groups)
-{
-	RelOptInfo *table = scan->path.parent;
-	double span = Max(scan->indexselectivity * table->tuples, table->rows);
-	double rejected = 1 - table->rows / span;
-	double share = Min(groups / table->rows + rejected * CLUSTERED_REJECT_SHARE, 1);
-	SearchPattern pattern = {.span = span, .searches = groups, .entries = span * share};
-	Cost full_index = Max(scan->indextotalcost - scan->path.startup_cost, 0);
-	Cost full_heap = scan->path.total_cost - scan->path.startup_cost - full_index;
-	Cost index = full_index * share + stride_search_cost(root, scan->indexinfo, pattern, 1);
-	Cost heap = full_heap * share + scattered_heap_cost(root, scan, groups * span / table->rows);
-
-	return Min(index, full_index) + Min(heap, full_heap) + groups * cpu_operator_cost;
-}
-
 static Path *
 make_loose_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction, int ncolumns,
 				PathTarget *target)
 {
 	IndexPath *scan = make_child_path(root, index, direction, target);
-	double groups = estimate_prefix_groups(root, scan, ncolumns);
+	double groups = stride_estimate_prefix_groups(root, scan, ncolumns);
 	Path *path;
 
 	if (!stride_groups_save_enough(index->rel, groups))
@@ -229,7 +120,7 @@ make_loose_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction,
 	path = stride_make_distinct_node_path(scan, ncolumns);
 	path->rows = groups;
 	path->startup_cost = scan->path.startup_cost;
-	path->total_cost = path->startup_cost + loose_run_cost(root, scan, groups);
+	path->total_cost = path->startup_cost + stride_loose_run_cost(root, scan, ncolumns, groups);
 	return path;
 }
 

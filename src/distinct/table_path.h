@@ -1,6 +1,6 @@
 /*
  * table_path.h
- *		Makes and prices the loose scan of one table.
+ *		Chooses the loose scan of one table.
  */
 #ifndef STRIDE_DISTINCT_TABLE_PATH_H
 #define STRIDE_DISTINCT_TABLE_PATH_H
@@ -14,9 +14,6 @@ typedef struct LooseRequest
 	PathTarget *target;
 	List *pathkeys; /* the order into which the rows will be sorted, unless they come in it */
 } LooseRequest;
-
-/* Whether reading one row from each of so many groups, and not all rows, is worth the trouble. */
-extern bool stride_groups_save_enough(RelOptInfo *rel, double groups);
 
 /* The cheapest loose scan of a plain table, or NULL if none would pass over enough rows. */
 extern Path *stride_loose_table_path(PlannerInfo *root, RelOptInfo *table, LooseRequest request);
