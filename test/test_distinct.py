@@ -1,5 +1,6 @@
 """The loose DISTINCT scan: where it applies, where it must not, and that it really skips."""
 
+import psycopg
 import pytest
 from scan_checks import assert_matches_sequential, loose_scans, sequential_rows
 
@@ -301,11 +302,12 @@ def test_equality_of_another_operator_family(db):
 
 
 def test_collations(db):
-    if not value(db, "SELECT count(*) FROM pg_collation WHERE collprovider = 'i'"):
+    try:
+        db.execute("""CREATE COLLATION caseless
+                      (provider = icu, locale = 'und-u-ks-level2', deterministic = false)""")
+    except psycopg.errors.FeatureNotSupported:
         pytest.skip("this PostgreSQL has no ICU")
-    db.execute("""CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2',
-                                             deterministic = false);
-                  CREATE TABLE t AS SELECT (ARRAY['a', 'A', 'b', 'B', 'c'])[1 + g % 5] AS k
+    db.execute("""CREATE TABLE t AS SELECT (ARRAY['a', 'A', 'b', 'B', 'c'])[1 + g % 5] AS k
                   FROM generate_series(1, 5000) g;
                   CREATE INDEX blind ON t (k COLLATE caseless); SET enable_seqscan = off""")
     db.execute("VACUUM ANALYZE t")
