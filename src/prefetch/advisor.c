@@ -29,6 +29,11 @@
 #define SHORTEST_REST 32
 #define LONGEST_REST 2048
 
+/* Once advice has proved idle, this many later scans begin with a rest, so short ones give none. */
+#define SCANS_TO_WARN 16
+
+static int scans_to_warn = 0;
+
 #define ST_SORT sort_blocks
 #define ST_ELEMENT_TYPE BlockNumber
 #define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
@@ -51,7 +56,14 @@ bool
 stride_advisor_start(Advisor *advisor, Relation relation)
 {
 	if (advisor->max_distance == 0)
+	{
 		advisor->max_distance = max_distance(relation);
+		if (scans_to_warn > 0)
+		{
+			scans_to_warn--;
+			advisor->rest = SHORTEST_REST;
+		}
+	}
 	if (advisor->max_distance < 0 || advisor->rest > 0)
 		return false;
 	advisor->distance = FIRST_DISTANCE;
@@ -160,9 +172,16 @@ send_runs(Relation relation, const BlockNumber *blocks, int count)
 int
 stride_advise(Advisor *advisor, Relation relation, BlockNumber *blocks, int count)
 {
-	count = keep_missing(advisor, relation, blocks, drop_sequential(advisor, blocks, count));
+	bool started_io = false;
 
-	if (count > 0 && send_runs(relation, blocks, count))
+	count = keep_missing(advisor, relation, blocks, drop_sequential(advisor, blocks, count));
+	if (count > 0)
+	{
+		started_io = send_runs(relation, blocks, count);
+		scans_to_warn = started_io ? 0 : SCANS_TO_WARN;
+	}
+
+	if (started_io)
 	{
 		advisor->distance = Min(2 * advisor->distance, advisor->max_distance);
 		advisor->last_rest = 0;
