@@ -30,8 +30,6 @@ def db(module_db):
 
 def need_collation(db, declaration):
     name = declaration.partition(" COLLATE ")[2]
-    if name == "libc" and db.info.server_version // 10000 in (16, 17):  # HELD_BACK
-        pytest.skip("libc sort keys are not yet available")
     try:
         if name:
             db.execute(f"CREATE COLLATION {name} ({COLLATIONS[name]})")
@@ -206,8 +204,6 @@ def test_custom_class_with_a_known_function(db):
 
 def test_databases_default_collation(server):
     """Before 18 the default has no locale object, and takes a path of its own."""
-    if server.major in (16, 17):  # HELD_BACK
-        pytest.skip("libc sort keys are not yet available")
     with server.connect() as admin:
         try:
             admin.execute("""

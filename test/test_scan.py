@@ -215,6 +215,19 @@ def test_rescans(module_db, table, kind):
     assert_same_results(module_db, queries, kind)
 
 
+@pytest.mark.parametrize("key", ["md5((g % 9)::text)", "md5((g % 9)::text)::uuid"])
+@pytest.mark.parametrize("order", ["ASC", "DESC"])
+def test_leaving_a_group_from_a_posting_list(module_db, key, order):
+    """The next group is sought from the scan's copy of a tuple, which lacks the posting list."""
+    db = module_db
+    db.execute(f"CREATE TEMP TABLE t AS SELECT {key} AS k FROM generate_series(1, 9000) g")
+    db.execute("CREATE INDEX ON t (k) WITH (fillfactor = 10)")
+    db.execute("VACUUM ANALYZE t")
+    query = f"SELECT DISTINCT k FROM t WHERE k < '{'f' * 32}' ORDER BY k {order}"
+    assert "StrideDistinctScan" in explain(db, query)
+    assert len(assert_same_rows(db, query)) == 9
+
+
 def test_bitmaps_combine(module_db):
     force(module_db, BITMAP)
     query = "SELECT id FROM postings WHERE a = 40 OR a < 4 OR a IS NULL"

@@ -252,8 +252,6 @@ def test_bad_posting_list(damaged, position, content):
 )
 def test_wild_varlena_length(damaged, keys, page, header):
     """Stock reads only as far as the first difference, so it survives these."""
-    if keys == "numeric" and len(header) == 4 and header[3]:  # HELD_BACK
-        pytest.skip("a numeric's length is not yet checked")
     with damaged(keys) as file:
         block = getattr(file, page)
         items = file.items(block)

@@ -86,6 +86,52 @@ def test_incomplete_operator_family(module_db, kind):
         assert len(assert_falls_back(db, query, reason)) == 5
 
 
+def test_stock_skips_when_we_may_not(db, postgres):
+    """18 plans for its own skip scan, so filtering the whole index would be far slower."""
+    db.execute("CREATE TABLE t AS SELECT g % 3 AS a, g AS k FROM generate_series(1, 3000) g")
+    db.execute("CREATE INDEX t_k_idx ON t (a, k); SET pg_stride.enable_skip_scan = off")
+    force(db, PLAIN)
+    query = "SELECT a FROM t WHERE k = 7"
+    if postgres.major >= 18:
+        reason = "pg_stride.enable_skip_scan is off, and stock code can skip"
+        assert assert_falls_back(db, query, reason) == [("1",)]
+    else:
+        assert assert_same_rows(db, query) == [("1",)]
+
+
+ZONE_REASON = "timestamp compared with timestamptz where the time zone may change"
+
+
+@each_scan_kind
+@pytest.mark.parametrize("order", ["ASC", "DESC"])
+@pytest.mark.parametrize(
+    ("column", "argument"), [("timestamp", "timestamptz"), ("timestamptz", "timestamp")]
+)
+def test_hour_that_the_time_zone_skips(module_db, column, argument, order, kind):
+    """02:30 sorts before 03:00 but compares as 03:30. Rescans far from that night are ours."""
+    db = module_db
+    force(db, kind)
+    with db.transaction(force_rollback=True):
+        db.execute(f"""
+            SET LOCAL timezone = 'America/New_York';
+            CREATE TABLE t AS SELECT g::{column} AS k
+                FROM generate_series(timestamp '2024-03-10', '2024-03-10 06:00', '2 min') g;
+            CREATE INDEX ON t (k {order}) WITH (fillfactor = 10)""")
+        query = f"""
+            SELECT (SELECT count(*) FROM t WHERE k < x AND k > '2024-02-01'::{column}),
+                   (SELECT count(*) FROM t WHERE k = x)
+            FROM generate_series(0, 59) g, CAST(
+                timestamp '2024-03-10 02:00' + g * interval '2 min' + g % 3 * interval '9 days'
+                AS {argument}) x"""
+        with counting(db) as grown:
+            assert_same_rows(db, query, ours=False)
+        assert (grown["scans"], grown["fallback_scans"]) == (80, 40)
+        assert last_fallback(db, "t_k_idx") == ZONE_REASON
+
+        times = f"'{{2024-03-10 02:30, 2024-03-10 03:10}}'::{argument}[]"
+        assert assert_falls_back(db, f"SELECT k FROM t WHERE k = ANY ({times})", ZONE_REASON)
+
+
 def test_old_snapshot_threshold(make_server, postgres):
     if postgres.major >= 17:
         pytest.skip("17 removed old_snapshot_threshold")

@@ -16,7 +16,14 @@ from scanning import (
 from helpers import counters, explain, rows, settings, value
 
 PROBE = "SELECT k FROM t WHERE k = 1234"
-FEATURES = ("accelerated", "inlined_comparison", "key_cache", "skip_scan", "distinct_scan")
+FEATURES = (
+    "accelerated",
+    "inlined_comparison",
+    "key_cache",
+    "skip_scan",
+    "distinct_scan",
+    "prefetch",
+)
 QUIET = "ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF, BUFFERS OFF"
 
 
@@ -65,14 +72,22 @@ def test_a_copied_database_has_its_own_counters(server, database):
         admin.execute("DROP DATABASE twin WITH (FORCE)")
 
 
-def test_dropped_index_stays_only_in_the_totals(db):
-    create_table(db)
-    db.execute(PROBE)
-    oid = value(db, "SELECT 't_k'::regclass::oid")
-    total = value(db, "SELECT scans FROM pg_stride_totals()")
-    db.execute("DROP TABLE t")
-    assert value(db, "SELECT scans FROM pg_stride_index_counters(%s)", [oid]) == 0
-    assert value(db, "SELECT scans FROM pg_stride_totals()") >= total > 0
+def test_dropped_indexes_give_up_their_counters(make_server):
+    """Without preloading there is room for 1,024 indexes, so these fill it."""
+    with make_server(preload=False).connect() as db:
+        db.execute("LOAD 'pg_stride'; CREATE TEMP TABLE t (k int)")
+        force(db, PLAIN)
+        db.execute("""
+            DO $$ BEGIN
+                FOR n IN 1..1300 LOOP
+                    DROP INDEX IF EXISTS t_k;
+                    CREATE INDEX t_k ON t (k);
+                    PERFORM FROM t WHERE k = 1;
+                    ASSERT (SELECT scans FROM pg_stride_index_counters(to_regclass('t_k'))) = 1;
+                    COMMIT;
+                END LOOP;
+            END $$""")
+        assert value(db, "SELECT scans FROM pg_stride_totals()") == 1300
 
 
 def test_reset(module_db):
@@ -110,7 +125,12 @@ def features(db, index):
         ("", "a, b", set(), None),
         ("UNLOGGED", "b DESC, a", set(), None),
         ("", "a", {"skip_scan"}, "a single key column leaves none to skip"),
-        ("TEMP", "a, b", {"key_cache"}, "temporary indexes are not kept in the key cache"),
+        (
+            "TEMP",
+            "a, b",
+            {"key_cache", "prefetch"},
+            "temporary indexes are not kept in the key cache; temporary indexes are not read ahead",
+        ),
         (
             "",
             "a, span",
@@ -140,6 +160,7 @@ def test_features_of_an_index(module_db, persistence, columns, missing, why_not)
         ("enable_key_cache", {"key_cache"}),
         ("enable_skip_scan", {"skip_scan"}),
         ("enable_distinct_scan", {"distinct_scan"}),
+        ("enable_prefetch", {"prefetch"}),
     ],
 )
 def test_features_follow_the_settings(module_db, switch, missing):
