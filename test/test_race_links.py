@@ -191,3 +191,20 @@ def test_merge_join_restores_its_mark_on_a_page_that_has_split(db, reader):
         pairs += keys_of(reader, "FETCH ALL c")
     assert len(pairs) == len(set(pairs)) == 60 * 60
     assert grown["scans"] > 0
+
+
+def test_next_leaf_inherits_keys_below_the_scans_start(db, reader):
+    """The leaf just read is deleted, so a lower key can now arrive ahead of the scan."""
+    db.execute("""
+        CREATE EXTENSION pageinspect;
+        CREATE TABLE t (a int, b int);
+        INSERT INTO t SELECT a, generate_series(1, count)
+        FROM (VALUES (1, 1000), (4, 200), (5, 2000)) groups(a, count);
+        CREATE INDEX t_k ON t (a, b);
+        DELETE FROM t WHERE a + 0 = 4 OR (a + 0 = 5 AND b <= 264);
+    """)
+    query = "SELECT b FROM t WHERE a = 5 AND b IN (264, 265, 266, 300) ORDER BY b"
+    with paused(db, reader, "before-step-right", query) as result:
+        vacuum_away_pages(db)
+        db.execute("INSERT INTO t VALUES (4, 1000)")
+    assert result.result() == [265, 266, 300]

@@ -1,0 +1,36 @@
+"""Faults that the fuzzer found, each reduced to its cause."""
+
+from helpers import explain, rows
+
+
+def assert_lazy_rows(db, query, expected):
+    db.execute("SET pg_stride.lazy_partition_threshold = 1")
+    assert "StrideLazyPartitionScan" in explain(db, query)
+    assert rows(db, query) == expected
+
+
+def test_a_key_of_another_type_keeps_a_subpartitioned_list(db):
+    db.execute("""
+        CREATE TABLE t (moment timestamp) PARTITION BY LIST (moment);
+        CREATE TABLE listed PARTITION OF t FOR VALUES IN ('2000-05-31', '2001-04-07', NULL)
+            PARTITION BY LIST (moment);
+        CREATE TABLE listed_rest PARTITION OF listed DEFAULT;
+        CREATE TABLE rest PARTITION OF t DEFAULT;
+        INSERT INTO t VALUES ('2000-05-31'), ('2001-04-07'), ('1999-01-01');
+    """)
+    query = """
+        SELECT (SELECT count(*) FROM t WHERE moment < given)
+        FROM (VALUES ('2001-03-14'::timestamptz), ('3000-01-01')) v(given)
+    """
+    assert_lazy_rows(db, query, [(2,), (3,)])
+
+
+def test_one_column_is_projected_from_a_leafs_slot(db):
+    """The executor has a short cut for this, which asserts that the slot is a virtual one."""
+    db.execute("""
+        CREATE TABLE t (k int, v int) PARTITION BY LIST (k);
+        CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+        CREATE TABLE two PARTITION OF t FOR VALUES IN (2);
+        INSERT INTO t VALUES (1, 10), (2, 20);
+    """)
+    assert_lazy_rows(db, "SELECT v FROM t WHERE k = (SELECT 2) AND k + random() > 0", [(20,)])
