@@ -12,18 +12,18 @@ from tools.fuzz.session import Find, Session
 from tools.postgres import Installation
 from tools.server import Server, unstarted_server
 from tools.stage import stage, workspace
-from tools.system import HarnessError, note, run_main
+from tools.system import HarnessError, note, run, run_main
 
 _REPORT_SECONDS = 60
 
-SETTINGS = {
+_SETTINGS = {
     "autovacuum": "off",
     "max_parallel_workers_per_gather": 0,
     "max_parallel_maintenance_workers": 0,
+    "synchronize_seqscans": "off",
     "statement_timeout": "60s",
     # Small enough that entries are evicted, and that scrambling it is quick.
     "pg_stride.cache_size": "256kB",
-    "shared_buffers": "16MB",
     "log_min_error_statement": "panic",
 }
 
@@ -35,15 +35,23 @@ def main() -> int:
     parser.add_argument("--seed", type=int, help="the first table's; each next one adds 1")
     parser.add_argument("--variants", type=int, default=2, help="settings to try on each query")
     parser.add_argument("--finds", type=int, default=1, help="stop after this many differences")
+    parser.add_argument("--locale", default=_usual_locale(), help="the database's default")
+    parser.add_argument("--buffers", default="16MB", help="1MB makes scans read ahead from disk")
     arguments = parser.parse_args()
     seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
-    with unstarted_server(stage(postgres.get(arguments.pg)), SETTINGS) as server:
-        server.initdb()
+    settings = {**_SETTINGS, "shared_buffers": arguments.buffers}
+    with unstarted_server(stage(postgres.get(arguments.pg)), settings) as server:
+        server.initdb(f"--locale={arguments.locale}")
         server.start()
         return fuzz(server, seed, arguments.queries, arguments.variants, arguments.finds)
 
 
-def fuzz(server: Server, first_seed: int, queries: int, variants: int = 2, finds: int = 1) -> int:
+def _usual_locale() -> str:
+    """Most databases have a libc collation, which takes other code than C does."""
+    return "en_US.utf8" if "en_US.utf8" in run("locale", "-a").stdout.split() else "C"
+
+
+def fuzz(server: Server, first_seed: int, queries: int, variants: int, finds: int) -> int:
     """Return the exit status."""
     note(f"fuzzing {server.postgres.version} from seed {first_seed}")
     session = Session(server)

@@ -31,7 +31,8 @@ CREATE FUNCTION scramble_cache(seed int, fraction float8) RETURNS void
 AS 'pg_stride', 'pg_stride_test_scramble_cache' LANGUAGE c;
 """
 _WORK_DONE = """
-SELECT coalesce(sum(cache_hits), 0)::int8, coalesce(sum(pages_skipped), 0)::int8 FROM pg_stat_stride
+SELECT coalesce(sum(cache_hits), 0)::int8, coalesce(sum(pages_skipped), 0)::int8,
+       coalesce(sum(pages_prefetched + heap_pages_prefetched), 0)::int8 FROM pg_stat_stride
 """
 _IGNORE_CASE = """
 CREATE COLLATION ignore_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
@@ -120,8 +121,10 @@ class Session:
                 self._execute(changes)
         ours, stock = scan_totals(self.connection)
         self.counts.update({"tables": 1, "scans by pg_stride": ours, "scans left to stock": stock})
-        hits, skipped = self.connection.execute(_WORK_DONE).fetchall()[0]
-        self.counts.update({"key cache hits": hits, "pages skipped": skipped})
+        hits, skipped, ahead = self.connection.execute(_WORK_DONE).fetchall()[0]
+        self.counts.update(
+            {"key cache hits": hits, "pages skipped": skipped, "pages read ahead": ahead}
+        )
         return None
 
     def shrink(self, find: Find) -> Find:
@@ -155,7 +158,8 @@ class Session:
     def script(self, find: Find) -> Iterator[str]:
         """The lines of a psql script that shows the difference in an empty database."""
         query = "; ".join(find.difference.query.statements())
-        yield f"-- Seed {find.seed} on {self.server.postgres.version}"
+        ((locale,),) = self.connection.execute("SELECT datcollate FROM pg_database LIMIT 1")
+        yield f"-- Seed {find.seed} on {self.server.postgres.version} with locale {locale}"
         yield from (f"-- {line}" for line in find.difference.problem.splitlines())
         yield self.prelude
         yield from (f"{line};" for line in (*find.setup, *set_commands(find.difference.settings)))

@@ -104,6 +104,7 @@ def random_read(random: Random, table: str) -> Read:
         Read(f"SELECT a FROM {table} WHERE {between} ORDER BY a {way}", True),
         Read(f"SELECT a, ctid FROM {table} WHERE {between}", False),
         Read(f"SELECT a FROM {table} WHERE a = ANY (ARRAY[{keys}]) ORDER BY a {way}", True),
+        Read(f"SELECT a FROM {table} WHERE b = {b} AND a IN ({keys}) ORDER BY a {way}", True),
         Read(f"SELECT right(w, 6) FROM {table} WHERE w > wide({low}) ORDER BY w {way}", True),
         Read(f"SELECT b, a FROM {table} WHERE {between} ORDER BY b {way}, a {way}", True),
         Read(f"SELECT a FROM {table} WHERE (b, a) > ({b}, {low}) ORDER BY b, a LIMIT 500", True),
