@@ -7,6 +7,7 @@ from races import PLAIN_INDEX_SCANS
 from helpers import rows, value
 
 STATISTICS_CAPACITY = 16384
+STATISTICS_KB = 1536
 INDEXES_PER_TABLE = 20
 # Three leaves under a root, so that each index has a route and digests to cache.
 ROWS = 100
@@ -43,8 +44,6 @@ def test_200_connections_and_5000_indexes(make_server):
     with ExitStack() as cleanup:
         stock, ours, *others = (cleanup.enter_context(server.connect()) for _ in range(200))
         tables = create_tables(others[0], 5000)
-        shared = "SELECT sum(allocated_size) FROM pg_shmem_allocations WHERE name IS NOT NULL"
-        shared_before = value(others[0], shared)
 
         stock.execute("SET pg_stride.enabled = off")
         for db in (stock, ours):
@@ -58,7 +57,8 @@ def test_200_connections_and_5000_indexes(make_server):
 
         # Even a connection that has used every index keeps next to nothing for each.
         assert memory_used(ours) - memory_used(stock) < 1024 * 1024
-        assert value(others[0], shared) == shared_before
+        shared = "SELECT sum(allocated_size) FROM pg_shmem_allocations WHERE name ~ '^pg_stride'"
+        assert value(ours, shared) < (CACHE_KB + STATISTICS_KB) * 1024
         ((size, used),) = rows(ours, "SELECT size_bytes, used_bytes FROM pg_stride_cache")
         assert size / 2 < used <= size <= CACHE_KB * 1024
         assert value(ours, "SELECT count(*) FROM pg_stat_stride WHERE scans > 0") == 5000

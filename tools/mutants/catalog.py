@@ -27,14 +27,16 @@ class Mutant:
 
 
 _DESCEND = "src/tree/descend.c"
+_PAGE = "src/page/page.h"
 _STEP = "src/tree/step.c"
-_READ = "src/scan/read.c"
+_READ = "src/scan/reader.c"
 _HINTS = "src/scan/hints.c"
 _CALLBACKS = "src/scan/callbacks.c"
 
 _LINKS = "test_race_links.py::test_"
 _STALE = "test_race_stale_cache.py::test_"
 _VACUUM = "test_race_vacuum.py::test_"
+_PARTITIONS = "test_partition_races.py::test_"
 _SERIALIZABLE = "test_race_serializable.py::"
 
 MUTANTS = {
@@ -51,14 +53,14 @@ MUTANTS = {
         _LINKS + "cached_leaf_splits_before_it_is_pinned",
     ),
     "proof-of-level": Mutant(
-        _DESCEND,
-        "P_ISLEAF(BTPageGetOpaque(page)) &&",
+        _PAGE,
+        "opaque->btpo_level == level && P_ISLEAF(opaque) == (level == 0) &&",
         "",
         _STALE + "a_leaf_is_recycled_as_an_inner_page",
     ),
     "proof-of-life": Mutant(
-        _DESCEND,
-        "&& !P_IGNORE(BTPageGetOpaque(page))",
+        _PAGE,
+        "&& !P_IGNORE(opaque)",
         "",
         _STALE + "a_deleted_leaf_is_not_believed",
     ),
@@ -97,6 +99,13 @@ MUTANTS = {
         "while (P_ISDELETED(opaque_of(buffer)))",
         "while (false)",
         _LINKS + "pages_are_deleted_before_a_step",
+    ),
+    "inherited-key-range": Mutant(
+        _READ,
+        "stride_search_leaf(layout, &reader->bounds->ends[SIDE_LOW], page,"
+        " page_start(page), page_end(page), page_start(page))",
+        "(PagePosition){page_start(page), false, false}",
+        _LINKS + "next_leaf_inherits_keys_below_the_scans_start",
     ),
     "lsn-before-hints": Mutant(
         _HINTS,
@@ -142,14 +151,27 @@ MUTANTS = {
     ),
     "empty-index-lock": Mutant(
         _READ,
-        "PredicateLockRelation(scan->descriptor->indexRelation, scan->descriptor->xs_snapshot);",
+        "PredicateLockRelation(reader->descriptor->indexRelation,"
+        " reader->descriptor->xs_snapshot);",
         "",
         _SERIALIZABLE + "TestEmptyIndex::test_first_row_conflicts",
     ),
     "empty-index-second-look": Mutant(
         _READ,
-        "return stride_tree_descend(&scan->tree, key, direction, landing);",
+        "return stride_tree_descend(reader->tree, key, direction, landing);",
         "return false;",
         _SERIALIZABLE + "TestEmptyIndex::test_first_row_comes_before_the_index_is_locked",
+    ),
+    "partition-truncated": Mutant(
+        "src/partition/partition_lock.c",
+        "return CONFLICT_NEW_STORAGE;",
+        "return CONFLICT_NONE;",
+        _PARTITIONS + "a_snapshot_in_use_fails_with_the_cause",
+    ),
+    "partition-awaited": Mutant(
+        "src/partition/start.c",
+        "outcome->waited |= locked->waited;",
+        "",
+        _PARTITIONS + "a_known_key_sees_what_it_waited_for",
     ),
 }
