@@ -37,6 +37,10 @@ lookahead_restart(Lookahead *lookahead)
 	lookahead->countdown = lookahead->interval = ROWS_BEFORE_LOOKAHEAD;
 	lookahead->reads = pgBufferUsage.shared_blks_read;
 	lookahead->advisor.distance = 0;
+
+	/* The scout's target may point into the last rescan's keys. */
+	if (lookahead->scout != NULL)
+		batch_release(&lookahead->scout->batch, lookahead->scout->descriptor->indexRelation);
 }
 
 #endif
