@@ -133,9 +133,7 @@ def probes(count):
     ],
     ids=["point", "range", "absent", "null", "rescans"],
 )
-def test_statistics_are_stocks(module_db, postgres, query, kind):
-    if "NULL" in query and postgres.major < 17:  # HELD_BACK
-        pytest.skip("a scan that cannot match is not yet counted")
+def test_statistics_are_stocks(module_db, query, kind):
     ours, stocks = statistics_both_ways(module_db, query, kind)
     assert ours == stocks
 

@@ -8,7 +8,7 @@ from helpers import counting, rows
 RESCANS = 1_000_000
 
 # A leak of the smallest allocation in each of the fewest rescans below is several times this.
-SLACK = 64 * 1024
+SLACK = 32 * 1024
 
 # The condition, the kind of scan, and by how much to divide the number of rescans.
 SHAPES = {
@@ -33,7 +33,7 @@ def tables(shared_server, module_database):
             CREATE INDEX ON t (s, n);
             CREATE TABLE compressed AS SELECT repeat('1', 2100) AS s;
             CREATE FUNCTION memory() RETURNS int8 LANGUAGE plpgsql AS
-                'BEGIN RETURN (SELECT sum(total_bytes) FROM pg_backend_memory_contexts); END'""")
+                'BEGIN RETURN (SELECT sum(used_bytes) FROM pg_backend_memory_contexts); END'""")
         db.execute("VACUUM ANALYZE t")
 
 
