@@ -66,8 +66,10 @@ def stock_plan(db, query):
     return costed_plan(db, query, {"pg_stride.enabled": "off"})
 
 
+@pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("query", SKIPPING)
-def test_default_planner_skips(module_db, query):
+def test_default_planner_skips(module_db, query, workers):
+    module_db.execute(f"SET max_parallel_workers_per_gather = {workers}")
     with counting(module_db) as grown:
         nodes = executed_nodes(module_db, query)
     read_whole = {node["Relation Name"] for node in nodes if node["Node Type"] == "Seq Scan"}

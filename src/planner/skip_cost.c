@@ -2,10 +2,10 @@
  * skip_cost.c
  *		Prices index paths that will run as skip scans.
  *
- * An index's cost estimator cannot tell a serial path from a parallel one, which stock code runs.
- * So the planner first makes a table's paths at stock prices, while we only note each index that
- * skipping would make cheaper. If there is one, it makes the index paths again, at our prices and
- * without parallel scans of those indexes. An index's estimator says which stage it has reached:
+ * An index's cost estimator cannot tell a serial path from its parallel twin, which stock code
+ * runs. So where there may be a twin, we leave stock's price and only note the index. The planner
+ * then makes the table's index paths again, at our prices and without parallel scans of the noted
+ * indexes. An index's estimator says which stage it has reached:
  *
  *		estimate_and_watch  ->  estimate_noted  ->  estimate_with_skipping
  */
@@ -175,10 +175,21 @@ estimate_and_watch(PlannerInfo *root, IndexPath *path, double loop_count, Cost *
 				   Cost *total, Selectivity *selectivity, double *correlation, double *pages)
 {
 	IndexOptInfo *index = path->indexinfo;
+	Cost discounted;
 
 	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
-	if (*pages > 1 && discounted_cost(root, path, loop_count, *startup, *total) < *total)
-		index->amcostestimate = stride_engine_will_scan(index) ? estimate_noted : btcostestimate;
+	if (*pages <= 1)
+		return;
+	discounted = discounted_cost(root, path, loop_count, *startup, *total);
+	if (discounted >= *total)
+		return;
+
+	if (!stride_engine_will_scan(index))
+		index->amcostestimate = btcostestimate;
+	else if (index->rel->consider_parallel && path->path.param_info == NULL)
+		index->amcostestimate = estimate_noted;
+	else
+		*total = discounted;
 }
 
 static void
