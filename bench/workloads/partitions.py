@@ -142,8 +142,8 @@ WORKLOADS = [
     ),
     replace(
         lookup("subselect", "One of 10,000, key from a sub-select", BY_SUBSELECT, target=500),
-        warm_up_seconds=5,
-        turn_seconds=0.8,
+        warm_up_seconds=6,
+        turn_seconds=1,
     ),
     Lookup(
         name="partitions-last-day",

@@ -193,6 +193,14 @@ stride_lock_partition(Oid oid, Relation parent, Oid default_partition, Snapshot 
 
 	if (locked.waited)
 		LockRelationOid(oid, AccessShareLock);
+	known = stride_know_partition(oid);
+	if (known->parent == RelationGetRelid(parent) && is_no_older(age_of(snapshot), known->settled))
+	{
+		locked.table = table_open(oid, NoLock);
+		return locked;
+	}
+	version = known->version;
+
 	/* DETACH CONCURRENTLY can finish, and a DROP follow, without our parent's lock in the way. */
 	locked.table = try_table_open(oid, NoLock);
 	if (locked.table == NULL)
@@ -200,12 +208,6 @@ stride_lock_partition(Oid oid, Relation parent, Oid default_partition, Snapshot 
 		refuse_own_drop(oid, snapshot);
 		return locked;
 	}
-
-	known = stride_know_partition(oid);
-	if (known->parent == RelationGetRelid(parent) && is_no_older(age_of(snapshot), known->settled))
-		return locked;
-	version = known->version;
-
 	if (!is_partition_of(locked.table, parent, &is_leaving))
 	{
 		table_close(locked.table, NoLock);
