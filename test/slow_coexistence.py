@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import assert_same_rows, counting, explain, rows, value
+from helpers import assert_same_rows, counting, explain, rows, settings, value
 from tools.system import cached, run
 
 PROBES = """
@@ -21,9 +21,9 @@ LAZY = "SELECT b FROM parted WHERE a = (SELECT 7) ORDER BY b"
 def beside(request, make_server):
     """A function that starts a server with another library, and connects to it."""
 
-    def start(library, settings=None):
+    def start(library, options=None):
         order = ["pg_stride", library][:: 1 if request.param == "first" else -1]
-        server = make_server({"shared_preload_libraries": ",".join(order), **(settings or {})})
+        server = make_server({"shared_preload_libraries": ",".join(order), **(options or {})})
         db = server.connect()
         request.addfinalizer(db.close)
         create_tables(db)
@@ -102,7 +102,7 @@ def test_auto_explain(beside, log_format):
 
 
 def test_hypopg(postgres, beside):
-    """A hypothetical index has no pages, so nothing of ours may open it."""
+    """A hypothetical index has no pages for us to examine, so it gets stock's plans."""
     add_debian_extension(postgres, "hypopg")
     _, db = beside("hypopg")
     db.execute("CREATE EXTENSION hypopg")
@@ -112,8 +112,10 @@ def test_hypopg(postgres, beside):
     for table, columns in (("t", "a, b"), ("parted_7", "b")):
         db.execute(f"SELECT hypopg_create_index('CREATE INDEX ON {table} ({columns})')")
     assert "btree_t_a_b" in explain(db, "SELECT b FROM t WHERE a = 1 AND b = 21")
-    assert "btree_t_a_b" in explain(db, "SELECT a FROM t WHERE b = 21")
-    assert "btree_t_a_b" in explain(db, DISTINCT)
+    for query in ("SELECT a FROM t WHERE b = 21", DISTINCT):
+        with settings(db, {"pg_stride.enabled": "off"}):
+            stock_plan = explain(db, query)
+        assert explain(db, query) == stock_plan
     assert "parted" in explain(db, f"{LAZY} LIMIT 1")
     assert len(assert_same_rows(db, DISTINCT, ours=False)) == 20
     assert len(assert_same_rows(db, LAZY, ours=False)) == 100
