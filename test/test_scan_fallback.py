@@ -107,8 +107,10 @@ ZONE_REASON = "timestamp compared with timestamptz where the time zone may chang
 @pytest.mark.parametrize(
     ("column", "argument"), [("timestamp", "timestamptz"), ("timestamptz", "timestamp")]
 )
-def test_hour_that_the_time_zone_skips(module_db, column, argument, order, kind):
+def test_hour_that_the_time_zone_skips(module_db, postgres, column, argument, order, kind):
     """02:30 sorts before 03:00 but compares as 03:30. Rescans far from that night are ours."""
+    if column == "timestamp" and postgres.has_assertions:
+        pytest.skip("stock's own assertions fail where comparisons disagree with the index")
     db = module_db
     force(db, kind)
     with db.transaction(force_rollback=True):
