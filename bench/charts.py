@@ -80,7 +80,7 @@ def _speedups(
     axes.set_yticks(range(len(names)), [labels[n] if labels else firsts[n].title for n in names])
     axes.set_ylim(-0.6, len(names) - 0.4)
     axes.yaxis.grid(False)
-    axes.set_xlabel("Speed-up over stock PostgreSQL: median and range of the pairs")
+    axes.set_xlabel("Speed-up over stock PostgreSQL (median and range, log scale)")
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(runs), frameon=False)
     return figure
 
