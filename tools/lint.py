@@ -27,17 +27,15 @@ def main() -> int:
         return 0
 
     checks = _checks(sources)
+    failed = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = pool.map(lambda words: run(*words, cwd=CHECKOUT, check=False), checks.values())
-        failures = {
-            name: result.stdout
-            for name, result in zip(checks, results, strict=True)
-            if result.returncode != 0
-        }
-    for name, output in failures.items():
-        print(f"{name} failed:\n{output}")
-    print(f"{len(checks) - len(failures)} passed, {len(failures)} failed")
-    return 1 if failures else 0
+        for name, result in zip(checks, results, strict=True):
+            if result.returncode != 0:
+                print(f"{name} failed:\n{result.stdout}", flush=True)
+                failed += 1
+    print(f"{len(checks) - failed} passed, {failed} failed")
+    return 1 if failed else 0
 
 
 def _checks(sources: list[Path]) -> dict[str, list[str | Path]]:
@@ -48,7 +46,7 @@ def _checks(sources: list[Path]) -> dict[str, list[str | Path]]:
     flags = ["-Isrc", f"-isystem{headers}", "-D_GNU_SOURCE", "-DSTRIDE_TEST_BUILD"]
     return {
         "mypy": ["mypy"],
-        "ruff check": ["ruff", "check"],
+        "ruff check": ["ruff", "check", "--output-format=concise"],
         "ruff format": ["ruff", "format", "--diff"],
         "actionlint": [linters / "actionlint", f"-shellcheck={linters}/shellcheck"],
         "shellcheck": [linters / "shellcheck", ".ci/run", "tools/python"],
