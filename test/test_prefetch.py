@@ -21,7 +21,7 @@ INDEX_SCANS = (
 # Wide keys give several parents. "scattered" is in no order, so its index grew by random splits.
 SCHEMA = f"""
 CREATE EXTENSION pg_stride; CREATE EXTENSION pageinspect;
-CREATE TABLE ordered AS SELECT g AS k FROM generate_series(1, {ROWS}) g;
+CREATE TABLE ordered AS SELECT g AS k, ''::char(200) AS filler FROM generate_series(1, {ROWS}) g;
 CREATE INDEX fresh ON ordered (k) WITH (fillfactor = 10);
 CREATE TABLE scattered (k int, a int, b int, pad char(150), filler char(300));
 CREATE INDEX grown ON scattered (k, pad);
@@ -145,6 +145,32 @@ def test_descending_neighbours_share_a_call(loaded):
         leaves = leaves_holding(db, "fresh", "ordered", "true")
     assert len(blocks_of(runs)) > 0.7 * len(leaves)
     assert len(runs) < len(leaves) / 8
+
+
+def test_advises_heap_pages_that_many_rows_share(loaded):
+    with cold(loaded) as db:
+        runs = advised_for(db, "SELECT k, filler FROM ordered ORDER BY k DESC")["ordered"]
+        size = value(db, "SELECT pg_relation_size('ordered')") // BLOCK
+    assert len(blocks_of(runs)) > 0.7 * size
+
+
+def test_advises_the_few_heap_pages_that_are_missing(loaded):
+    with cold(loaded) as db:
+        size = value(db, "SELECT pg_relation_size('scattered')") // BLOCK
+        missing = set(range(size - size // 20, size))
+        db.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
+        db.execute("SELECT pg_prewarm('scattered', last_block => %s)", [min(missing) - 1])
+        with (loaded.data / value(db, "SELECT pg_relation_filepath('scattered')")).open() as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        runs = advised_for(db, "SELECT k, filler FROM scattered ORDER BY k")["scattered"]
+    assert blocks_of(runs) <= missing
+    assert len(blocks_of(runs)) > 0.5 * len(missing)
+
+
+def test_a_limit_wastes_no_more_than_it_uses(loaded):
+    with cold(loaded) as db:
+        runs = advised_for(db, "SELECT filler FROM scattered WHERE k > 777 ORDER BY k LIMIT 20")
+    assert 0 < len(blocks_of(runs["scattered"])) <= 40
 
 
 def test_ascending_neighbours_are_left_to_the_kernel(loaded):

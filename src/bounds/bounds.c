@@ -116,13 +116,19 @@ find_comparator(Builder *builder, const ScanKeyData *key)
 	return comparator;
 }
 
+static inline void
+check_time_zone(Builder *builder, const KeyComparator *comparator, Datum argument)
+{
+	if (comparator->argument_kind == KEY_OPAQUE && comparator_crosses_zones(comparator) &&
+		stride_argument_is_disordered(comparator, argument))
+		builder->fallback = FALLBACK_TIME_ZONE;
+}
+
 /* Detoasts once, here, rather than at each comparison under a page lock. */
 static inline void
 set_argument(Builder *builder, KeyValue *value, const KeyComparator *comparator, Datum argument)
 {
-	if (comparator->argument_kind == KEY_OPAQUE && comparator_crosses_zones(comparator) &&
-		stride_near_zone_change(argument))
-		builder->fallback = FALLBACK_TIME_ZONE;
+	check_time_zone(builder, comparator, argument);
 	if (kind_is_varlena(comparator->argument_kind) && !varlena_is_plain(DatumGetPointer(argument)))
 	{
 		MemoryContext caller = enter_rescan_context(builder->bounds);
@@ -272,14 +278,18 @@ add_array(Builder *builder, const ScanKeyData *key, const KeyComparator *compara
 	FmgrInfo *element_order = NULL;
 	KeyArray *array = NULL;
 
-	if (comparator_crosses_zones(comparator))
-		builder->fallback = FALLBACK_TIME_ZONE;
-	else if (!kind_is_ordinal(comparator->argument_kind))
+	if (!kind_is_ordinal(comparator->argument_kind))
 		element_order = find_comparison(builder, comparator->argument_type,
 										comparator->argument_type, CurrentMemoryContext);
 	if (builder->fallback == FALLBACK_NONE)
 		array = stride_array_create(column, comparator, element_order, key->sk_argument);
 	MemoryContextSwitchTo(caller);
+
+	for (int i = 0; array != NULL && comparator_crosses_zones(comparator) && i < array->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		check_time_zone(builder, comparator, array->elements[i].datum);
+	}
 
 	if (array == NULL || array->count == 0)
 		builder->bounds->empty = true;

@@ -9,22 +9,35 @@
 
 #include "key/zone.h"
 
-/* Covers any zone's offset from UTC together with any change in it. */
-#define MARGIN_SECONDS ((pg_time_t) 2 * SECS_PER_DAY)
+/* More than any zone has ever skipped. */
+#define LOOK_BACK_SECONDS ((pg_time_t) 2 * SECS_PER_DAY)
 
 bool
-stride_near_zone_change(Datum timestamp)
+stride_argument_is_disordered(const KeyComparator *comparator, Datum argument)
 {
-	long offset_before, offset_after;
-	int summer_before, summer_after;
-	pg_time_t earliest, change;
-	int found;
+	TimestampTz instant = DatumGetTimestampTz(argument);
+	int overflow = 0;
+	pg_time_t seconds, change;
 
-	if (TIMESTAMP_NOT_FINITE(DatumGetTimestamp(timestamp)))
+	if (comparator->function->fn_oid == F_TIMESTAMPTZ_CMP_TIMESTAMP)
+		instant = timestamp2timestamptz_opt_overflow(DatumGetTimestamp(argument), &overflow);
+	if (overflow != 0 || TIMESTAMP_NOT_FINITE(instant))
 		return false;
 
-	earliest = timestamptz_to_time_t(DatumGetTimestamp(timestamp)) - MARGIN_SECONDS;
-	found = pg_next_dst_boundary(&earliest, &offset_before, &summer_before, &change, &offset_after,
-								 &summer_after, session_timezone);
-	return found < 0 || (found > 0 && change <= earliest + 2 * MARGIN_SECONDS);
+	/* A second each way makes up for rounding. */
+	seconds = timestamptz_to_time_t(instant);
+	for (pg_time_t since = seconds - LOOK_BACK_SECONDS;; since = change)
+	{
+		long offset_before, offset_after;
+		int summer_before, summer_after;
+		int found = pg_next_dst_boundary(&since, &offset_before, &summer_before, &change,
+										 &offset_after, &summer_after, session_timezone);
+
+		if (found < 0)
+			return true;
+		if (found == 0 || change > seconds + 1)
+			return false;
+		if (offset_after > offset_before && seconds <= change + offset_after - offset_before + 1)
+			return true;
+	}
 }

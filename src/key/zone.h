@@ -19,7 +19,7 @@ comparator_crosses_zones(const KeyComparator *comparator)
 		   comparator->function->fn_oid == F_TIMESTAMPTZ_CMP_TIMESTAMP;
 }
 
-/* Whether the session's time zone changes its offset near a timestamp of either kind. */
-extern bool stride_near_zone_change(Datum timestamp);
+/* Whether an argument of such a comparator is an instant that two local times stand for. */
+extern bool stride_argument_is_disordered(const KeyComparator *comparator, Datum argument);
 
 #endif

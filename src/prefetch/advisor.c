@@ -2,8 +2,8 @@
  * advisor.c
  *		Tells the kernel which blocks of a relation a scan will read, and decides how far ahead.
  *
- * The distance doubles while the coming blocks are missing from shared buffers, and halves while
- * they are there. Advice takes no pin and no lock on a page.
+ * The distance doubles while advice starts I/O, and halves after enough effort that started none.
+ * Advice takes no pin and no lock on a page.
  */
 #include "postgres.h"
 
@@ -13,14 +13,23 @@
 #include "prefetch/advisor.h"
 #include "tree/buffer.h"
 
-#define FIRST_DISTANCE 4
+#define FIRST_DISTANCE 8
 
 /* One request at a time, the old default of effective_io_concurrency, would gain nothing. */
 #define BASE_DISTANCE 60
 #define DISTANCE_PER_REQUEST 4
 
-/* The kernel's own read-ahead is faster than advice on an ascending run of this length. */
-#define SEQUENTIAL_RUN 4
+/* Past this many blocks of an ascending run, the kernel's own read-ahead is faster than advice. */
+#define SEQUENTIAL_RUN 16
+
+/* Linux silently cuts advice down to the device's read-ahead size, which may be as little. */
+#define LONGEST_CALL (128 * 1024 / BLCKSZ)
+
+/* Effort in units of one buffer lookup, and what one real read is allowed to make up for. */
+#define WASTE_SEQUENTIAL 8
+#define WASTE_IDLE_CALL 32
+#define WASTE_LIMIT 128
+#define WORTH_OF_READ 512
 
 /* Advice that returns sooner than this started no I/O: the kernel had the blocks already. */
 #define IDLE_CALL_NANOSECONDS 1200
@@ -53,7 +62,7 @@ max_distance(Relation relation)
 }
 
 bool
-stride_advisor_start(Advisor *advisor, Relation relation)
+stride_advisor_start(Advisor *advisor, Relation relation, BlockNumber block)
 {
 	if (advisor->max_distance == 0)
 	{
@@ -67,6 +76,12 @@ stride_advisor_start(Advisor *advisor, Relation relation)
 	if (advisor->max_distance < 0 || advisor->rest > 0)
 		return false;
 	advisor->distance = FIRST_DISTANCE;
+	advisor->waste = 0;
+
+	/* A run that the scan is already in is the kernel's. */
+	advisor->last_block = block;
+	advisor->ascent = SEQUENTIAL_RUN;
+	advisor->gapped = false;
 	return true;
 }
 
@@ -86,32 +101,26 @@ take_rest(Advisor *advisor)
 	advisor->rest = advisor->last_rest;
 }
 
-/* Drops repeats, and long ascending runs. */
 static int
 drop_sequential(Advisor *advisor, BlockNumber *blocks, int count)
 {
 	int kept = 0;
-	int run_start = 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		BlockNumber block = blocks[i];
+		BlockNumber step = blocks[i] - advisor->last_block;
 
-		if (advisor->ascent > 0 && block == advisor->last_block)
+		if (step == 0)
 			continue;
-		if (advisor->ascent > 0 && block_ascends_from(block, advisor->last_block))
-			advisor->ascent = Min(advisor->ascent + 1, SEQUENTIAL_RUN);
+		if (step == 1 || (step <= LONGEST_SEQUENTIAL_STEP && !advisor->gapped))
+			advisor->ascent = Min(advisor->ascent, SEQUENTIAL_RUN) + 1;
 		else
-		{
 			advisor->ascent = 1;
-			run_start = kept;
-		}
-		advisor->last_block = block;
+		advisor->gapped = step != 1;
+		advisor->last_block = blocks[i];
 
-		if (advisor->ascent == SEQUENTIAL_RUN)
-			kept = run_start;
-		else
-			blocks[kept++] = block;
+		if (advisor->ascent <= SEQUENTIAL_RUN)
+			blocks[kept++] = blocks[i];
 	}
 	return kept;
 }
@@ -136,21 +145,21 @@ keep_missing(Advisor *advisor, Relation relation, BlockNumber *blocks, int count
 	return kept;
 }
 
-/* One call for each run of neighbours. Returns whether any of them started I/O. */
-static bool
+/* One call for each run of neighbours. Returns the waste, which real reads make negative. */
+static int
 send_runs(Relation relation, const BlockNumber *blocks, int count)
 {
 	AdviceChannel channel = advice_channel(relation);
-	int busy_calls = 0;
-	int calls = 0;
+	int waste = 0;
 
-	for (int first = 0, end; first < count; first = end, calls++)
+	for (int first = 0, end; first < count; first = end)
 	{
 		instr_time before, after;
 
 		for (end = first + 1; end < count; end++)
 		{
-			if (blocks[end] != blocks[end - 1] + 1 || blocks[end] % RELSEG_SIZE == 0)
+			if (blocks[end] != blocks[end - 1] + 1 || blocks[end] % RELSEG_SIZE == 0 ||
+				end - first == LONGEST_CALL)
 				break;
 		}
 		elog(DEBUG2, "pg_stride advises blocks %u to %u of \"%s\"", blocks[first], blocks[end - 1],
@@ -160,35 +169,39 @@ send_runs(Relation relation, const BlockNumber *blocks, int count)
 		INSTR_TIME_SET_CURRENT(before);
 		advice_channel_send(&channel, blocks[first], end - first);
 		INSTR_TIME_SET_CURRENT(after);
-		busy_calls += nanoseconds_between(before, after) >
-					  IDLE_CALL_NANOSECONDS + IDLE_BLOCK_NANOSECONDS * (end - first);
+		if (nanoseconds_between(before, after) >
+			IDLE_CALL_NANOSECONDS + IDLE_BLOCK_NANOSECONDS * (end - first))
+			waste -= WORTH_OF_READ;
+		else
+			waste += WASTE_IDLE_CALL;
 	}
 	advice_channel_close(&channel);
-
-	/* An interrupt makes the odd call slow. One real read costs more than many idle calls. */
-	return busy_calls * 8 > calls;
+	return waste;
 }
 
 int
-stride_advise(Advisor *advisor, Relation relation, BlockNumber *blocks, int count)
+stride_advise(Advisor *advisor, Relation relation, BlockNumber *blocks, int count, int nspared)
 {
-	bool started_io = false;
+	int scattered = drop_sequential(advisor, blocks, count);
+	int missing = keep_missing(advisor, relation, blocks, scattered);
+	int waste = missing > 0 ? send_runs(relation, blocks, missing) : 0;
 
-	count = keep_missing(advisor, relation, blocks, drop_sequential(advisor, blocks, count));
-	if (count > 0)
-	{
-		started_io = send_runs(relation, blocks, count);
-		scans_to_warn = started_io ? 0 : SCANS_TO_WARN;
-	}
+	if (missing > 0)
+		scans_to_warn = waste > 0 ? SCANS_TO_WARN : 0;
+	waste += nspared + (scattered - missing) + (count - scattered) * WASTE_SEQUENTIAL;
 
-	if (started_io)
+	advisor->waste = Max(advisor->waste + waste, 0);
+	if (waste < 0)
 	{
 		advisor->distance = Min(2 * advisor->distance, advisor->max_distance);
 		advisor->last_rest = 0;
 	}
-	else if (advisor->distance > FIRST_DISTANCE)
-		advisor->distance = Max(advisor->distance / 2, FIRST_DISTANCE);
-	else
-		take_rest(advisor);
-	return count;
+	else if (advisor->waste >= WASTE_LIMIT)
+	{
+		advisor->waste = 0;
+		advisor->distance /= 2;
+		if (advisor->distance < FIRST_DISTANCE)
+			take_rest(advisor);
+	}
+	return missing;
 }

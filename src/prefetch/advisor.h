@@ -11,35 +11,45 @@
 
 #define MAX_DISTANCE 512
 
-/* All zeros is a valid idle state. Distances count leaves for an index, rows for a table. */
+/* All zeros is a valid idle state. Everything is counted in blocks. */
 typedef struct Advisor
 {
 	int distance;		 /* how far ahead of the scan advice should reach; 0 when idle */
 	int max_distance;	 /* 0 until first started, -1 if advice is off */
+	int waste;			 /* effort that started no I/O, since the distance last changed */
 	int rest;			 /* how far the scan must go before the advisor starts again */
 	int last_rest;		 /* rests grow while starting proves needless */
 	BlockNumber nblocks; /* the relation has at least this many */
 	BlockNumber last_block;
-	int ascent; /* length of the run of ascending neighbours that ends in "last_block" */
+	int ascent;	 /* length of the run of ascending neighbours that ends in "last_block" */
+	bool gapped; /* that run's last step passed over a block */
 } Advisor;
 
-/* After the scan has had to read a page. Returns false if advice is off, or resting. */
-extern bool stride_advisor_start(Advisor *advisor, Relation relation);
+/*
+ * After the scan, now at "block", has had to read a page. Returns false if advice is off, or
+ * resting.
+ */
+extern bool stride_advisor_start(Advisor *advisor, Relation relation, BlockNumber block);
 
 /*
- * Takes the next blocks that the scan will need, in that order, and adapts the distance. Reorders
- * "blocks". Returns how many it advised.
+ * Takes the next blocks that the scan will need, in that order, and adapts the distance; "nspared"
+ * more were looked at and will not be needed. Reorders "blocks". Returns how many it advised.
  */
-extern int stride_advise(Advisor *advisor, Relation relation, BlockNumber *blocks, int count);
+extern int stride_advise(Advisor *advisor, Relation relation, BlockNumber *blocks, int count,
+						 int nspared);
 
 /* Whether a block exists. Our lock on the relation keeps it from shrinking. */
 extern bool stride_advisor_has_block(Advisor *advisor, Relation relation, BlockNumber block);
 
-/* An inner page or a page of dead rows may lie between two that the kernel reads as a sequence. */
+/* A new index has an inner page or a few between some of its neighbouring leaves. */
+#define LONGEST_SEQUENTIAL_STEP 5
+
+/* Whether three blocks ascend as a sequence, with at most one gap. */
 static inline bool
-block_ascends_from(BlockNumber block, BlockNumber previous)
+blocks_ascend(BlockNumber first, BlockNumber second, BlockNumber third)
 {
-	return block > previous && block - previous <= 2;
+	return first < second && second < third && (second - first == 1 || third - second == 1) &&
+		   third - first <= LONGEST_SEQUENTIAL_STEP + 1;
 }
 
 static inline double

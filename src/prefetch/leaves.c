@@ -232,8 +232,6 @@ start_plan(LeafReadAhead *ahead, BlockNumber leaf, LeafPlace *place)
 	ahead->planned = true;
 	ahead->refill = REFILL_NEVER;
 	ahead->nqueued = ahead->nadvised = ahead->strays = 0;
-	ahead->advisor.last_block = leaf;
-	ahead->advisor.ascent = 1;
 
 	for (int tries = abs(place->slot) / SMALL_FANOUT + 2; tries > 0; tries--)
 	{
@@ -295,7 +293,7 @@ stride_leaves_advance(LeafReadAhead *ahead, BlockNumber leaf, LeafPlace *place,
 	if (advisor->distance == 0)
 	{
 		advisor->rest -= advisor->rest > 0;
-		if (!was_read || !stride_advisor_start(advisor, index))
+		if (!was_read || !stride_advisor_start(advisor, index, leaf))
 			return 0;
 		ahead->planned = false;
 	}
@@ -319,5 +317,5 @@ stride_leaves_advance(LeafReadAhead *ahead, BlockNumber leaf, LeafPlace *place,
 		return 0;
 	memcpy(blocks, ahead->queue + ahead->nadvised, count * sizeof(BlockNumber));
 	ahead->nadvised += count;
-	return stride_advise(advisor, index, blocks, count);
+	return stride_advise(advisor, index, blocks, count, 0);
 }

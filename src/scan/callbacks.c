@@ -135,7 +135,7 @@ start_our_engine(StrideScan *scan)
 		return fallback;
 
 	stride_reader_restart(&scan->reader);
-	lookahead_restart(&scan->lookahead);
+	lookahead_restart(&scan->lookahead, &scan->reader);
 	scan->engine = ENGINE_STRIDE;
 	scan->counters.counts[COUNTER_SCANS]++;
 	descriptor->xs_recheck = false;
@@ -315,7 +315,7 @@ restore_position(IndexScanDesc descriptor)
 		if (scan->marked_batch != NULL && batch_is_on_leaf(scan->marked_batch))
 			stride_batch_copy(&scan->reader.batch, scan->marked_batch);
 		stride_reader_forget_course(&scan->reader);
-		lookahead_restart(&scan->lookahead);
+		lookahead_restart(&scan->lookahead, &scan->reader);
 	}
 }
 

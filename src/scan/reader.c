@@ -255,8 +255,8 @@ read_ahead(Reader *reader, BlockNumber from, ScanDirection direction, bool was_r
 
 	if (!leaf->more[far_side(direction)] || !stride_enable_prefetch || reader->leaves_groups)
 		return;
-	if (block_ascends_from(leaf->block, from) && reader->next_move != MOVE_JUMP &&
-		block_ascends_from(leaf->links[far_side(direction)], leaf->block))
+	if (reader->next_move != MOVE_JUMP &&
+		blocks_ascend(from, leaf->block, leaf->links[far_side(direction)]))
 		was_read = false;
 
 	if (reader->read_ahead == NULL && was_read)
@@ -299,6 +299,7 @@ stride_reader_advance(Reader *reader, ScanDirection direction)
 	/* Only a scan that has gone on to a second leaf is likely to want more. */
 	if (move != MOVE_START)
 		read_ahead(reader, from.block, direction, pgBufferUsage.shared_blks_read != reads);
+	reader->index_reads += pgBufferUsage.shared_blks_read - reads;
 	return true;
 }
 

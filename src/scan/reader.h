@@ -36,6 +36,7 @@ typedef struct Reader
 	bool short_jumps;		   /* the last target beyond a page lay on the next one */
 	LeafPlace place;		   /* of the last descent's leaf, moved along by steps */
 	LeafReadAhead *read_ahead; /* created when a leaf first has to be read */
+	int64 index_reads;		   /* blocks that reading leaves has brought into shared buffers */
 
 	/* Last, because it is large and needs no zeroing. */
 	Batch batch;

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
@@ -118,7 +119,7 @@ make_room(CounterSlot *window)
 		refusals_left--;
 		return false;
 	}
-	for (int i = 0; i < WINDOW; i++)
+	for (int i = 0; i < WINDOW && IsTransactionState(); i++)
 	{
 		if (is_dropped(pg_atomic_read_u64(&window[i].key)))
 		{
