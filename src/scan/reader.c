@@ -15,6 +15,7 @@
 #include "scan/reader.h"
 #include "settings.h"
 #include "testing/pause.h"
+#include "tree/buffer.h"
 
 /* Where, from the scan's position, the span between its ends stops on this page. */
 static inline int
@@ -247,6 +248,30 @@ step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, 
 	return true;
 }
 
+/* While the executor takes this leaf's rows, the CPU can fetch the next leaf. */
+static inline void
+prefetch_sibling(const Reader *reader, ScanDirection direction)
+{
+	Relation index = reader->descriptor->indexRelation;
+	const Bounds *bounds = reader->bounds;
+	Buffer buffer;
+	Page page;
+
+	if (reader->next_move == MOVE_JUMP || RelationUsesLocalBuffers(index))
+		return;
+	buffer = stride_find_buffer(index, reader->batch.leaf.links[far_side(direction)]);
+	if (!BufferIsValid(buffer))
+		return;
+	page = prefetch_buffer_lines(buffer);
+
+	/* Seeking reads only a few tuples. */
+	if (bounds->nsought <= bounds->nproven || reader->skipper.dense_pages > 0)
+	{
+		for (int offset = CACHE_LINE; offset < BLCKSZ; offset += CACHE_LINE)
+			__builtin_prefetch(page + offset, 0, 2);
+	}
+}
+
 /* A forward scan of neighbouring blocks is best left to the kernel's own read-ahead. */
 static inline void
 read_ahead(Reader *reader, BlockNumber from, ScanDirection direction, bool was_read)
@@ -255,6 +280,8 @@ read_ahead(Reader *reader, BlockNumber from, ScanDirection direction, bool was_r
 
 	if (!leaf->more[far_side(direction)] || !stride_enable_prefetch || reader->leaves_groups)
 		return;
+	if (!was_read)
+		prefetch_sibling(reader, direction);
 	if (reader->next_move != MOVE_JUMP &&
 		blocks_ascend(from, leaf->block, leaf->links[far_side(direction)]))
 		was_read = false;
