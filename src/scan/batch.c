@@ -97,41 +97,50 @@ add_items(TupleCopies copies, Batch *batch, const KeyLayout *layout, Page page,
 	int capacity = has_large_items(batch) ? MaxTIDsPerBTreePage : SMALL_BATCH_ITEMS;
 	int count = 0;
 
-	for (int i = 0; i < selection->count; i++)
+	/* In locals, which the stores below cannot be taken to change. */
+	int nselected = selection->count;
+	ItemPointerData *tids = batch->tids;
+	BatchItem *items = batch->items;
+
+	for (int i = 0; i < nselected; i++)
 	{
-		ItemId id = PageGetItemId(page, selection->offsets[i]);
-		BatchItem item = {selection->offsets[i], ItemIdGetOffset(id), false};
-		IndexTuple tuple;
+		OffsetNumber offset = selection->offsets[i];
+		ItemIdData id = *PageGetItemId(page, offset);
+		BatchItem item = {offset, ItemIdGetOffset(&id), false};
+		IndexTuple tuple = (IndexTuple) (page + item.tuple_start);
+		bool is_posting;
 		int ntids;
 
-		if (unlikely(ItemIdIsDead(id)) && ignore_killed)
+		if (unlikely(ItemIdIsDead(&id)) && ignore_killed)
 			continue;
 		if (unlikely(item.tuple_start > BLCKSZ - sizeof(IndexTupleData)))
 			stride_report_corrupt_tuple(layout);
 
-		tuple = (IndexTuple) PageGetItem(page, id);
-		ntids = BTreeTupleIsPosting(tuple) ? BTreeTupleGetNPosting(tuple) : 1;
+		is_posting = BTreeTupleIsPosting(tuple);
+		ntids = unlikely(is_posting) ? BTreeTupleGetNPosting(tuple) : 1;
 		if (unlikely(count + ntids > capacity))
 		{
 			capacity = enlarge_items(batch);
+			tids = batch->tids;
+			items = batch->items;
 			if (count + ntids > capacity)
 				stride_report_corrupt_tuple(layout);
 		}
 		if (copies == COPY_EACH)
 			item.tuple_start = (uint16) copy_tuple(batch, layout, tuple);
 
-		if (likely(!BTreeTupleIsPosting(tuple)))
+		if (likely(!is_posting))
 		{
-			batch->tids[count] = tuple->t_tid;
-			batch->items[count++] = item;
+			tids[count] = tuple->t_tid;
+			items[count++] = item;
 			continue;
 		}
 		if (unlikely(BTreeTupleGetPostingOffset(tuple) + ntids * sizeof(ItemPointerData) >
 					 IndexTupleSize(tuple)))
 			stride_report_corrupt_tuple(layout);
-		memcpy(batch->tids + count, BTreeTupleGetPosting(tuple), ntids * sizeof(ItemPointerData));
+		memcpy(tids + count, BTreeTupleGetPosting(tuple), ntids * sizeof(ItemPointerData));
 		for (int n = 0; n < ntids; n++)
-			batch->items[count++] = item;
+			items[count++] = item;
 	}
 	batch->count = count;
 }

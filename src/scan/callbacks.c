@@ -226,13 +226,14 @@ look_ahead(StrideScan *scan, ScanDirection direction)
 }
 
 static inline bool
-return_item(IndexScanDesc descriptor, StrideScan *scan, ScanDirection direction)
+return_item(IndexScanDesc descriptor, StrideScan *scan, int item, ScanDirection direction)
 {
-	const Batch *batch = &scan->reader.batch;
+	Batch *batch = &scan->reader.batch;
 
-	descriptor->xs_heaptid = batch->tids[batch->current];
+	batch->current = item;
+	descriptor->xs_heaptid = batch->tids[item];
 	if (descriptor->xs_want_itup)
-		descriptor->xs_itup = batch_tuple(batch, batch->current);
+		descriptor->xs_itup = batch_tuple(batch, item);
 	return likely(--scan->lookahead.countdown > 0) || look_ahead(scan, direction);
 }
 
@@ -243,7 +244,7 @@ get_tuple_from_next_batch(IndexScanDesc descriptor, ScanDirection direction)
 
 	if (!runs_on_our_engine(scan))
 		return btgettuple(descriptor, direction);
-	return next_batch(scan, direction) && return_item(descriptor, scan, direction);
+	return next_batch(scan, direction) && return_item(descriptor, scan, 0, direction);
 }
 
 static bool
@@ -258,11 +259,8 @@ get_tuple(IndexScanDesc descriptor, ScanDirection direction)
 
 		if (unlikely(descriptor->kill_prior_tuple))
 			batch->items[batch->current].dead = batch->has_dead = true;
-		if (likely(next >= 0 && next < batch->count))
-		{
-			batch->current = next;
-			return return_item(descriptor, scan, direction);
-		}
+		if (likely((unsigned) next < (unsigned) batch->count))
+			return return_item(descriptor, scan, next, direction);
 	}
 	return get_tuple_from_next_batch(descriptor, direction);
 }

@@ -19,6 +19,8 @@
 /* Seeks that may fail to pay before a page is filtered instead. */
 #define SEEKS_ON_CREDIT 2
 
+#define SHORT_GAP 16
+
 #define MOST_PAGES_TO_FILTER 16
 
 static int
@@ -54,6 +56,7 @@ stride_skipper_reset(Skipper *skipper, const Bounds *bounds)
 	skipper->seek_cost = seek_cost(bounds);
 	skipper->last_gap = 0;
 	skipper->last_run = 0;
+	skipper->left_page = true;
 	skipper->dense_pages = 0;
 	skipper->pages_to_filter = 0;
 }
@@ -63,12 +66,32 @@ static inline PagePosition
 seek(Skipper *skipper, const Bounds *bounds, Page page, int position, int limit,
 	 ScanDirection direction, int *distance)
 {
-	int guess = position + *distance * direction;
-	PagePosition found =
-		search_ahead(bounds->layout, &skipper->target.key, page, position, limit, Max(guess, 0));
+	int guess = Max(position + *distance * direction, 0);
+	PagePosition found;
 
+	/* Groups tend to be alike; the gaps in an array do not. */
+	if (skipper->seek_cost == 0 && *distance > SHORT_GAP)
+		guess = NO_GUESS;
+	found = search_ahead(bounds->layout, &skipper->target.key, page, position, limit, guess);
 	if (found.offset != limit)
 		*distance = (found.offset - position) * direction;
+	return found;
+}
+
+/* After one target has lain beyond its page, a look at the last tuple often saves the search. */
+static inline PagePosition
+seek_next_run(Skipper *skipper, const Bounds *bounds, Page page, int position, int limit,
+			  ScanDirection direction)
+{
+	PagePosition found = {limit, false, false};
+
+	if (!skipper->left_page || position == limit ||
+		stride_tuple_precedes(
+			bounds->layout, &skipper->target.key,
+			page_tuple(page, offset_ahead(limit, opposite_direction(direction)))) !=
+			ScanDirectionIsForward(direction))
+		found = seek(skipper, bounds, page, position, limit, direction, &skipper->last_gap);
+	skipper->left_page = found.offset == limit;
 	return found;
 }
 
@@ -118,7 +141,7 @@ seek_matches(Skipper *skipper, Bounds *bounds, Page page, int *position, int lim
 		if (verdict == VERDICT_END)
 			return OUTCOME_END;
 
-		found = seek(skipper, bounds, page, *position, limit, direction, &skipper->last_gap);
+		found = seek_next_run(skipper, bounds, page, *position, limit, direction);
 		*position = found.offset;
 		if (*position == limit)
 			return OUTCOME_TARGET;

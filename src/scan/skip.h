@@ -14,6 +14,7 @@ typedef struct Skipper
 	int seek_cost; /* how many tuples could be filtered in the time of one seek */
 	int last_gap;  /* groups tend to be alike, so the last distances are the next guesses */
 	int last_run;
+	bool left_page;		 /* the last target lay beyond its page */
 	int dense_pages;	 /* consecutive pages on which seeking did not pay */
 	int pages_to_filter; /* before seeking is tried again */
 } Skipper;
