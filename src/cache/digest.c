@@ -40,7 +40,7 @@ typedef struct DigestHeader
 {
 	CacheObject object;
 	uint16 bits[ABBREVIATION_BITS]; /* places in an image, ascending */
-	bool has_fingerprints;
+	uint8 has_fingerprints;			/* not bool, which an overwritten byte need not be */
 } DigestHeader;
 
 StaticAssertDecl(sizeof(DigestHeader) <= CACHE_LINE, "a digest's header must fit in one line");
