@@ -7,8 +7,8 @@ from collections import defaultdict
 from contextlib import contextmanager
 
 import pytest
-from helpers import assert_same_rows, counting, rows, settings, text_rows, value
 
+from helpers import assert_same_rows, counting, rows, settings, text_rows, value
 from tools.server import throwaway_server
 
 BLOCK = 8192

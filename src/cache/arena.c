@@ -149,7 +149,7 @@ stride_arena_root(uint32 index_tag, bool create)
 {
 	uint32 nbuckets = stride_arena.ndirectory - DIRECTORY_WAYS + 1;
 	DirectorySlot *bucket = &stride_arena.directory[((uint64) index_tag * nbuckets) >> 32];
-	DirectorySlot *victim = NULL;
+	DirectorySlot *victim = bucket;
 
 	for (DirectorySlot *slot = bucket; slot < bucket + DIRECTORY_WAYS; slot++)
 	{
@@ -158,7 +158,7 @@ stride_arena_root(uint32 index_tag, bool create)
 			arena_mark_used(&slot->last_used);
 			return &slot->root;
 		}
-		if (victim == NULL || slot->index_tag == 0 ||
+		if (slot->index_tag == 0 ||
 			(victim->index_tag != 0 &&
 			 stride_arena.now - slot->last_used > stride_arena.now - victim->last_used))
 			victim = slot;

@@ -189,7 +189,8 @@ typical_partition(PartitionDesc partitions, const Bitmapset *candidates, double 
 	if (total == 0)
 		return bms_next_member(candidates, (first + bms_prev_member(candidates, -1)) / 2 - 1);
 
-	for (double passed = median->pages; passed < total / 2; passed += median->pages)
+	for (uint64 passed = (uint64) median->pages; (double) passed < total / 2;
+		 passed += (uint64) median->pages)
 		median++;
 	*mean_size = Min(1, total / bms_num_members(candidates) / median->largest_pages);
 	return median->largest;
