@@ -1,13 +1,19 @@
 """Range scans and read-ahead."""
 
+from dataclasses import replace
+
 from bench.cold import ColdQuery
 from bench.dataset import Dataset
 from bench.datasets import INT4, INT8_GROWN
 from bench.pgbench import Pgbench
+from bench.probe import Probes, join
 from bench.query import Query
 from bench.workload import NEVER_SLOWER, Side
 
 INDEX_SCANS = {"enable_seqscan": "off", "enable_bitmapscan": "off", "enable_sort": "off"}
+
+# Nearly every page must be read, but from the kernel's cache, so advice is wasted.
+FEW_BUFFERS = {"shared_buffers": "32MB"}
 
 SCATTERED = Dataset(
     "scattered",
@@ -100,4 +106,27 @@ WORKLOADS = [
     ),
     first_rows(1),
     first_rows(10),
+    Query(
+        name="kernel-cached-heap",
+        title="Range scan fetching 30,000 scattered heap rows from the kernel's cache",
+        dataset=SCATTERED,
+        sql=heap_range(30_000),
+        settings=INDEX_SCANS,
+        server_settings=FEW_BUFFERS,
+        target=NEVER_SLOWER,
+    ),
+    replace(
+        first_rows(10),
+        name="kernel-cached-limit-10",
+        title="ORDER BY ... LIMIT 10, scattered heap rows from the kernel's cache",
+        server_settings=FEW_BUFFERS,
+    ),
+    Probes(
+        name="kernel-cached-probes",
+        title="100,000 probes of an int8 index that is five times shared buffers",
+        dataset=INT8_GROWN,
+        sql=join(probes="(SELECT k FROM probes LIMIT 100000)"),
+        server_settings=FEW_BUFFERS,
+        target=NEVER_SLOWER,
+    ),
 ]
