@@ -207,6 +207,18 @@ def test_cached_scans_advise_nothing(loaded):
         assert not advised_for(db, query)
 
 
+def test_advice_fades_where_the_kernel_has_the_pages(loaded):
+    query = "SELECT count(filler) FROM scattered WHERE k > 0"
+    with cold(loaded) as db, counting(db) as from_disk:
+        assert value(db, query) == ROWS
+    loaded.stop()
+    loaded.start()
+    with loaded.connect() as db, counting(db) as from_kernel:
+        db.execute(INDEX_SCANS)
+        assert value(db, query) == ROWS
+    assert 0 < from_kernel["heap_pages_prefetched"] < from_disk["heap_pages_prefetched"] / 2
+
+
 @pytest.mark.parametrize("setting", ["effective_io_concurrency", "pg_stride.enable_prefetch"])
 def test_can_be_switched_off(loaded, setting):
     with cold(loaded, {setting: "0"}) as db:

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <sys/resource.h>
+
 #include "utils/spccache.h"
 
 #include "compat/advice.h"
@@ -31,9 +33,12 @@
 #define WASTE_LIMIT 128
 #define WORTH_OF_READ 512
 
-/* Advice that returns sooner than this started no I/O: the kernel had the blocks already. */
-#define IDLE_CALL_NANOSECONDS 1200
-#define IDLE_BLOCK_NANOSECONDS 150
+/* The unit in which Linux counts a process's reads from storage. */
+#define SECTOR_BYTES 512
+
+/* Not every file system counts reads, so advice that takes this long is taken to start I/O too. */
+#define BUSY_CALL_NANOSECONDS 6000
+#define BUSY_BLOCK_NANOSECONDS 500
 
 #define SHORTEST_REST 32
 #define LONGEST_REST 2048
@@ -145,12 +150,24 @@ keep_missing(Advisor *advisor, Relation relation, BlockNumber *blocks, int count
 	return kept;
 }
 
+/* Advice for a block that the kernel has already adds nothing to this. */
+static long
+sectors_read(void)
+{
+	struct rusage usage;
+
+	return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_inblock : 0;
+}
+
 /* One call for each run of neighbours. Returns the waste, which real reads make negative. */
 static int
 send_runs(Relation relation, const BlockNumber *blocks, int count)
 {
 	AdviceChannel channel = advice_channel(relation);
-	int waste = 0;
+	long sectors_before = sectors_read();
+	long blocks_read;
+	int calls = 0;
+	int busy_calls = 0;
 
 	for (int first = 0, end; first < count; first = end)
 	{
@@ -169,14 +186,15 @@ send_runs(Relation relation, const BlockNumber *blocks, int count)
 		INSTR_TIME_SET_CURRENT(before);
 		advice_channel_send(&channel, blocks[first], end - first);
 		INSTR_TIME_SET_CURRENT(after);
-		if (nanoseconds_between(before, after) >
-			IDLE_CALL_NANOSECONDS + IDLE_BLOCK_NANOSECONDS * (end - first))
-			waste -= WORTH_OF_READ;
-		else
-			waste += WASTE_IDLE_CALL;
+		calls++;
+		busy_calls += nanoseconds_between(before, after) >
+					  BUSY_CALL_NANOSECONDS + BUSY_BLOCK_NANOSECONDS * (end - first);
 	}
 	advice_channel_close(&channel);
-	return waste;
+
+	blocks_read = (sectors_read() - sectors_before) / (BLCKSZ / SECTOR_BYTES);
+	busy_calls = Max(busy_calls, (int) Min(blocks_read, calls));
+	return (calls - busy_calls) * WASTE_IDLE_CALL - busy_calls * WORTH_OF_READ;
 }
 
 int

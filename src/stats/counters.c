@@ -4,7 +4,7 @@
  *
  * A table of fixed size, updated with atomic operations and no lock. An index may take any slot in
  * a short window. If those all belong to indexes that still exist, its counts go only to the
- *totals.
+ * totals.
  */
 #include "postgres.h"
 
