@@ -84,7 +84,8 @@ class Pgbench(Workload):
     def _client(self, server: Server, side: Side) -> Iterator["_Client"]:
         with tempfile.TemporaryDirectory(prefix="pg_stride-") as directory:
             script = Path(directory) / "script.sql"
-            script.write_text(self.sql_of(side))
+            # pgbench misreads a variable that is the last thing in a script.
+            script.write_text(self.sql_of(side).rstrip(";\n") + ";\n")
             client = _Client(server, script, self.options, self.settings_of(side))
             try:
                 yield client
