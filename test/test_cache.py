@@ -113,6 +113,21 @@ def test_without_slot_guesses_there_are_only_routes(session):
     assert usage(session, "digests") == 0
 
 
+def test_a_busy_changing_leaf_goes_without_a_digest_for_a_while(session):
+    session.execute("CREATE TABLE busy AS SELECT g::numeric AS k FROM generate_series(1, 2000) g")
+    session.execute("CREATE INDEX busy_k ON busy (k) WITH (fillfactor = 50)")
+
+    def digests_after(probes):
+        hit_rate(session, "busy", 100, 100, times=probes)
+        return usage(session, "digests")
+
+    assert digests_after(20) == 1
+    session.execute("INSERT INTO busy SELECT g + 0.5 FROM generate_series(1, 20) g")
+    assert digests_after(20) == 1
+    assert digests_after(100) == 0
+    assert digests_after(300) == 1
+
+
 def test_hot_pages_keep_their_place_in_a_full_cache(session):
     session.execute("SET pg_stride.cache_size = '32kB'")
     hit_rate(session, "dense")

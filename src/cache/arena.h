@@ -48,7 +48,8 @@ typedef enum PageSummary
 {
 	SUMMARY_NONE,
 	SUMMARY_OBJECT, /* a route for an inner page, a digest for a leaf */
-	SUMMARY_LINE	/* for a leaf whose keys are evenly spaced */
+	SUMMARY_LINE,	/* for a leaf whose keys are evenly spaced */
+	SUMMARY_RESTING /* none for a while: the leaf changes too quickly */
 } PageSummary;
 
 /* What the cache remembers of one page. It lives in its parent's route. */
@@ -65,6 +66,7 @@ typedef struct PageEntry
 	union
 	{
 		CacheTime first_visit; /* SUMMARY_NONE */
+		CacheTime built;	   /* SUMMARY_OBJECT, for a leaf */
 		int64 line_origin;	   /* SUMMARY_LINE: the first key */
 	};
 	uint16 first_address; /* of the leaf's first tuple, if the others follow evenly; else 0 */

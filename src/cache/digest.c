@@ -33,6 +33,9 @@
 #define WEAR_STALE 8
 #define WEAR_UNCHANGED 1
 
+/* A leaf that wears out a digest sooner is busy enough to be in the CPU's cache, and needs none. */
+#define SHORTEST_USEFUL_LIFE 16
+
 /* One byte holds a tuple's address in these units. */
 #define ADDRESS_UNIT (BLCKSZ / 256)
 
@@ -331,6 +334,7 @@ build_digest(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page p
 						   shape.fingerprints + (header->has_fingerprints ? ntuples : 0), claim,
 						   old))
 	{
+		entry->built = stride_arena.now;
 		entry->ntuples = described.ntuples;
 		entry->first_address = described.first_address;
 		entry->tuple_spacing = described.tuple_spacing;
@@ -350,6 +354,13 @@ stride_digest_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
 
 	if (ntuples < FEWEST_TUPLES || ntuples > MaxIndexTuplesPerPage)
 		return;
+
+	if (entry->summary == SUMMARY_RESTING)
+	{
+		if (entry_wear(entry, 1))
+			entry_forget_summary(entry);
+		return;
+	}
 
 	/* Rebuild only once wrong guesses have cost about what a build does. */
 	if (guess != NO_GUESS)
@@ -375,6 +386,11 @@ stride_digest_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
 	{
 		if (old != NULL)
 			stride_arena_free(old);
+	}
+	else if (old != NULL && stride_arena.now - entry->built < SHORTEST_USEFUL_LIFE)
+	{
+		stride_arena_free(old);
+		entry->summary = SUMMARY_RESTING;
 	}
 	else if (visits == VISITS_TO_BUILD)
 		build_digest(entry, index_tag, layout, page, ntuples, old);
