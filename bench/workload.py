@@ -20,6 +20,10 @@ MIN_PAIRS = 5
 Target = float | Mapping[int, float] | None
 NEVER_SLOWER = 0.97
 
+# Noise could decide a target below this, so its workload is sampled for longer.
+_NARROW_TARGET = 1.1
+_NARROW_EFFORT = 3
+
 T = TypeVar("T")
 
 
@@ -142,8 +146,10 @@ class Workload(ABC):
         """Sample every side in turn, reversing the order each round so that drift cancels."""
         taken: dict[Side, list[T]] = {side: [] for side in self.sides}
         order = self.sides
-        deadline = time.monotonic() + self.seconds
-        while len(taken[OURS]) < pairs or time.monotonic() < deadline:
+        narrow = isinstance(self.target, float | int) and self.target < _NARROW_TARGET
+        effort = _NARROW_EFFORT if narrow else 1
+        deadline = time.monotonic() + self.seconds * effort
+        while len(taken[OURS]) < pairs * effort or time.monotonic() < deadline:
             for side in order:
                 taken[side].append(sample(side))
             order.reverse()
