@@ -1,5 +1,7 @@
 """Faults that the fuzzer found, each reduced to its cause."""
 
+import pytest
+
 from helpers import explain, rows
 
 
@@ -34,3 +36,27 @@ def test_one_column_is_projected_from_a_leafs_slot(db):
         INSERT INTO t VALUES (1, 10), (2, 20);
     """)
     assert_lazy_rows(db, "SELECT v FROM t WHERE k = (SELECT 2) AND k + random() > 0", [(20,)])
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT ({})",
+        "SELECT g FROM generate_series(1, 3) g WHERE g > 2 OR g IN ({})",
+        "WITH kept AS MATERIALIZED ({}) TABLE kept",
+    ],
+)
+def test_a_bitmap_scan_of_a_leaf_is_explained_within_a_subselect(db, query):
+    db.execute("""
+        CREATE TABLE t (k int, v int, PRIMARY KEY (k, v)) PARTITION BY LIST (k);
+        CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+        CREATE TABLE two PARTITION OF t FOR VALUES IN (2);
+        INSERT INTO t VALUES (1, 1), (2, 2);
+        SET enable_seqscan = off; SET enable_indexscan = off;
+        SET pg_stride.lazy_partition_threshold = 1;
+    """)
+    query = query.format("SELECT v FROM t WHERE k = pg_backend_pid() * 0 + 2")
+    plan = explain(db, query)
+    assert "StrideLazyPartitionScan" in plan
+    assert plan.count("Bitmap Index Scan on two_pkey") == 1
+    assert (2,) in rows(db, query)

@@ -76,7 +76,8 @@ lock_level(PartitionTree *tree, Level *level, int *allowance)
 		else if (partition->locked.table != NULL)
 		{
 			--*allowance;
-			if (tree->setting.eflags & EXEC_FLAG_EXPLAIN_ONLY)
+			/* A sub-select is met twice, and a plan that is only explained cannot be rescanned. */
+			if ((tree->setting.eflags & EXEC_FLAG_EXPLAIN_ONLY) && partition->scan.estate == NULL)
 				stride_start_leaf(&partition->scan, partition->locked.table, &tree->setting,
 								  stride_covering_params(level, position));
 		}
