@@ -15,6 +15,9 @@ Settings = Mapping[str, str]
 # The rows, or the SQLSTATE and message of an error.
 Result = list[Row] | str
 
+EXPLAIN = "EXPLAIN (VERBOSE) "
+EXPLAIN_ANALYZE = "EXPLAIN (ANALYZE, VERBOSE) "
+
 _STOCK = {"pg_stride.enabled": "off"}
 _UNPRUNED = {**_STOCK, "enable_partition_pruning": "off"}
 _SEQUENTIAL = {
@@ -23,6 +26,9 @@ _SEQUENTIAL = {
     "enable_indexonlyscan": "off",
     "enable_bitmapscan": "off",
 }
+_NODES = re.compile(
+    r"Index Only Scan|Index Scan|Backward|Bitmap Heap|Merge Join|Custom Scan \(.*?\)"
+)
 _TRAILING_ZEROS = re.compile(r"(?<=\d)\.0*$|(?<=\.)(\d*[1-9])0+$")
 
 
@@ -66,6 +72,18 @@ class Oracle:
                     query, settings, actual[number], stock[number], reference
                 ):
                     return Difference(query, settings, problem)
+        accepted = [q for q, rows in zip(queries, stock, strict=True) if not isinstance(rows, str)]
+        return self._explain(accepted, {**planner, **variants[0]})
+
+    def _explain(self, queries: Sequence[Query], settings: Settings) -> Difference | None:
+        """EXPLAIN must work too. Counts the plans' nodes, to show what the run covered."""
+        for query, plan in zip(queries, self.run(queries, settings, EXPLAIN), strict=True):
+            nodes = set(_NODES.findall(str(plan)))
+            self.counts.update(f"plans with {node}" for node in nodes)
+            is_ours = any("Stride" in node for node in nodes)
+            analyzed = self.run([query], settings, EXPLAIN_ANALYZE) if is_ours else []
+            if errors := [result for result in (plan, *analyzed) if isinstance(result, str)]:
+                return Difference(query, settings, f"EXPLAIN failed: {errors[0]}")
         return None
 
     def run(self, queries: Sequence[Query], settings: Settings, prefix: str = "") -> list[Result]:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import psycopg
 
-from tools.fuzz.oracle import Difference, Oracle, Settings, set_commands
+from tools.fuzz.oracle import EXPLAIN, EXPLAIN_ANALYZE, Difference, Oracle, Settings, set_commands
 from tools.fuzz.queries import Query, make_query
 from tools.fuzz.schema import make_changes, make_table
 from tools.fuzz.values import DEFINITIONS
@@ -39,9 +39,6 @@ CREATE COLLATION ignore_case (provider = icu, locale = 'und-u-ks-level2', determ
 """
 _COLLATIONS = ("C", "POSIX", "C.utf8", "en_US.utf8", "en-US-x-icu", "sv-x-icu", "pg_c_utf8")
 _CRASH_REPORT = re.compile("TRAP:|PANIC:|terminated by signal|runtime error:|SUMMARY:")
-_NODES = re.compile(
-    r"Index Only Scan|Index Scan|Backward|Bitmap Heap|Merge Join|Custom Scan \(.*?\)"
-)
 
 
 def _off(*methods: str) -> dict[str, str]:
@@ -114,7 +111,6 @@ class Session:
             chosen = [random_stride_settings(random, self.choices) for _ in range(variants)]
             if difference := self._check(queries, planner, chosen):
                 return Find(seed, setup, difference)
-            self._count_plans(queries[::10], {**planner, **chosen[0]})
             if random.random() < 0.6:
                 changes = make_changes(random, table)
                 setup += changes
@@ -165,6 +161,8 @@ class Session:
         yield from (f"{line};" for line in (*find.setup, *set_commands(find.difference.settings)))
         yield "BEGIN;\n\\o /dev/null"
         yield from [f"{query};"] * _WARMING_RUNS
+        for prefix in (EXPLAIN, EXPLAIN_ANALYZE):
+            yield "; ".join(find.difference.query.statements(prefix)) + ";"
         yield f"\\o\n{query};\nSET pg_stride.enabled = off;\n{query};\nCOMMIT;"
 
     def _planner_settings(self, random: Random) -> Settings:
@@ -219,9 +217,3 @@ class Session:
             # Two updates can give two rows one id.
             with suppress(psycopg.errors.UniqueViolation):
                 self.connection.execute(statement.encode())
-
-    def _count_plans(self, queries: Sequence[Query], settings: Settings) -> None:
-        """Record which plan nodes a sample of the queries use, to show what the run covered."""
-        for plan in self.oracle.run(queries, settings, "EXPLAIN (COSTS OFF) "):
-            self.counts["plans sampled"] += 1
-            self.counts.update(f"plans with {node}" for node in set(_NODES.findall(str(plan))))
