@@ -2,10 +2,12 @@
  * filter.c
  *		Tests the tuples of a locked leaf, one column at a time.
  *
- * Each pass is one tight loop that compacts the selection without a branch on the outcome, so
- * later columns see only the survivors.
+ * Each pass is one tight loop without a branch on the outcome. It compacts the selection, so later
+ * columns see only the survivors.
  */
 #include "postgres.h"
+
+#include "port/pg_bitutils.h"
 
 #include "bounds/filter.h"
 
@@ -76,27 +78,48 @@ find_ordinal_range(const KeyColumn *column, const ColumnBounds *tests, OrdinalRa
 	return range->least <= range->greatest;
 }
 
-/* One subtraction and one comparison serve every operator. */
+#define MASK_BITS 64
+
+/*
+ * One subtraction and one comparison serve every operator. Verdicts gather in a word, since a store
+ * whose address depended on one would hold up the next tuple's loads.
+ */
 static pg_attribute_always_inline int
 filter_ordinals(KeyKind kind, Bounds *bounds, int n, OrdinalRange range, Page page,
 				OffsetNumber *offsets, int count)
 {
 	int fixed_offset = bounds->layout->columns[n].fixed_offset;
-	uint64 width = (uint64) range.greatest - (uint64) range.least;
+	uint64 least = (uint64) range.least;
+	uint64 width = (uint64) range.greatest - least;
 	int kept = 0;
 
-	for (int i = 0; i < count; i++)
+	for (int first = 0; first < count; first += MASK_BITS)
 	{
-		OffsetNumber offset = offsets[i];
-		IndexTuple tuple = page_tuple(page, offset);
+		OffsetNumber *group = offsets + first;
+		uint64 passed = 0;
+		uint64 with_nulls = 0;
 
-		offsets[kept] = offset;
-		if (unlikely(IndexTupleHasNulls(tuple)))
-			kept += filter_any(bounds, n, page, &offset, 1);
-		else
-			kept += (uint64) attribute_ordinal(kind, (char *) tuple + fixed_offset) -
-						(uint64) range.least <=
-					width;
+		for (int i = Min(count - first, MASK_BITS) - 1; i >= 0; i--)
+		{
+			IndexTuple tuple = page_tuple(page, group[i]);
+
+			if (unlikely(IndexTupleHasNulls(tuple)))
+			{
+				with_nulls |= UINT64CONST(1) << i;
+				passed = 2 * passed + 1;
+			}
+			else
+				passed = 2 * passed +
+						 ((uint64) attribute_ordinal(kind, (char *) tuple + fixed_offset) - least <=
+						  width);
+		}
+		for (; passed != 0; passed &= passed - 1)
+		{
+			int i = pg_rightmost_one_pos64(passed);
+
+			if (likely((with_nulls >> i & 1) == 0) || filter_any(bounds, n, page, &group[i], 1) > 0)
+				offsets[kept++] = group[i];
+		}
 	}
 	return kept;
 }

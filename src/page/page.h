@@ -64,11 +64,14 @@ opposite_direction(ScanDirection direction)
 	return (ScanDirection) -direction;
 }
 
+/* Offsets are written this many at a time, which compilers turn into one vector store. */
+#define SELECTION_STRIDE 8
+
 /* Offsets of tuples on a page, in the order in which the scan meets them. */
 typedef struct Selection
 {
 	int count;
-	OffsetNumber offsets[MaxOffsetNumber];
+	OffsetNumber offsets[MaxOffsetNumber + SELECTION_STRIDE];
 } Selection;
 
 /* Appends the tuples between two positions. */
@@ -77,10 +80,16 @@ select_span(Selection *selection, int from, int to, ScanDirection direction)
 {
 	OffsetNumber *output = selection->offsets + selection->count;
 	int count = (to - from) * direction;
-	int offset = offset_ahead(from, direction);
+	OffsetNumber next[SELECTION_STRIDE];
 
-	for (int i = 0; i < count; i++, offset += direction)
-		output[i] = (OffsetNumber) offset;
+	for (int i = 0; i < SELECTION_STRIDE; i++)
+		next[i] = (OffsetNumber) (offset_ahead(from, direction) + i * direction);
+	for (int done = 0; done < count; done += SELECTION_STRIDE)
+	{
+		memcpy(output + done, next, sizeof(next));
+		for (int i = 0; i < SELECTION_STRIDE; i++)
+			next[i] += (OffsetNumber) (SELECTION_STRIDE * direction);
+	}
 	selection->count += count;
 }
 

@@ -9,6 +9,8 @@
 /* From this many tuples on, one copy of the page is quicker than one for each. */
 #define TUPLES_TO_COPY_PAGE 48
 
+#define SHORT_TUPLE ((Size) 16)
+
 #define has_large_items(batch) ((batch)->items != (batch)->small_items)
 #define has_large_tuples(batch) ((batch)->tuples != (char *) (batch)->small_tuples)
 
@@ -72,12 +74,24 @@ copy_tuple(Batch *batch, const KeyLayout *layout, IndexTuple tuple)
 	Size size =
 		BTreeTupleIsPosting(tuple) ? BTreeTupleGetPostingOffset(tuple) : IndexTupleSize(tuple);
 	Size end = start + MAXALIGN(size);
+	IndexTuple copy;
 
 	if (unlikely(size > IndexTupleSize(tuple) || size < sizeof(IndexTupleData) ||
 				 (end > SMALL_BATCH_BYTES && end > (Size) enlarge_tuples(batch))))
 		stride_report_corrupt_tuple(layout);
-	memcpy(batch->tuples + start, tuple, size);
-	((IndexTuple) (batch->tuples + start))->t_info = (tuple->t_info & ~INDEX_SIZE_MASK) | size;
+	copy = (IndexTuple) (batch->tuples + start);
+
+	/* Two overlapping copies of a constant size need no call. */
+	if (size >= SHORT_TUPLE && size <= 2 * SHORT_TUPLE)
+	{
+		memcpy(copy, tuple, SHORT_TUPLE);
+		memcpy((char *) copy + size - SHORT_TUPLE, (char *) tuple + size - SHORT_TUPLE,
+			   SHORT_TUPLE);
+	}
+	else
+		memcpy(copy, tuple, size);
+	if (unlikely(size != IndexTupleSize(tuple)))
+		copy->t_info = (tuple->t_info & ~INDEX_SIZE_MASK) | size;
 	batch->tuple_bytes = (int) end;
 	return start;
 }

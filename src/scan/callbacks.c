@@ -231,6 +231,8 @@ return_item(IndexScanDesc descriptor, StrideScan *scan, int item, ScanDirection 
 	Batch *batch = &scan->reader.batch;
 
 	batch->current = item;
+	if (scan->reader.coming.page != NULL)
+		fetch_more_of_leaf(&scan->reader.coming);
 	descriptor->xs_heaptid = batch->tids[item];
 	if (descriptor->xs_want_itup)
 		descriptor->xs_itup = batch_tuple(batch, item);

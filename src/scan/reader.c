@@ -226,8 +226,10 @@ step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, 
 	const KeyLayout *layout = reader->bounds->layout;
 	Page page;
 
-	landing->buffer = stride_tree_step(reader->descriptor->indexRelation, from->block,
-									   from->links[far_side(direction)], direction);
+	landing->buffer =
+		stride_tree_step(reader->descriptor->indexRelation, from->block,
+						 from->links[far_side(direction)], reader->coming.buffer, direction);
+	reader->coming.buffer = InvalidBuffer;
 	if (!BufferIsValid(landing->buffer))
 		return false;
 	reader->place.slot += direction;
@@ -250,16 +252,21 @@ step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, 
 
 /* While the executor takes this leaf's rows, the CPU can fetch the next leaf. */
 static inline void
-prefetch_sibling(const Reader *reader, ScanDirection direction)
+prefetch_sibling(Reader *reader, Buffer own_buffer, ScanDirection direction)
 {
 	Relation index = reader->descriptor->indexRelation;
 	const Bounds *bounds = reader->bounds;
+	BlockNumber sibling = reader->batch.leaf.links[far_side(direction)];
 	Buffer buffer;
 	Page page;
 
 	if (reader->next_move == MOVE_JUMP || RelationUsesLocalBuffers(index))
 		return;
-	buffer = stride_find_buffer(index, reader->batch.leaf.links[far_side(direction)]);
+
+	/* Pages that were read one after another tend to lie in consecutive buffers. */
+	buffer = stride_find_buffer_near(
+		index, sibling, (Buffer) ((uint32) own_buffer + sibling - reader->batch.leaf.block));
+	reader->coming.buffer = buffer;
 	if (!BufferIsValid(buffer))
 		return;
 	page = prefetch_buffer_lines(buffer);
@@ -267,21 +274,26 @@ prefetch_sibling(const Reader *reader, ScanDirection direction)
 	/* Seeking reads only a few tuples. */
 	if (bounds->nsought <= bounds->nproven || reader->skipper.dense_pages > 0)
 	{
-		for (int offset = CACHE_LINE; offset < BLCKSZ; offset += CACHE_LINE)
-			__builtin_prefetch(page + offset, 0, 2);
+		int rows = reader->descriptor->heapRelation != NULL ? reader->batch.count : 0;
+
+		reader->coming.page = page;
+		reader->coming.fetched = CACHE_LINE;
+		reader->coming.bytes_per_row = TYPEALIGN(CACHE_LINE, BLCKSZ / Max(rows, 1));
+		if (rows == 0)
+			fetch_more_of_leaf(&reader->coming);
 	}
 }
 
 /* A forward scan of neighbouring blocks is best left to the kernel's own read-ahead. */
 static inline void
-read_ahead(Reader *reader, BlockNumber from, ScanDirection direction, bool was_read)
+read_ahead(Reader *reader, BlockNumber from, Buffer buffer, ScanDirection direction, bool was_read)
 {
 	const BatchLeaf *leaf = &reader->batch.leaf;
 
 	if (!leaf->more[far_side(direction)] || !stride_enable_prefetch || reader->leaves_groups)
 		return;
 	if (!was_read)
-		prefetch_sibling(reader, direction);
+		prefetch_sibling(reader, buffer, direction);
 	if (reader->next_move != MOVE_JUMP &&
 		blocks_ascend(from, leaf->block, leaf->links[far_side(direction)]))
 		was_read = false;
@@ -325,7 +337,8 @@ stride_reader_advance(Reader *reader, ScanDirection direction)
 
 	/* Only a scan that has gone on to a second leaf is likely to want more. */
 	if (move != MOVE_START)
-		read_ahead(reader, from.block, direction, pgBufferUsage.shared_blks_read != reads);
+		read_ahead(reader, from.block, landing.buffer, direction,
+				   pgBufferUsage.shared_blks_read != reads);
 	reader->index_reads += pgBufferUsage.shared_blks_read - reads;
 	return true;
 }

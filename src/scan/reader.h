@@ -21,6 +21,28 @@ typedef enum Move
 	MOVE_START			 /* by a descent to the near end of the scan */
 } Move;
 
+/* Where the next leaf was seen, unpinned. This is only for hints and for the CPU's prefetch. */
+typedef struct ComingLeaf
+{
+	Buffer buffer;
+	Page page; /* NULL once all has been asked for */
+	int fetched;
+	int bytes_per_row;
+} ComingLeaf;
+
+/* A CPU drops most of a long burst of prefetches, so they are spread over this leaf's rows. */
+static inline void
+fetch_more_of_leaf(ComingLeaf *coming)
+{
+	int end = Min(coming->fetched + coming->bytes_per_row, BLCKSZ);
+
+	for (int offset = coming->fetched; offset < end; offset += CACHE_LINE)
+		__builtin_prefetch(coming->page + offset, 0, 2);
+	coming->fetched = end;
+	if (end == BLCKSZ)
+		coming->page = NULL;
+}
+
 typedef struct Reader
 {
 	IndexScanDesc descriptor;
@@ -32,6 +54,7 @@ typedef struct Reader
 	bool is_scout;		/* only gathers advice, so it locks no predicate and counts no search */
 
 	Skipper skipper;
+	ComingLeaf coming;
 	Move next_move;			   /* in the direction in which the batch was read */
 	bool short_jumps;		   /* the last target beyond a page lay on the next one */
 	LeafPlace place;		   /* of the last descent's leaf, moved along by steps */

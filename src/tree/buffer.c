@@ -21,6 +21,19 @@ stride_find_buffer(Relation relation, BlockNumber block)
 	return id < 0 ? InvalidBuffer : id + 1;
 }
 
+/* The tag is read without a lock, as the answer may be out of date anyway. */
+Buffer
+stride_find_buffer_near(Relation relation, BlockNumber block, Buffer guess)
+{
+	BufferTag tag;
+
+	set_buffer_tag(&tag, relation, block);
+	if (buffer_hint_is_shared(guess) &&
+		memcmp(&GetBufferDescriptor(guess - 1)->tag, &tag, sizeof(tag)) == 0)
+		return guess;
+	return stride_find_buffer(relation, block);
+}
+
 /* ReadRecentBuffer leaves the usage count alone, so the hottest leaves would be evicted first. */
 static inline void
 raise_usage_count(Buffer buffer)

@@ -38,6 +38,9 @@ prefetch_buffer_lines(Buffer buffer)
 /* The shared buffer that held a block a moment ago, or InvalidBuffer. Takes no pin. */
 extern Buffer stride_find_buffer(Relation relation, BlockNumber block);
 
+/* The same, but first tries a guess, which may be any number. That spares a cache miss or two. */
+extern Buffer stride_find_buffer_near(Relation relation, BlockNumber block, Buffer guess);
+
 /* Pins the hinted shared buffer if it holds the block. Both arguments may be arbitrary. */
 extern bool stride_pin_hinted_buffer(Relation relation, BlockNumber block, Buffer hint);
 

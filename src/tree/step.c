@@ -8,6 +8,7 @@
 #include "utils/rel.h"
 
 #include "testing/pause.h"
+#include "tree/buffer.h"
 #include "tree/tree.h"
 
 /* Pages to try right of a stale left link before asking the page that we came from again. */
@@ -51,6 +52,17 @@ stride_tree_lock_block(Relation index, Buffer held, BlockNumber block)
 	return _bt_getbuf(index, block, BT_READ);
 }
 
+static inline Buffer
+lock_hinted_block(Relation index, BlockNumber block, Buffer hint)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (!BlockNumberIsValid(block) || !stride_pin_hinted_buffer(index, block, hint))
+		return stride_tree_lock_block(index, InvalidBuffer, block);
+	_bt_lockbuf(index, hint, BT_READ);
+	_bt_checkpage(index, hint);
+	return hint;
+}
+
 Buffer
 stride_tree_move_right(Relation index, Buffer buffer)
 {
@@ -64,28 +76,26 @@ stride_tree_move_right(Relation index, Buffer buffer)
  * split off since, whose tuples the scan has already returned.
  */
 static Buffer
-step_right(Relation index, BlockNumber link)
+step_right(Relation index, BlockNumber link, Buffer hint)
 {
-	Buffer buffer = InvalidBuffer;
-
 	stride_pause_point("before-step-right");
 	while (link != P_NONE)
 	{
-		buffer = stride_tree_lock_block(index, buffer, link);
+		Buffer buffer = lock_hinted_block(index, link, hint);
+
 		if (!P_IGNORE(opaque_of(buffer)))
 			return buffer;
 		link = opaque_of(buffer)->btpo_next;
-	}
-	if (BufferIsValid(buffer))
 		_bt_relbuf(index, buffer);
+	}
 	return InvalidBuffer;
 }
 
 /* Looks at "link" and a little to its right for the undeleted page whose right link is "from". */
 static Buffer
-find_left_neighbour(Relation index, BlockNumber from, BlockNumber link)
+find_left_neighbour(Relation index, BlockNumber from, BlockNumber link, Buffer hint)
 {
-	Buffer buffer = stride_tree_lock_block(index, InvalidBuffer, link);
+	Buffer buffer = lock_hinted_block(index, link, hint);
 
 	for (int chased = 0;; chased++)
 	{
@@ -103,12 +113,12 @@ find_left_neighbour(Relation index, BlockNumber from, BlockNumber link)
 
 /* A left link goes stale when that page splits or dies, or when the page that holds it dies. */
 static Buffer
-step_left(Relation index, BlockNumber from, BlockNumber link)
+step_left(Relation index, BlockNumber from, BlockNumber link, Buffer hint)
 {
 	stride_pause_point("before-step-left");
 	while (link != P_NONE)
 	{
-		Buffer buffer = find_left_neighbour(index, from, link);
+		Buffer buffer = find_left_neighbour(index, from, link, hint);
 
 		if (!BufferIsValid(buffer))
 		{
@@ -131,10 +141,11 @@ step_left(Relation index, BlockNumber from, BlockNumber link)
 }
 
 Buffer
-stride_tree_step(Relation index, BlockNumber from, BlockNumber link, ScanDirection direction)
+stride_tree_step(Relation index, BlockNumber from, BlockNumber link, Buffer hint,
+				 ScanDirection direction)
 {
-	Buffer buffer =
-		ScanDirectionIsForward(direction) ? step_right(index, link) : step_left(index, from, link);
+	Buffer buffer = ScanDirectionIsForward(direction) ? step_right(index, link, hint)
+													  : step_left(index, from, link, hint);
 
 	if (BufferIsValid(buffer))
 		stride_tree_check_level(index, buffer, 0);

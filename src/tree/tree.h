@@ -48,9 +48,10 @@ extern void stride_tree_anticipate(Tree *tree, const SearchKey *key, ScanDirecti
 
 /*
  * The leaf that follows page "from" in "direction", given the link that "from" had when it was
- * read. InvalidBuffer at the end of the index. The caller holds no lock.
+ * read, and a hint of that link's buffer. InvalidBuffer at the end of the index. The caller holds
+ * no lock.
  */
-extern Buffer stride_tree_step(Relation index, BlockNumber from, BlockNumber link,
+extern Buffer stride_tree_step(Relation index, BlockNumber from, BlockNumber link, Buffer hint,
 							   ScanDirection direction);
 
 /* Releases "held", if valid, and then pins and share-locks the block that a link names. */
