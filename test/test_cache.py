@@ -125,7 +125,7 @@ def test_a_busy_changing_leaf_goes_without_a_digest_for_a_while(session):
     session.execute("INSERT INTO busy SELECT g + 0.5 FROM generate_series(1, 20) g")
     assert digests_after(20) == 1
     assert digests_after(100) == 0
-    assert digests_after(300) == 1
+    assert digests_after(2000) == 1
 
 
 def test_hot_pages_keep_their_place_in_a_full_cache(session):

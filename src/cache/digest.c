@@ -36,6 +36,9 @@
 /* A leaf that wears out a digest sooner is busy enough to be in the CPU's cache, and needs none. */
 #define SHORTEST_USEFUL_LIFE 16
 
+/* A prime, so that a regular workload does not always pass over the same leaves. */
+#define VISITS_PER_WEAR_AT_REST 7
+
 /* One byte holds a tuple's address in these units. */
 #define ADDRESS_UNIT (BLCKSZ / 256)
 
@@ -357,7 +360,7 @@ stride_digest_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
 
 	if (entry->summary == SUMMARY_RESTING)
 	{
-		if (entry_wear(entry, 1))
+		if (stride_arena.descents % VISITS_PER_WEAR_AT_REST == 0 && entry_wear(entry, 1))
 			entry_forget_summary(entry);
 		return;
 	}
