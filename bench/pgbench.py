@@ -35,7 +35,7 @@ class Pgbench(Workload):
     options: Sequence[str] = ("--protocol=prepared",)
     # Both must be long enough for a few transactions of the slowest side.
     warm_up_seconds: float = 0.5
-    turn_seconds: float = 0.1
+    turn_seconds: float = 0.03
 
     @property
     def unit(self) -> str:

@@ -1,13 +1,14 @@
 """Work with little or nothing to gain."""
 
+import time
 from dataclasses import dataclass, replace
 
 from bench.dataset import Dataset
-from bench.datasets import ACCOUNTS_CHECK, INT4, pgbench_tables, select_only
+from bench.datasets import ACCOUNTS_CHECK, INT4, pgbench_tables
 from bench.pgbench import Pgbench
 from bench.probe import Probes, join, keyed_table
 from bench.query import Query
-from bench.workload import NEVER_SLOWER, STOCK, Result, Side
+from bench.workload import NEVER_SLOWER, STOCK, Result, Sample, Side, Workload
 from tools.server import Server
 
 TEN_TABLES = Dataset(
@@ -77,6 +78,26 @@ class ReadWrite(Pgbench):
         return Pgbench.measure(replace(self, sql=script), server, pairs)
 
 
+@dataclass(frozen=True, kw_only=True)
+class NewConnections(Workload):
+    """The time runs from connecting until the rows have come."""
+
+    def measure(self, server: Server, pairs: int) -> list[Result]:
+        with server.connect() as monitor:
+
+            def visit(side: Side) -> Sample:
+                options = " ".join(f"-c{k}={v}" for k, v in self.settings_of(side).items())
+                before = self.read_counter(monitor)
+                start = time.perf_counter()
+                with server.connect(options=options) as connection:
+                    rows = connection.execute(self.sql).fetchall()
+                    seconds = time.perf_counter() - start
+                growth = self.read_counter(monitor) - before
+                return Sample(seconds, rows, self.counter_agrees(side, growth))
+
+            return self.results(server.major, self.rounds(pairs, visit))
+
+
 WORKLOADS = [
     Probes(
         name="one-page",
@@ -107,13 +128,11 @@ WORKLOADS = [
         target=NEVER_SLOWER,
         seconds=4,
     ),
-    Pgbench(
+    NewConnections(
         name="new-connections",
         title="One query for each new connection",
         dataset=pgbench_tables(1),
-        sql=select_only(1),
-        check=ACCOUNTS_CHECK,
-        options=["--connect"],
+        sql=ACCOUNTS_CHECK,
         target=NEVER_SLOWER,
         seconds=4,
     ),

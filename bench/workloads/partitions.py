@@ -75,6 +75,8 @@ LAST_DAY = (
 class Lookup(Pgbench):
     """The check is executed until it has its lasting plan. The result notes memory in use."""
 
+    turn_seconds: float = 0.1
+
     def measure(self, server: Server, pairs: int) -> list[Result]:
         results = super().measure(server, pairs)
         for side in (STOCK, OURS):
