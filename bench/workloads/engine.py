@@ -62,7 +62,9 @@ WORKLOADS = [
         sql=select_only(100),
         check=ACCOUNTS_CHECK,
         target=1.08,
-        warm_up_seconds=2,
+        # Long enough to visit each of the 27,000 leaves a few times.
+        warm_up_seconds=6,
+        turn_seconds=0.1,
         seconds=6,
     ),
     AgainstUnloaded(
