@@ -254,7 +254,9 @@ get_tuple(IndexScanDesc descriptor, ScanDirection direction)
 {
 	StrideScan *scan = scan_of(descriptor);
 
-	if (likely(scan != NULL && scan->reader.batch.count > 0))
+	if (unlikely(scan == NULL || scan->engine == ENGINE_STOCK))
+		return btgettuple(descriptor, direction);
+	if (likely(scan->reader.batch.count > 0))
 	{
 		Batch *batch = &scan->reader.batch;
 		int next = batch->current + (direction == batch->leaf.direction ? 1 : -1);
