@@ -258,6 +258,21 @@ def test_session_preload_gives_a_private_cache(bare_server):
             assert hit_rate(db, "dense") > 0.9
 
 
+def test_leaves_that_are_evicted_between_visits_get_no_digests(make_server):
+    server = make_server({"shared_buffers": "1MB", "pg_stride.cache_size": "2MB"})
+    key = "lpad(g::text, 8, '0')"
+    with server.connect() as db:
+        create_table(db, "cycled", key, fillfactor=10)
+        force(db, INDEX_ONLY)
+        # One key on each of 300 leaves, in turn, through 128 buffers.
+        assert hit_rate(db, "cycled", step=40, times=20, key=key) < 0.1
+        assert usage(db, "routes") > 0
+        assert usage(db, "digests") < 30
+
+        assert hit_rate(db, "cycled", 1, 1600, step=40, times=20, key=key) > 0.8
+        assert usage(db, "digests") >= 30
+
+
 def test_shared_cache(make_server):
     server = make_server({"shared_buffers": "20MB"})
     with server.connect() as first, server.connect() as second:

@@ -273,7 +273,7 @@ stride_search_leaf(const KeyLayout *layout, const SearchKey *key, Page page, int
 
 int
 stride_search_inner(const KeyLayout *layout, const SearchKey *key, Page page,
-					ScanDirection direction)
+					ScanDirection direction, int guess)
 {
 	/* The first item is minus infinity: it precedes every key, and has no attribute to read. */
 	int low = page_start(page) + 1;
@@ -281,8 +281,7 @@ stride_search_inner(const KeyLayout *layout, const SearchKey *key, Page page,
 
 	if (unlikely(high < low))
 		stride_report_corrupt_tuple(layout);
-	return search((Bracket){layout, key, page, true, direction, low, high, 0, 0}, NO_GUESS).offset -
-		   1;
+	return search((Bracket){layout, key, page, true, direction, low, high, 0, 0}, guess).offset - 1;
 }
 
 static inline bool

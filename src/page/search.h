@@ -26,9 +26,12 @@ typedef struct PagePosition
 extern PagePosition stride_search_leaf(const KeyLayout *layout, const SearchKey *key, Page page,
 									   int low, int high, int guess);
 
-/* The offset of the downlink that leads to the first tuple past the key in "direction". */
+/*
+ * The offset of the downlink that leads to the first tuple past the key in "direction". "guess" is
+ * any offset to start from, or NO_GUESS.
+ */
 extern int stride_search_inner(const KeyLayout *layout, const SearchKey *key, Page page,
-							   ScanDirection direction);
+							   ScanDirection direction, int guess);
 
 /*
  * Whether the first tuple past the key in "direction" must be sought to the right of a pivot.

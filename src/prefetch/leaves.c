@@ -172,7 +172,7 @@ plan_children(LeafReadAhead *ahead, Page page, int offset)
 			return REFILL_NEVER;
 		if (verdict == VERDICT_SEEK)
 		{
-			int found = stride_search_inner(layout, &ahead->target.key, page, direction);
+			int found = stride_search_inner(layout, &ahead->target.key, page, direction, NO_GUESS);
 
 			/* The first child has no low key, so a target in it may as well lie further left. */
 			if (ScanDirectionIsForward(direction)
@@ -212,7 +212,7 @@ refill_queue(LeafReadAhead *ahead)
 	{
 		if (from_target)
 			offset = stride_search_inner(&ahead->tree->layout, &ahead->target.key, page,
-										 ahead->direction);
+										 ahead->direction, NO_GUESS);
 		else
 			offset = offset_ahead(page_exit(page, opposite_direction(ahead->direction)),
 								  ahead->direction);

@@ -23,6 +23,13 @@ unpinned_page(Buffer buffer)
 	return BufferBlocks + (Size) (buffer - 1) * BLCKSZ;
 }
 
+/* A quick test of a shared buffer, without a lock and whatever its relation. */
+static inline bool
+buffer_seems_to_hold(Buffer buffer, BlockNumber block)
+{
+	return GetBufferDescriptor(buffer - 1)->tag.blockNum == block;
+}
+
 /* Starts fetching what pinning a shared buffer, and checking its B-tree page, will read. */
 static inline Page
 prefetch_buffer_lines(Buffer buffer)

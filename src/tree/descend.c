@@ -28,8 +28,9 @@ typedef struct Descent
 	Tree *tree;
 	const SearchKey *key;
 	ScanDirection direction;
-	bool cached; /* the cache is in use, and the key has an image */
-	bool misled; /* it suggested a leaf that failed the proof */
+	bool cached;	  /* the cache is in use, and the key has an image */
+	bool misled;	  /* it suggested a leaf that failed the proof */
+	LeafPlace routed; /* where the routes put a leaf that could not be tried */
 	KeyImage image;
 } Descent;
 
@@ -171,6 +172,8 @@ land_on_suggested_leaf(Descent *descent, PageEntry *entry, Landing *landing)
 
 	if (!buffer_hint_is_shared(buffer))
 		return false;
+	if (unlikely(descent->tree->meets_evictions) && !buffer_seems_to_hold(buffer, entry->block))
+		return false;
 	page = prefetch_buffer_lines(buffer);
 	if (entry->linked_lsn == 0 && landing->place.slot + 1 < landing->place.nslots)
 	{
@@ -249,7 +252,9 @@ walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageEntry **
 		if (level <= last_level)
 			return buffer;
 
-		offset = stride_search_inner(layout, descent->key, page, descent->direction);
+		offset = stride_search_inner(
+			layout, descent->key, page, descent->direction,
+			block == descent->routed.parent ? page_start(page) + descent->routed.slot : NO_GUESS);
 		*place = (LeafPlace){block, offset - page_start(page), page_end(page) - page_start(page)};
 		if (*entry != NULL)
 			*entry = stride_route_learn(*entry, descent->tree->cache_tag, layout, page, offset,
@@ -283,8 +288,17 @@ descend_from_root(Descent *descent, bool use_cache, Landing *landing)
 	page = BufferGetPage(landing->buffer);
 	if (entry != NULL)
 	{
+		bool was_evicted = entry->buffer != InvalidBuffer && entry->buffer != landing->buffer;
+
 		entry->buffer = landing->buffer;
 		entry->linked_lsn = (uint32) PageGetLSN(page);
+
+		/* Reading the leaf has put it in the CPU's cache, so a digest would save nothing. */
+		if (was_evicted)
+		{
+			descent->tree->meets_evictions = true;
+			entry = NULL;
+		}
 	}
 	guess = guess_rank(descent, entry, page);
 	landing->position = search_from_rank(descent, page, guess);
@@ -301,6 +315,7 @@ begin_descent(Descent *descent, Tree *tree, const SearchKey *key, ScanDirection 
 	descent->direction = direction;
 	descent->cached = false;
 	descent->misled = false;
+	descent->routed.parent = P_NONE;
 	return tree->cache_tag != 0 && stride_enable_key_cache;
 }
 
@@ -325,6 +340,8 @@ stride_tree_descend(Tree *tree, const SearchKey *key, ScanDirection direction, L
 		}
 		if (descent.misled)
 			tree->doubt = Min(tree->doubt + DOUBT_PER_WRONG_LEAF, DOUBT_LIMIT);
+		else if (entry != NULL)
+			descent.routed = landing->place;
 	}
 	return descend_from_root(&descent, use_cache, landing);
 }

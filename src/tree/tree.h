@@ -15,8 +15,9 @@
 typedef struct Tree
 {
 	KeyLayout layout;
-	uint32 cache_tag; /* names the index's file in the cache; 0 if the cache does not apply */
-	int doubt;		  /* rises when the cache misleads this scan, and falls when it helps */
+	uint32 cache_tag;	  /* names the index's file in the cache; 0 if the cache does not apply */
+	int doubt;			  /* rises when the cache misleads this scan, and falls when it helps */
+	bool meets_evictions; /* a leaf had left the buffer that the cache named */
 	uint64 cache_hits;
 	uint64 cache_misses;
 } Tree;
