@@ -40,7 +40,7 @@ stride_bounds_extend(Bounds *bounds, SearchKey *key, int ncolumns, Side side)
 	bool exact = true;
 
 	key->after = side == SIDE_HIGH;
-	for (key->ncolumns = ncolumns; key->ncolumns < bounds->ntested;)
+	for (key->ncolumns = ncolumns; key->ncolumns < bounds->nsearched;)
 	{
 		ColumnBounds *column = &bounds->columns[key->ncolumns];
 		const Edge *edge = &column->edges[side];
@@ -74,21 +74,86 @@ stride_bounds_extend(Bounds *bounds, SearchKey *key, int ncolumns, Side side)
 	return exact;
 }
 
+Fallback
+stride_known_disorder(const KeyLayout *layout, int ncolumns)
+{
+	if (ncolumns <= layout->nfixed)
+		return FALLBACK_NONE;
+	if (stride_was_seen_out_of_order(layout->index))
+		return FALLBACK_OUT_OF_ORDER;
+	if (ncolumns <= layout->nsound)
+		return FALLBACK_NONE;
+	return layout->columns[layout->nsound].comparator.fault == COLLATION_MISSING
+			   ? FALLBACK_MISSING_LOCALE
+			   : FALLBACK_COLLATION_VERSION;
+}
+
+static bool
+has_value(const Edge *edge)
+{
+	return edge->set && !edge->value.isnull;
+}
+
+static bool
+is_range_of_values(const ColumnBounds *column)
+{
+	return column->test == TEST_RANGE &&
+		   (has_value(&column->edges[SIDE_LOW]) || has_value(&column->edges[SIDE_HIGH]));
+}
+
+static bool
+range_is_costly(const Bounds *bounds, int n)
+{
+	const ColumnBounds *column = &bounds->columns[n];
+
+	return is_range_of_values(column) &&
+		   (compares_by_function(&bounds->layout->columns[n].comparator) ||
+			column->edges[SIDE_LOW].row != NULL || column->edges[SIDE_HIGH].row != NULL);
+}
+
 static void
-divide_work(Bounds *bounds)
+divide_work(Bounds *bounds, int group_columns)
 {
 	const ColumnBounds *columns = bounds->columns;
 	int n = 0;
+	int nrelied_on;
 
 	while (n < bounds->ntested && columns[n].test == TEST_EQUAL)
 		n++;
+	bounds->nequal = n;
 	bounds->nproven = n + (n < bounds->ntested && columns[n].test == TEST_RANGE);
+	bounds->costly_range = bounds->nproven > n && range_is_costly(bounds, n);
 
 	while (n < bounds->ntested && columns[n].test >= TEST_EQUAL)
 		n++;
-	bounds->nsought = stride_enable_skip_scan
-						  ? bounds->ntested
-						  : n + (n < bounds->ntested && columns[n].test == TEST_RANGE);
+	n += n < bounds->ntested && columns[n].test == TEST_RANGE;
+
+	nrelied_on = n < bounds->ntested || group_columns > 0 ? Max(bounds->ntested, group_columns) : 0;
+	bounds->disorder = stride_known_disorder(bounds->layout, nrelied_on);
+	bounds->skips =
+		n < bounds->ntested && stride_enable_skip_scan && bounds->disorder == FALLBACK_NONE;
+	bounds->nsought = bounds->skips ? bounds->ntested : n;
+	bounds->nsearched = bounds->disorder == FALLBACK_NONE ? bounds->ntested : n;
+}
+
+/*
+ * Where we will not skip, stock code is faster if it can. But it too loses rows of an index that
+ * is known to be out of order, and it takes a page's ends to prove a range.
+ */
+static Fallback
+reason_to_let_stock_skip(const Bounds *bounds)
+{
+	if (!stride_enable_skip_scan)
+		return FALLBACK_STOCK_SKIPS;
+	if (bounds->disorder != FALLBACK_COLLATION_VERSION || bounds->rows != NULL)
+		return FALLBACK_NONE;
+	for (int n = bounds->layout->nfixed; n < bounds->ntested; n++)
+	{
+		if (!bounds->layout->columns[n].comparator.fixed_order &&
+			is_range_of_values(&bounds->columns[n]))
+			return FALLBACK_NONE;
+	}
+	return FALLBACK_COLLATION_VERSION;
 }
 
 /* The inner side of a nested loop comes here once for each outer row. */
@@ -120,21 +185,22 @@ set_point(Bounds *bounds, const ScanKeyData *keys, int nkeys)
 	low->ncolumns = high->ncolumns = nkeys;
 	low->after = false;
 	high->after = true;
-	bounds->nproven = bounds->nsought = bounds->ntested = nkeys;
+	bounds->nequal = bounds->nproven = bounds->nsought = bounds->nsearched = bounds->ntested =
+		nkeys;
 	return nkeys > 0 && builder.fallback == FALLBACK_NONE;
 }
 
 Fallback
-stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, bool for_groups)
+stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, int group_columns)
 {
 	Builder builder = {bounds, 0, FALLBACK_NONE};
 	int keys_on_column[INDEX_MAX_KEYS];
 
 	if (bounds->rescan_context != NULL)
 		MemoryContextReset(bounds->rescan_context);
-	bounds->empty = false;
+	bounds->empty = bounds->skips = bounds->costly_range = false;
 	bounds->rows = NULL;
-	bounds->point = !for_groups && set_point(bounds, keys, nkeys);
+	bounds->point = group_columns == 0 && set_point(bounds, keys, nkeys);
 	if (bounds->point)
 		return FALLBACK_NONE;
 
@@ -155,9 +221,9 @@ stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, bool for_g
 
 	if (builder.fallback == FALLBACK_NONE && !bounds->empty)
 	{
-		divide_work(bounds);
-		if (STOCK_HAS_SKIP_SCAN && bounds->nsought < bounds->ntested && !for_groups)
-			return FALLBACK_STOCK_SKIPS;
+		divide_work(bounds, group_columns);
+		if (STOCK_HAS_SKIP_SCAN && bounds->nsought < bounds->ntested && group_columns == 0)
+			builder.fallback = reason_to_let_stock_skip(bounds);
 		stride_bounds_extend(bounds, &bounds->ends[SIDE_LOW], 0, SIDE_LOW);
 		stride_bounds_extend(bounds, &bounds->ends[SIDE_HIGH], 0, SIDE_HIGH);
 	}

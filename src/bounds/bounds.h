@@ -79,12 +79,19 @@ typedef struct Bounds
 	SearchKey ends[2];
 
 	/*
-	 * Lying between the ends proves the first "nproven" columns. Seeking within the span satisfies
-	 * the first "nsought". The rest of the first "ntested", and the rows, are filtered.
+	 * In an index that is in order, lying between the ends proves the first "nproven" columns, of
+	 * which "nequal" have equalities and the last may have a range. Seeking within the span
+	 * satisfies the first "nsought". Keys reach at most "nsearched". But order only finds the
+	 * candidates: each is tested on all of the first "ntested" columns, and on the rows.
 	 */
+	int nequal;
 	int nproven;
 	int nsought;
+	int nsearched;
 	int ntested;
+	bool skips;		   /* over the values of a sought column */
+	bool costly_range; /* the proven range is best tested only on entries that are fetched */
+	Fallback disorder; /* why nothing may be skipped, nor a group left */
 	ColumnBounds *columns;
 	RowTest *rows;
 } Bounds;
@@ -94,12 +101,15 @@ extern Size stride_bounds_size(int ncolumns, int nkeys);
 extern void stride_bounds_init(Bounds *bounds, const KeyLayout *layout, char *memory);
 extern void stride_bounds_free(Bounds *bounds);
 
+/* Why the order of an index's first "ncolumns" columns is not to be trusted, if it is not. */
+extern Fallback stride_known_disorder(const KeyLayout *layout, int ncolumns);
+
 /*
  * Takes a new set of keys, which it does not change, or says why it cannot. Leaving groups needs
  * every column's bounds, even where the keys are a point.
  */
 extern Fallback stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys,
-								  bool for_groups);
+								  int group_columns);
 
 /*
  * Continues a key's first "ncolumns" values with the later columns' bounds on one side, which

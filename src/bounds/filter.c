@@ -124,25 +124,120 @@ filter_ordinals(KeyKind kind, Bounds *bounds, int n, OrdinalRange range, Page pa
 	return kept;
 }
 
+/* For a column whose edges are all of its own kind, or NULL. */
+static pg_attribute_always_inline int
+filter_edges(KeyKind kind, Bounds *bounds, int n, Page page, OffsetNumber *offsets, int count)
+{
+	const KeyColumn *column = &bounds->layout->columns[n];
+	const Edge *low = &bounds->columns[n].edges[SIDE_LOW];
+	const Edge *high = &bounds->columns[n].edges[SIDE_HIGH];
+	bool has_low = low->set && !low->value.isnull;
+	bool has_high = high->set && !high->value.isnull;
+	int kept = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		IndexTuple tuple = page_tuple(page, offsets[i]);
+		AttributeCursor cursor = attribute_cursor(tuple);
+		const char *attribute =
+			n == 0 ? first_attribute(tuple) : seek_attribute(&cursor, bounds->layout, n);
+
+		if (attribute != NULL &&
+			(!has_low ||
+			 compare_attribute_as(kind, column, attribute, &low->value) >= (int) low->strict) &&
+			(!has_high ||
+			 compare_attribute_as(kind, column, attribute, &high->value) <= -(int) high->strict))
+			offsets[kept++] = offsets[i];
+	}
+	return kept;
+}
+
+static bool
+edges_are_inlined(const KeyColumn *column, const ColumnBounds *tests)
+{
+	for (Side side = SIDE_LOW; side <= SIDE_HIGH; side++)
+	{
+		const Edge *edge = &tests->edges[side];
+
+		if (edge->set && !edge->value.isnull && edge->value.kind != column->comparator.column_kind)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Whether all tuples pass a range of another type, such as timestamptz for a timestamp column.
+ * Those comparisons are slow, but every value between two that pass does too; key/zone.h has seen
+ * to that. The extremes are found by the values themselves, wherever they lie.
+ */
+static bool
+extremes_pass(Bounds *bounds, int n, Page page, const OffsetNumber *offsets, int count)
+{
+	KeyKind kind = bounds->layout->columns[n].comparator.column_kind;
+	OrdinalRange seen = {PG_INT64_MAX, PG_INT64_MIN};
+	IndexTuple least = NULL;
+	IndexTuple greatest = NULL;
+
+	for (int i = 0; i < count; i++)
+	{
+		AttributeCursor cursor = attribute_cursor(page_tuple(page, offsets[i]));
+		const char *attribute = seek_attribute(&cursor, bounds->layout, n);
+		int64 ordinal;
+
+		if (attribute == NULL)
+			return false;
+		ordinal = attribute_ordinal(kind, attribute);
+		if (ordinal <= seen.least)
+		{
+			seen.least = ordinal;
+			least = cursor.tuple;
+		}
+		if (ordinal >= seen.greatest)
+		{
+			seen.greatest = ordinal;
+			greatest = cursor.tuple;
+		}
+	}
+	return least != NULL && greatest != NULL && tuple_passes(bounds, n, least) &&
+		   tuple_passes(bounds, n, greatest);
+}
+
 static int
 filter_column(Bounds *bounds, int n, Page page, OffsetNumber *offsets, int count)
 {
 	const KeyColumn *column = &bounds->layout->columns[n];
+	const ColumnBounds *tests = &bounds->columns[n];
+	KeyKind column_kind = column->comparator.column_kind;
 	OrdinalRange range;
 
 #define FILTER_CASE(kind)                                                                          \
 	case kind:                                                                                     \
 		return filter_ordinals(kind, bounds, n, range, page, offsets, count);
 
-	if (column->fixed_offset >= 0 && find_ordinal_range(column, &bounds->columns[n], &range))
+	if (column->fixed_offset >= 0 && find_ordinal_range(column, tests, &range))
 	{
-		switch (column->comparator.column_kind)
+		switch (column_kind)
 		{
 			FOR_EACH_ORDINAL_KIND(FILTER_CASE)
 			default:
 				break;
 		}
 	}
+
+#define EDGES_CASE(kind)                                                                           \
+	case kind:                                                                                     \
+		return filter_edges(kind, bounds, n, page, offsets, count);
+
+	if (tests->test == TEST_RANGE && edges_are_inlined(column, tests))
+	{
+		switch (column_kind)
+		{
+			FOR_EACH_KEY_KIND(EDGES_CASE)
+		}
+	}
+	if (tests->test == TEST_RANGE && kind_is_ordinal(column_kind) && count > 2 &&
+		extremes_pass(bounds, n, page, offsets, count))
+		return count;
 	return filter_any(bounds, n, page, offsets, count);
 }
 
@@ -183,33 +278,80 @@ row_passes(const KeyLayout *layout, const RowTest *row, IndexTuple tuple)
 	return !row->strict;
 }
 
-/* Whether an end of the scan is the whole row, so that only a NULL can fail within the span. */
+/* Whether an end of the scan is the whole row, so that nearly every tuple in the span passes it. */
 static bool
 span_implies_row(const Bounds *bounds, const RowTest *row)
 {
-	int first = row->members[0].column;
-	const ColumnBounds *tests = &bounds->columns[first];
+	const ColumnBounds *tests = &bounds->columns[bounds->nequal];
 
-	return row->nordered == row->nmembers && first < bounds->nproven && tests->test == TEST_RANGE &&
+	return bounds->costly_range && row->nordered == row->nmembers &&
 		   (tests->edges[SIDE_LOW].row == row || tests->edges[SIDE_HIGH].row == row);
 }
 
-void
-stride_filter_rows(const Bounds *bounds, Page page, Selection *selection)
+bool
+stride_is_in_costly_range(const Bounds *bounds, IndexTuple tuple, KnownPrefix *known)
 {
+	const KeyColumn *column = &bounds->layout->columns[bounds->nequal];
+	const ColumnBounds *tests = &bounds->columns[bounds->nequal];
+	AttributeCursor cursor = attribute_cursor(tuple);
+	const char *attribute;
+
+	Assert(bounds->costly_range);
+	if (repeats_prefix(known, tuple))
+		return true;
+
+	attribute = seek_attribute(&cursor, bounds->layout, bounds->nequal);
+	for (Side side = SIDE_LOW; side <= SIDE_HIGH; side++)
+	{
+		const RowTest *row = tests->edges[side].row;
+
+		if (row != NULL ? span_implies_row(bounds, row) && !row_passes(bounds->layout, row, tuple)
+						: outside_edge(column, attribute, tests, side))
+			return false;
+	}
+	if (bounds->rows == NULL)
+		*known = known_prefix(&cursor);
+	return true;
+}
+
+/* Keeps the selected tuples for which an expression of "tuple" holds. */
+#define KEEP_SELECTED(selection, page, condition)                                                  \
+	do                                                                                             \
+	{                                                                                              \
+		int nselected = (selection)->count;                                                        \
+		int kept = 0;                                                                              \
+		for (int i = 0; i < nselected; i++)                                                        \
+		{                                                                                          \
+			IndexTuple tuple = page_tuple(page, (selection)->offsets[i]);                          \
+			if (condition)                                                                         \
+				(selection)->offsets[kept++] = (selection)->offsets[i];                            \
+		}                                                                                          \
+		(selection)->count = kept;                                                                 \
+	} while (0)
+
+void
+stride_filter_unsought(Bounds *bounds, Page page, Selection *selection, bool defers_range)
+{
+	const KeyLayout *layout = bounds->layout;
+	KnownPrefix equal = {NULL};
+	KnownPrefix in_range = {NULL};
+
+	if (bounds->nequal > 0)
+		KEEP_SELECTED(
+			selection, page,
+			tuple_has_prefix(layout, &bounds->ends[SIDE_LOW], bounds->nequal, tuple, &equal));
+	if (bounds->point)
+		return;
+
+	stride_filter_columns(bounds, bounds->nsought, bounds->ntested, page, selection, 0);
 	for (const RowTest *row = bounds->rows; row != NULL; row = row->next)
 	{
-		bool implied = span_implies_row(bounds, row);
-		int kept = 0;
-
-		for (int i = 0; i < selection->count; i++)
-		{
-			IndexTuple tuple = page_tuple(page, selection->offsets[i]);
-
-			selection->offsets[kept] = selection->offsets[i];
-			kept +=
-				(implied && !IndexTupleHasNulls(tuple)) || row_passes(bounds->layout, row, tuple);
-		}
-		selection->count = kept;
+		if (!span_implies_row(bounds, row))
+			KEEP_SELECTED(selection, page, row_passes(layout, row, tuple));
 	}
+
+	if (!bounds->costly_range)
+		stride_filter_columns(bounds, bounds->nequal, bounds->nproven, page, selection, 0);
+	else if (!defers_range)
+		KEEP_SELECTED(selection, page, stride_is_in_costly_range(bounds, tuple, &in_range));
 }

@@ -12,8 +12,10 @@
 #include "bounds/target.h"
 
 static inline Verdict
-seek_under_prefix(Target *target, Bounds *bounds, int ncolumns, ScanDirection direction)
+seek_under_prefix(Target *target, Bounds *bounds, int nshared, int ncolumns,
+				  ScanDirection direction)
 {
+	target->nshared = nshared;
 	target->exact = stride_bounds_extend(bounds, &target->key, ncolumns, near_side(direction));
 	return VERDICT_SEEK;
 }
@@ -52,11 +54,11 @@ move_past_value(Target *target, Bounds *bounds, int n, ScanDirection direction)
 													: (next > edge->value.ordinal) == (step > 0)))
 			return false;
 		value->ordinal = next;
-		seek_under_prefix(target, bounds, n + 1, direction);
+		seek_under_prefix(target, bounds, n, n + 1, direction);
 		return true;
 	}
 
-	target->key.ncolumns = n + 1;
+	target->key.ncolumns = target->nshared = n + 1;
 	target->key.after = ScanDirectionIsForward(direction);
 	target->exact = false;
 	return true;
@@ -72,7 +74,7 @@ stride_target_advance(Target *target, Bounds *bounds, int ncolumns, ScanDirectio
 		if (tests->test == TEST_ARRAY)
 		{
 			if (move_to_element(target, tests->array, n, tests->array->current + direction))
-				return seek_under_prefix(target, bounds, n + 1, direction);
+				return seek_under_prefix(target, bounds, n, n + 1, direction);
 		}
 		else if (tests->test != TEST_EQUAL && move_past_value(target, bounds, n, direction))
 			return VERDICT_SEEK;
@@ -104,7 +106,7 @@ stride_target_examine(Target *target, Bounds *bounds, IndexTuple tuple, int ncol
 			if (!move_to_element(target, tests->array, n, element))
 				return stride_target_advance(target, bounds, n, direction);
 			if (!equal)
-				return seek_under_prefix(target, bounds, n + 1, direction);
+				return seek_under_prefix(target, bounds, n, n + 1, direction);
 			continue;
 		}
 
@@ -117,7 +119,7 @@ stride_target_examine(Target *target, Bounds *bounds, IndexTuple tuple, int ncol
 						: outside_edge(column, attribute, tests, far_side(direction));
 
 		if (ahead < 0)
-			return seek_under_prefix(target, bounds, n, direction);
+			return seek_under_prefix(target, bounds, n, n, direction);
 		if (ahead > 0)
 			return stride_target_advance(target, bounds, n, direction);
 		value_set_attribute(&target->key.values[n], column, attribute);

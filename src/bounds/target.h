@@ -15,6 +15,7 @@ typedef struct Target
 {
 	SearchKey key;
 	bool exact;		   /* a tuple equal to the key passes every column's test */
+	int nshared;	   /* leading columns in which every tuple on the way equals the key */
 	IndexTuple source; /* the tuple last examined, into which values may point */
 	char *source_copy; /* allocated when first needed */
 } Target;

@@ -8,6 +8,15 @@
 #include "catalog/pg_collation.h"
 #include "utils/pg_locale.h"
 
+/* Where the catalogs name the locale of a provider other than the C library. */
+#if PG_VERSION_NUM >= 170000
+#define COLLATION_LOCALE_FIELD Anum_pg_collation_colllocale
+#define DATABASE_LOCALE_FIELD Anum_pg_database_datlocale
+#else
+#define COLLATION_LOCALE_FIELD Anum_pg_collation_colliculocale
+#define DATABASE_LOCALE_FIELD Anum_pg_database_daticulocale
+#endif
+
 static inline bool
 collation_is_bytewise(Oid collation)
 {

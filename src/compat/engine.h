@@ -42,6 +42,19 @@ lock_root_page(Relation index)
 #endif
 }
 
+/* Stock's descent. Leaves the leaf share-locked, if the index has one. */
+static inline BTStack
+search_with_stack(Relation index, BTScanInsert key, Buffer *leaf)
+{
+#if PG_VERSION_NUM >= 170000
+	return _bt_search(index, NULL, key, leaf, BT_READ);
+#elif PG_VERSION_NUM >= 160000
+	return _bt_search(index, NULL, key, leaf, BT_READ, NULL);
+#else
+	return _bt_search(index, key, leaf, BT_READ, NULL);
+#endif
+}
+
 /* Adds to the statistics what ReadBuffer would have, and ReadRecentBuffer does not. */
 static inline void
 count_shared_buffer_hit(Relation relation)

@@ -110,11 +110,16 @@ static Path *
 make_loose_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction, int ncolumns,
 				PathTarget *target)
 {
-	IndexPath *scan = make_child_path(root, index, direction, target);
-	double groups = stride_estimate_prefix_groups(root, scan, ncolumns);
+	IndexPath *scan;
+	double groups;
 	Path *path;
 
-	if (!stride_groups_save_enough(index->rel, groups))
+	if (!stride_engine_will_skip(index, ncolumns))
+		return NULL;
+	scan = make_child_path(root, index, direction, target);
+	groups = stride_estimate_prefix_groups(root, scan, ncolumns);
+	if (!stride_groups_save_enough(index->rel, groups) ||
+		!stride_engine_will_skip(index, columns_with_conditions(scan)))
 		return NULL;
 
 	path = stride_make_distinct_node_path(scan, ncolumns);
@@ -169,9 +174,6 @@ stride_loose_table_path(PlannerInfo *root, RelOptInfo *table, LooseRequest reque
 	foreach(cell, indexes)
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
-
-		if (!stride_engine_will_scan(index))
-			continue;
 
 		for (size_t i = 0; i < lengthof(directions); i++)
 		{

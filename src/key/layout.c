@@ -34,7 +34,9 @@ stride_layout_init(KeyLayout *layout, Relation index, KeyColumn *columns)
 {
 	int offset = IndexInfoFindDataOffset(0);
 
-	*layout = (KeyLayout){index, IndexRelationGetNumberOfKeyAttributes(index), 0, columns};
+	*layout = (KeyLayout){.index = index,
+						  .ncolumns = IndexRelationGetNumberOfKeyAttributes(index),
+						  .columns = columns};
 
 	for (int i = 0; i < layout->ncolumns; i++)
 	{
@@ -58,8 +60,9 @@ stride_layout_init(KeyLayout *layout, Relation index, KeyColumn *columns)
 			offset = column->fixed_offset + column->length;
 		}
 
-		if (layout->nknown == i && column->comparator.column_kind != KEY_OPAQUE)
-			layout->nknown++;
+		layout->nknown += layout->nknown == i && column->comparator.column_kind != KEY_OPAQUE;
+		layout->nfixed += layout->nfixed == i && column->comparator.fixed_order;
+		layout->nsound += layout->nsound == i && column->comparator.fault == COLLATION_SOUND;
 	}
 }
 

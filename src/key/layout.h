@@ -27,6 +27,8 @@ typedef struct KeyLayout
 	Relation index;
 	int ncolumns;
 	int nknown; /* leading columns that are not KEY_OPAQUE */
+	int nfixed; /* leading columns whose order cannot change */
+	int nsound; /* leading columns whose collation has no fault */
 	KeyColumn *columns;
 } KeyLayout;
 

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "utils/fmgroids.h"
 
 #include "compat/collation.h"
@@ -54,28 +55,44 @@ static const KeyType key_types[] = {
 	{F_BTTEXTNAMECMP, KEY_BYTES, KEY_NAME, true},
 };
 
+static const KeyType *
+find_key_type(Oid support_function)
+{
+	for (const KeyType *type = key_types; type < key_types + lengthof(key_types); type++)
+	{
+		if (type->support_function == support_function)
+			return type;
+	}
+	return NULL;
+}
+
 void
 stride_comparator_init(KeyComparator *comparator, FmgrInfo *function, Oid collation,
 					   Oid argument_type)
 {
+	const KeyType *type = find_key_type(function->fn_oid);
+
 	*comparator = (KeyComparator){.column_kind = KEY_OPAQUE,
 								  .argument_kind = KEY_OPAQUE,
 								  .collation = collation,
 								  .argument_type = argument_type,
 								  .function = function};
 
-	for (const KeyType *type = key_types; type < key_types + lengthof(key_types); type++)
+	if (type != NULL && !type->follows_collation)
+		comparator->fixed_order = true;
+	else
 	{
-		if (type->support_function != function->fn_oid)
-			continue;
-
-		/* Without a collation the support function raises the error. */
-		if (type->follows_collation && !OidIsValid(collation))
+		/* Any error or warning about the collation is the support function's to raise. */
+		comparator->fault = stride_collation_fault(collation);
+		if (type == NULL || !OidIsValid(collation) || comparator->fault != COLLATION_SOUND)
 			return;
-		comparator->column_kind = type->column_kind;
-		comparator->argument_kind = type->argument_kind;
-		comparator->collated = type->follows_collation && !collation_is_bytewise(collation);
+
+		comparator->collated = !collation_is_bytewise(collation);
 		comparator->deterministic = comparator->collated && collation_is_deterministic(collation);
-		return;
+
+		/* Any but a built-in collation may have been pointed at "C" for want of its locale. */
+		comparator->fixed_order = !comparator->collated && collation < FirstUnpinnedObjectId;
 	}
+	comparator->column_kind = type->column_kind;
+	comparator->argument_kind = type->argument_kind;
 }

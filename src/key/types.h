@@ -7,6 +7,8 @@
 
 #include "fmgr.h"
 
+#include "key/collation.h"
+
 /*
  * The representations that we can compare without a function call. Hot loops are instanced once
  * for each, by expanding these lists.
@@ -37,10 +39,18 @@ typedef struct KeyComparator
 	KeyKind argument_kind;
 	bool collated;		/* strings that only the support function can order */
 	bool deterministic; /* collated strings that are equal only if their bytes are */
+	bool fixed_order;	/* nothing can change it under an index */
+	CollationFault fault;
 	Oid collation;
 	Oid argument_type;
 	FmgrInfo *function;
 } KeyComparator;
+
+static inline bool
+compares_by_function(const KeyComparator *comparator)
+{
+	return comparator->collated || comparator->column_kind == KEY_OPAQUE;
+}
 
 extern void stride_comparator_init(KeyComparator *comparator, FmgrInfo *function, Oid collation,
 								   Oid argument_type);

@@ -1,10 +1,12 @@
 /*
  * zone.c
- *		Comparisons of timestamp with timestamptz, which do not always agree with the index's order.
+ *		Comparisons of local times with timestamptz, which do not always agree with the index's
+ *order.
  */
 #include "postgres.h"
 
 #include "pgtime.h"
+#include "utils/date.h"
 #include "utils/timestamp.h"
 
 #include "key/zone.h"
@@ -21,6 +23,8 @@ stride_argument_is_disordered(const KeyComparator *comparator, Datum argument)
 
 	if (comparator->function->fn_oid == F_TIMESTAMPTZ_CMP_TIMESTAMP)
 		instant = timestamp2timestamptz_opt_overflow(DatumGetTimestamp(argument), &overflow);
+	else if (comparator->function->fn_oid == F_TIMESTAMPTZ_CMP_DATE)
+		instant = date2timestamptz_opt_overflow(DatumGetDateADT(argument), &overflow);
 	if (overflow != 0 || TIMESTAMP_NOT_FINITE(instant))
 		return false;
 

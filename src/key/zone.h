@@ -1,9 +1,11 @@
 /*
  * zone.h
- *		Comparisons of timestamp with timestamptz, which do not always agree with the index's order.
+ *		Comparisons of local times with timestamptz, which do not always agree with the index's
+ *order.
  *
  * Where the session's time zone skips an hour, the local times in that hour compare as if they came
- * after the next ones. A position in the index then says nothing about passing the condition.
+ * after the next ones; where it skips a day, two dates equal one instant. A position in the index
+ * then says nothing about passing the condition.
  */
 #ifndef STRIDE_KEY_ZONE_H
 #define STRIDE_KEY_ZONE_H
@@ -15,8 +17,10 @@
 static inline bool
 comparator_crosses_zones(const KeyComparator *comparator)
 {
-	return comparator->function->fn_oid == F_TIMESTAMP_CMP_TIMESTAMPTZ ||
-		   comparator->function->fn_oid == F_TIMESTAMPTZ_CMP_TIMESTAMP;
+	Oid function = comparator->function->fn_oid;
+
+	return function == F_TIMESTAMP_CMP_TIMESTAMPTZ || function == F_TIMESTAMPTZ_CMP_TIMESTAMP ||
+		   function == F_DATE_CMP_TIMESTAMPTZ || function == F_TIMESTAMPTZ_CMP_DATE;
 }
 
 /* Whether an argument of such a comparator is an instant that two local times stand for. */

@@ -44,6 +44,20 @@ page_is_live(Page page, uint32 level)
 	return opaque->btpo_level == level && P_ISLEAF(opaque) == (level == 0) && !P_IGNORE(opaque);
 }
 
+/* The offset of an inner page's downlink to a child, or 0. */
+static inline int
+find_downlink(Page page, BlockNumber child)
+{
+	int end = page_end(page);
+
+	for (int offset = page_start(page); offset < end; offset++)
+	{
+		if (BTreeTupleGetDownLink(page_tuple(page, offset)) == child)
+			return offset;
+	}
+	return 0;
+}
+
 /* The position at which a scan moving in "direction" leaves the page. */
 static inline int
 page_exit(Page page, ScanDirection direction)

@@ -55,7 +55,7 @@ stride_search_cost(PlannerInfo *root, IndexOptInfo *index, SearchPattern pattern
 }
 
 bool
-stride_engine_will_scan(IndexOptInfo *index)
+stride_engine_will_skip(IndexOptInfo *index, int ncolumns)
 {
 	Relation relation;
 	bool accepted;
@@ -65,7 +65,7 @@ stride_engine_will_scan(IndexOptInfo *index)
 
 	/* The planner holds a lock on every index that it considers. */
 	relation = index_open(index->indexoid, NoLock);
-	accepted = stride_index_refusal(relation) == NULL;
+	accepted = stride_index_allows_skips(relation, ncolumns);
 	index_close(relation, NoLock);
 	return accepted;
 }

@@ -19,8 +19,16 @@ typedef struct SearchPattern
 extern Cost stride_search_cost(PlannerInfo *root, IndexOptInfo *index, SearchPattern pattern,
 							   double loop_count);
 
-/* Whether the engine, and not stock code, will run serial scans of this index. */
-extern bool stride_engine_will_scan(IndexOptInfo *index);
+/* Whether serial scans of this index will be the engine's, and skip by so many columns. */
+extern bool stride_engine_will_skip(IndexOptInfo *index, int ncolumns);
+
+/* The leading index columns up to the last that has a condition. */
+static inline int
+columns_with_conditions(const IndexPath *path)
+{
+	return path->indexclauses == NIL ? 0
+									 : llast_node(IndexClause, path->indexclauses)->indexcol + 1;
+}
 
 /* Whether the condition holds its column to one value, or to one for each element of an array. */
 extern bool stride_is_equality(IndexOptInfo *index, int column, Expr *condition);

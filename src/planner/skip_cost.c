@@ -108,12 +108,9 @@ cheapest_skipping_cost(PlannerInfo *root, IndexPath *path, double loop_count, Co
 	SearchPattern pattern = {.searches = 1};
 	List *bounds = NIL;
 	Cost cheapest = stock_cost;
-	int last_column;
+	int last_column = columns_with_conditions(path) - 1;
 
-	if (path->indexclauses == NIL)
-		return stock_cost;
-	last_column = llast_node(IndexClause, path->indexclauses)->indexcol;
-	if (last_column == 0)
+	if (last_column <= 0)
 		return stock_cost;
 
 	for (int column = 0; column <= last_column; column++)
@@ -152,7 +149,10 @@ discounted_cost(PlannerInfo *root, IndexPath *path, double loop_count, Cost star
 {
 	Cost skipping = startup + cheapest_skipping_cost(root, path, loop_count, total);
 
-	return skipping < total * MAX_SHARE_OF_STOCK_COST ? skipping : total;
+	if (skipping >= total * MAX_SHARE_OF_STOCK_COST ||
+		!stride_engine_will_skip(path->indexinfo, columns_with_conditions(path)))
+		return total;
+	return skipping;
 }
 
 static void
@@ -184,9 +184,7 @@ estimate_and_watch(PlannerInfo *root, IndexPath *path, double loop_count, Cost *
 	if (discounted >= *total)
 		return;
 
-	if (!stride_engine_will_scan(index))
-		index->amcostestimate = btcostestimate;
-	else if (index->rel->consider_parallel && path->path.param_info == NULL)
+	if (index->rel->consider_parallel && path->path.param_info == NULL)
 		index->amcostestimate = estimate_noted;
 	else
 		*total = discounted;

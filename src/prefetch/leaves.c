@@ -242,16 +242,14 @@ start_plan(LeafReadAhead *ahead, BlockNumber leaf, LeafPlace *place)
 		if (!BufferIsValid(buffer))
 			break;
 		page = BufferGetPage(buffer);
-		for (offset = page_start(page); offset < page_end(page); offset++)
+		offset = find_downlink(page, leaf);
+		if (offset != 0)
 		{
-			if (BTreeTupleGetDownLink(page_tuple(page, offset)) == leaf)
-			{
-				*place = (LeafPlace){block, offset - page_start(page),
-									 page_end(page) - page_start(page)};
-				ahead->refill = plan_children(ahead, page, offset);
-				_bt_relbuf(ahead->tree->layout.index, buffer);
-				return;
-			}
+			*place =
+				(LeafPlace){block, offset - page_start(page), page_end(page) - page_start(page)};
+			ahead->refill = plan_children(ahead, page, offset);
+			_bt_relbuf(ahead->tree->layout.index, buffer);
+			return;
 		}
 		block = sibling_of(page, toward);
 		_bt_relbuf(ahead->tree->layout.index, buffer);

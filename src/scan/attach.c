@@ -74,6 +74,18 @@ stride_index_refusal(Relation index)
 	return stride_fallback_reason(stride_index_fallback(index));
 }
 
+bool
+stride_index_allows_skips(Relation index, int ncolumns)
+{
+	KeyColumn columns[INDEX_MAX_KEYS];
+	KeyLayout layout;
+
+	if (stride_index_fallback(index) != FALLBACK_NONE)
+		return false;
+	stride_layout_init(&layout, index, columns);
+	return stride_known_disorder(&layout, ncolumns) == FALLBACK_NONE;
+}
+
 StrideScan *
 stride_scan_state(IndexScanDesc descriptor)
 {

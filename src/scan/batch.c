@@ -164,6 +164,7 @@ stride_batch_fill(Batch *batch, const KeyLayout *layout, Page page, const Select
 				  bool ignore_killed, bool want_tuples)
 {
 	batch->tuple_bytes = 0;
+	batch->in_range.tuple = NULL;
 	if (!want_tuples)
 		add_items(COPY_NONE, batch, layout, page, selection, ignore_killed);
 	else if (selection->count < TUPLES_TO_COPY_PAGE)
@@ -193,6 +194,7 @@ stride_batch_copy(Batch *to, const Batch *from)
 	to->count = from->count;
 	to->current = from->current;
 	to->tuple_bytes = from->tuple_bytes;
+	to->in_range.tuple = NULL;
 	memcpy(to->tids, from->tids, from->count * sizeof(ItemPointerData));
 	memcpy(to->tuples, from->tuples, from->tuple_bytes);
 	for (int i = 0; i < from->count; i++)

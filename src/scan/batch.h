@@ -5,7 +5,7 @@
 #ifndef STRIDE_SCAN_BATCH_H
 #define STRIDE_SCAN_BATCH_H
 
-#include "key/layout.h"
+#include "key/prefix.h"
 #include "page/page.h"
 #include "bounds/bounds.h"
 
@@ -38,6 +38,7 @@ typedef struct Batch
 	int count;
 	int current;
 	bool has_dead;
+	KnownPrefix in_range; /* of the last item that passed a deferred test */
 	ItemPointerData *tids;
 	BatchItem *items;
 	char *tuples;

@@ -9,6 +9,7 @@
 #include "access/amapi.h"
 #include "utils/memutils.h"
 
+#include "bounds/filter.h"
 #include "compat/engine.h"
 #include "scan/state.h"
 #include "settings.h"
@@ -104,7 +105,6 @@ open_scan(StrideScan *scan)
 	scan->reader.tree = &scan->tree;
 	scan->reader.bounds = &scan->bounds;
 	scan->reader.counters = &scan->counters;
-	scan->reader.leaves_groups = scan->group_columns > 0;
 	scan->reader.skipper.target.key.values = (KeyValue *) ((char *) scan + memory.target_values);
 
 	/*
@@ -130,11 +130,11 @@ start_our_engine(StrideScan *scan)
 		fallback = open_scan(scan);
 	if (fallback == FALLBACK_NONE)
 		fallback = stride_bounds_set(bounds, descriptor->keyData, descriptor->numberOfKeys,
-									 scan->group_columns > 0);
+									 scan->group_columns);
 	if (fallback != FALLBACK_NONE)
 		return fallback;
 
-	stride_reader_restart(&scan->reader);
+	stride_reader_restart(&scan->reader, scan->group_columns);
 	lookahead_restart(&scan->lookahead, &scan->reader);
 	scan->engine = ENGINE_STRIDE;
 	scan->counters.counts[COUNTER_SCANS]++;
@@ -239,34 +239,56 @@ return_item(IndexScanDesc descriptor, StrideScan *scan, int item, ScanDirection 
 	return likely(--scan->lookahead.countdown > 0) || look_ahead(scan, direction);
 }
 
+static inline int
+next_item(const Batch *batch, ScanDirection direction)
+{
+	return batch->current + (direction == batch->leaf.direction ? 1 : -1);
+}
+
+/* Returns the first item from this one on, which may lie outside the batch, that is a match. */
 static pg_noinline bool
-get_tuple_from_next_batch(IndexScanDesc descriptor, ScanDirection direction)
+return_next_match(IndexScanDesc descriptor, int item, ScanDirection direction)
 {
 	StrideScan *scan = scan_of(descriptor);
+	Batch *batch = &scan->reader.batch;
 
 	if (!runs_on_our_engine(scan))
 		return btgettuple(descriptor, direction);
-	return next_batch(scan, direction) && return_item(descriptor, scan, 0, direction);
+
+	for (;; item = next_item(batch, direction))
+	{
+		if ((unsigned) item >= (unsigned) batch->count)
+		{
+			if (!next_batch(scan, direction))
+				return false;
+			item = 0;
+		}
+		if (likely(!scan->reader.defers_range) ||
+			stride_is_in_costly_range(&scan->bounds, batch_tuple(batch, item), &batch->in_range))
+			return return_item(descriptor, scan, item, direction);
+		batch->current = item;
+	}
 }
 
 static bool
 get_tuple(IndexScanDesc descriptor, ScanDirection direction)
 {
 	StrideScan *scan = scan_of(descriptor);
+	Batch *batch;
+	int next;
 
 	if (unlikely(scan == NULL || scan->engine == ENGINE_STOCK))
 		return btgettuple(descriptor, direction);
-	if (likely(scan->reader.batch.count > 0))
-	{
-		Batch *batch = &scan->reader.batch;
-		int next = batch->current + (direction == batch->leaf.direction ? 1 : -1);
+	batch = &scan->reader.batch;
+	if (batch->count == 0)
+		return return_next_match(descriptor, 0, direction);
 
-		if (unlikely(descriptor->kill_prior_tuple))
-			batch->items[batch->current].dead = batch->has_dead = true;
-		if (likely((unsigned) next < (unsigned) batch->count))
-			return return_item(descriptor, scan, next, direction);
-	}
-	return get_tuple_from_next_batch(descriptor, direction);
+	if (unlikely(descriptor->kill_prior_tuple))
+		batch->items[batch->current].dead = batch->has_dead = true;
+	next = next_item(batch, direction);
+	if (likely((unsigned) next < (unsigned) batch->count && !scan->reader.defers_range))
+		return return_item(descriptor, scan, next, direction);
+	return return_next_match(descriptor, next, direction);
 }
 
 static int64
@@ -326,6 +348,8 @@ stride_scan_counters(const StrideScan *scan)
 {
 	ScanCounters counters = scan->counters;
 
+	if (scan->reader.skipper.watch.broken)
+		counters.disordered_file = relation_file_number(scan->descriptor->indexRelation);
 	counters.counts[COUNTER_CACHE_HITS] = scan->tree.cache_hits;
 	counters.counts[COUNTER_CACHE_MISSES] = scan->tree.cache_misses;
 	return counters;

@@ -46,6 +46,22 @@ last_item_short_of_target(StrideScan *scan)
 	return low;
 }
 
+/* Finds the end of the current item's group by equality alone. The target holds its values. */
+static int
+last_equal_item(StrideScan *scan)
+{
+	const Batch *batch = &scan->reader.batch;
+	KnownPrefix known = {NULL};
+	int item = batch->current;
+
+	while (item + 1 < batch->count &&
+		   (batch_tuple(batch, item + 1) == batch_tuple(batch, item) ||
+			tuple_has_prefix(&scan->tree.layout, &scan->reader.skipper.target.key,
+							 scan->reader.group_columns, batch_tuple(batch, item + 1), &known)))
+		item++;
+	return item;
+}
+
 void
 stride_scan_leave_group(IndexScanDesc descriptor)
 {
@@ -53,23 +69,29 @@ stride_scan_leave_group(IndexScanDesc descriptor)
 	Batch *batch;
 	Target *target;
 	ScanDirection direction;
+	int ncolumns;
+	bool trusts_order;
 
-	if (scan == NULL || scan->engine != ENGINE_STRIDE || scan->group_columns == 0 ||
-		!batch_is_on_leaf(&scan->reader.batch))
+	if (scan == NULL || scan->engine != ENGINE_STRIDE || scan->reader.group_columns == 0 ||
+		scan->reader.skipper.watch.broken || !batch_is_on_leaf(&scan->reader.batch))
 		return;
 	batch = &scan->reader.batch;
 	target = &scan->reader.skipper.target;
 	direction = batch->leaf.direction;
+	ncolumns = scan->reader.group_columns;
+	trusts_order = ncolumns <= scan->tree.layout.nfixed;
 
 	/* This overwrites any target beyond the page. Stepping instead is always right. */
 	scan->reader.next_move = MOVE_STEP;
-	if (stride_target_examine(target, &scan->bounds, batch_tuple(batch, batch->current),
-							  scan->group_columns, direction) != VERDICT_MATCH)
+	if (stride_target_examine(target, &scan->bounds, batch_tuple(batch, batch->current), ncolumns,
+							  direction) != VERDICT_MATCH)
+		return;
+	if (!trusts_order && (batch->current = last_equal_item(scan)) < batch->count - 1)
 		return;
 
-	if (stride_target_advance(target, &scan->bounds, scan->group_columns, direction) == VERDICT_END)
+	if (stride_target_advance(target, &scan->bounds, ncolumns, direction) == VERDICT_END)
 		batch->leaf.more[far_side(direction)] = false;
-	else if (!item_is_short_of_target(scan, batch->count - 1))
+	else if (trusts_order && !item_is_short_of_target(scan, batch->count - 1))
 	{
 		batch->current = last_item_short_of_target(scan);
 		return;

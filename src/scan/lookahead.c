@@ -143,7 +143,7 @@ can_look_ahead(const Reader *reader, ScanDirection direction)
 {
 	Relation heap = reader->descriptor->heapRelation;
 
-	return stride_enable_prefetch && !reader->leaves_groups &&
+	return stride_enable_prefetch && reader->group_columns == 0 &&
 		   direction == reader->batch.leaf.direction && !RelationUsesLocalBuffers(heap) &&
 		   heap->rd_tableam == GetHeapamTableAmRoutine();
 }

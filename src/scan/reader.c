@@ -92,10 +92,7 @@ select_matches(Reader *reader, Page page, int position, int limit, Move move,
 		outcome = OUTCOME_TARGET;
 	}
 
-	if (bounds->nsought < bounds->ntested)
-		stride_filter_columns(bounds, bounds->nsought, bounds->ntested, page, selection, 0);
-	if (bounds->rows != NULL)
-		stride_filter_rows(bounds, page, selection);
+	stride_filter_unsought(bounds, page, selection, reader->defers_range);
 	return outcome;
 }
 
@@ -116,10 +113,21 @@ read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move, ScanD
 	if (!reader->is_scout)
 		PredicateLockPage(index, block, descriptor->xs_snapshot);
 
+	if (unlikely(reader->tracks_visits))
+		stride_visit(&reader->visited, block, reader->bounds->scan_context);
+	if (unlikely(reader->skipper.watch.ncolumns > 0))
+	{
+		/* The first sample comes before the first skip. */
+		stride_sample_order(&reader->skipper.watch, page,
+							reader->has_sampled ? 1 : PAIRS_IN_SAMPLE);
+		reader->has_sampled = true;
+	}
+
 	outcome = select_matches(reader, page, position.offset, limit, move, direction, &selection);
 	stride_batch_fill(&reader->batch, reader->bounds->layout, page, &selection,
 					  descriptor->ignore_killed_tuples,
-					  (descriptor->xs_want_itup && !reader->is_scout) || reader->leaves_groups);
+					  !reader->is_scout && (descriptor->xs_want_itup || reader->group_columns > 0 ||
+											reader->defers_range));
 	reader->batch.current = 0;
 
 	leaf->block = block;
@@ -193,29 +201,89 @@ anticipate_next_element(Reader *reader, ScanDirection direction)
 }
 
 static inline bool
-descend(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, Landing *landing)
+start(Reader *reader, ScanDirection direction, Landing *landing)
 {
-	const SearchKey *key = move == MOVE_START ? &reader->bounds->ends[near_side(direction)]
-											  : &reader->skipper.target.key;
+	const SearchKey *key = &reader->bounds->ends[near_side(direction)];
 
-	if (move == MOVE_JUMP)
-		anticipate_next_element(reader, direction);
-
+	if (unlikely(reader->tracks_visits))
+		stride_forget_visits(&reader->visited);
 	if (!reader->is_scout)
 		count_index_search(reader->descriptor);
 	if (!stride_tree_descend(reader->tree, key, direction, landing) &&
 		!descend_again_under_lock(reader, key, direction, landing))
 		return false;
+	reader->place = landing->place;
+	return true;
+}
 
-	if (move == MOVE_JUMP)
+static inline PagePosition
+near_edge(Reader *reader, Page page, ScanDirection direction)
+{
+	if (ScanDirectionIsBackward(direction))
+		return (PagePosition){page_end(page), false, false};
+
+	/* This leaf may have inherited a deleted one's key range, and new keys below our low end. */
+	return stride_search_leaf(reader->bounds->layout, &reader->bounds->ends[SIDE_LOW], page,
+							  page_start(page), page_end(page), page_start(page));
+}
+
+static PagePosition
+find_target(Reader *reader, Page page, ScanDirection direction)
+{
+	Skipper *skipper = &reader->skipper;
+	int position = target_needs_watching(skipper) ? near_edge(reader, page, direction).offset
+												  : page_exit(page, opposite_direction(direction));
+
+	return approach_target(skipper, page, position,
+						   search_ahead(reader->bounds->layout, &skipper->target.key, page,
+										position, page_exit(page, direction), NO_GUESS));
+}
+
+static bool
+climb_to_target(Reader *reader, BlockNumber from, ScanDirection direction, Landing *landing)
+{
+	Skipper *skipper = &reader->skipper;
+	Climb climb = {&skipper->watch, &reader->ancestors, &skipper->target.key,
+				   skipper->target.nshared, direction};
+
+	landing->buffer = stride_tree_climb(&climb, from, &landing->place);
+	if (!BufferIsValid(landing->buffer))
+		return false;
+	landing->position = find_target(reader, BufferGetPage(landing->buffer), direction);
+	return true;
+}
+
+/* Returns false if the reader has to step instead. */
+static inline bool
+jump(Reader *reader, const BatchLeaf *from, ScanDirection direction, Landing *landing)
+{
+	BlockNumber block;
+
+	if (target_needs_watching(&reader->skipper))
 	{
-		BlockNumber block = BufferGetBlockNumber(landing->buffer);
-
-		reader->short_jumps = block == from->links[far_side(direction)] || block == from->block;
-		if (!reader->is_scout)
-			reader->counters->counts[COUNTER_PAGES_SKIPPED] +=
-				leaves_between(reader->place, landing->place, direction);
+		if (!climb_to_target(reader, from->block, direction, landing))
+			return false;
 	}
+	else
+	{
+		anticipate_next_element(reader, direction);
+		if (!stride_tree_descend(reader->tree, &reader->skipper.target.key, direction, landing))
+			return false;
+	}
+	if (!reader->is_scout)
+		count_index_search(reader->descriptor);
+
+	block = BufferGetBlockNumber(landing->buffer);
+	reader->short_jumps = block == from->links[far_side(direction)] || block == from->block;
+	if (unlikely(reader->tracks_visits) && stride_was_visited(&reader->visited, block))
+	{
+		_bt_relbuf(reader->descriptor->indexRelation, landing->buffer);
+		return false;
+	}
+
+	if (!reader->is_scout)
+		reader->counters->counts[COUNTER_PAGES_SKIPPED] +=
+			leaves_between(reader->place, landing->place, direction);
 	reader->place = landing->place;
 	return true;
 }
@@ -223,7 +291,6 @@ descend(Reader *reader, Move move, const BatchLeaf *from, ScanDirection directio
 static inline bool
 step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, Landing *landing)
 {
-	const KeyLayout *layout = reader->bounds->layout;
 	Page page;
 
 	landing->buffer =
@@ -235,18 +302,13 @@ step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, 
 	reader->place.slot += direction;
 
 	page = BufferGetPage(landing->buffer);
-	if (move == MOVE_STEP_TO_TARGET)
-		landing->position = stride_search_leaf(layout, &reader->skipper.target.key, page,
-											   page_start(page), page_end(page), NO_GUESS);
-	else if (ScanDirectionIsBackward(direction))
-		landing->position = (PagePosition){page_end(page), false, false};
+	if (unlikely(reader->tracks_visits) &&
+		stride_was_visited(&reader->visited, BufferGetBlockNumber(landing->buffer)))
+		landing->position = (PagePosition){page_exit(page, direction), false, false};
+	else if (move == MOVE_STEP_TO_TARGET)
+		landing->position = find_target(reader, page, direction);
 	else
-	{
-		/* This leaf may have inherited a deleted one's key range, and new keys below our low end.
-		 */
-		landing->position = stride_search_leaf(layout, &reader->bounds->ends[SIDE_LOW], page,
-											   page_start(page), page_end(page), page_start(page));
-	}
+		landing->position = near_edge(reader, page, direction);
 	return true;
 }
 
@@ -290,7 +352,7 @@ read_ahead(Reader *reader, BlockNumber from, Buffer buffer, ScanDirection direct
 {
 	const BatchLeaf *leaf = &reader->batch.leaf;
 
-	if (!leaf->more[far_side(direction)] || !stride_enable_prefetch || reader->leaves_groups)
+	if (!leaf->more[far_side(direction)] || !stride_enable_prefetch || reader->group_columns > 0)
 		return;
 	if (!was_read)
 		prefetch_sibling(reader, buffer, direction);
@@ -320,6 +382,8 @@ stride_reader_advance(Reader *reader, ScanDirection direction)
 		if (!from.more[far_side(direction)])
 			return false;
 		move = direction == from.direction ? reader->next_move : MOVE_STEP;
+		if (direction != from.direction)
+			stride_forget_visits(&reader->visited);
 		CHECK_FOR_INTERRUPTS();
 	}
 	else if (reader->bounds->empty)
@@ -329,9 +393,10 @@ stride_reader_advance(Reader *reader, ScanDirection direction)
 	}
 
 	reads = pgBufferUsage.shared_blks_read;
-	if (!(move == MOVE_START || move == MOVE_JUMP
-			  ? descend(reader, move, &from, direction, &landing)
-			  : step(reader, move, &from, direction, &landing)))
+	if (move == MOVE_JUMP && !jump(reader, &from, direction, &landing))
+		move = target_needs_watching(&reader->skipper) ? MOVE_STEP_TO_TARGET : MOVE_STEP;
+	if (move == MOVE_START ? !start(reader, direction, &landing)
+						   : move != MOVE_JUMP && !step(reader, move, &from, direction, &landing))
 		return false;
 	read_leaf(reader, landing.buffer, landing.position, move, direction);
 
@@ -348,17 +413,29 @@ stride_reader_forget_course(Reader *reader)
 {
 	/* The next leaf's first tuple will give the target again. */
 	reader->next_move = MOVE_STEP;
+	if (reader->tracks_visits)
+		stride_forget_visits(&reader->visited);
 	if (reader->read_ahead != NULL)
 		stride_leaves_forget(reader->read_ahead);
 }
 
 void
-stride_reader_restart(Reader *reader)
+stride_reader_restart(Reader *reader, int group_columns)
 {
 	const Bounds *bounds = reader->bounds;
+	bool seeks = !bounds->empty && bounds->nsought > bounds->nproven;
+	int ncolumns = seeks ? bounds->nsought : 0;
 
-	if (!bounds->empty && bounds->nsought > bounds->nproven)
+	if (seeks)
 		stride_skipper_reset(&reader->skipper, bounds);
+	reader->group_columns = bounds->disorder == FALLBACK_NONE ? group_columns : 0;
+	reader->defers_range = bounds->costly_range && reader->descriptor->heapRelation != NULL;
+
+	ncolumns = Max(ncolumns, reader->group_columns);
+	reader->tracks_visits = ncolumns > bounds->layout->nfixed && !reader->is_scout;
+	reader->skipper.watch.layout = bounds->layout;
+	reader->skipper.watch.ncolumns =
+		reader->tracks_visits && (bounds->skips || reader->group_columns > 0) ? ncolumns : 0;
 	reader->short_jumps = false;
 	stride_reader_forget_course(reader);
 }
@@ -383,7 +460,7 @@ stride_reader_create_scout(const Reader *reader)
 void
 stride_reader_follow(Reader *scout, const Reader *reader)
 {
-	stride_reader_restart(scout);
+	stride_reader_restart(scout, 0);
 	scout->place = reader->place;
 	scout->batch.leaf = reader->batch.leaf;
 	scout->batch.leaf.buffer = InvalidBuffer;
@@ -396,6 +473,7 @@ stride_reader_free(Reader *reader)
 	batch_release(&reader->batch, reader->descriptor->indexRelation);
 	stride_batch_free(&reader->batch);
 	target_free(&reader->skipper.target);
+	stride_forget_visits(&reader->visited);
 	if (reader->read_ahead != NULL)
 		stride_leaves_free(reader->read_ahead);
 }

@@ -10,14 +10,15 @@
 #include "prefetch/leaves.h"
 #include "scan/batch.h"
 #include "scan/skip.h"
-#include "tree/tree.h"
+#include "scan/visited.h"
+#include "tree/climb.h"
 
 /* How a reader reaches a leaf. */
 typedef enum Move
 {
 	MOVE_STEP,			 /* along a link, to the leaf's near edge */
 	MOVE_STEP_TO_TARGET, /* along a link, to the skipper's target */
-	MOVE_JUMP,			 /* by a descent to the skipper's target */
+	MOVE_JUMP,			 /* through inner pages to the skipper's target */
 	MOVE_START			 /* by a descent to the near end of the scan */
 } Move;
 
@@ -50,10 +51,15 @@ typedef struct Reader
 	Bounds *bounds;
 	ScanCounters *counters;
 	bool keeps_pins;
-	bool leaves_groups; /* see stride_scan_expect_groups */
+	int group_columns;	/* see stride_scan_expect_groups; 0 if no group may be left */
+	bool defers_range;	/* the batch's items are yet to be tested on a costly range */
+	bool tracks_visits; /* it descends more than once, by an order that can change */
+	bool has_sampled;	/* the order of a leaf */
 	bool is_scout;		/* only gathers advice, so it locks no predicate and counts no search */
 
 	Skipper skipper;
+	Ancestors ancestors;
+	VisitedLeaves visited;
 	ComingLeaf coming;
 	Move next_move;			   /* in the direction in which the batch was read */
 	bool short_jumps;		   /* the last target beyond a page lay on the next one */
@@ -66,7 +72,7 @@ typedef struct Reader
 } Reader;
 
 /* Readies a reader that is on no leaf for bounds that have just been set. */
-extern void stride_reader_restart(Reader *reader);
+extern void stride_reader_restart(Reader *reader, int group_columns);
 
 /*
  * Moves to the next leaf that may hold a match, or to the first if the reader is on none, and fills

@@ -27,26 +27,24 @@ static int
 seek_cost(const Bounds *bounds)
 {
 	int cost = SEEK_COST_INLINE;
-	bool skips = false;
 	bool slow_filter = false;
+
+	/* With arrays alone there is at most a seek for each element, which always pays. */
+	if (!bounds->skips)
+		return 0;
 
 	for (int n = 0; n < bounds->nsought; n++)
 	{
 		const KeyComparator *comparator = &bounds->layout->columns[n].comparator;
 		ColumnTest test = bounds->columns[n].test;
-		bool by_function = comparator->collated || comparator->column_kind == KEY_OPAQUE;
+		bool by_function = compares_by_function(comparator);
 
-		skips |= test < TEST_EQUAL && n < bounds->nsought - 1;
 		if (by_function)
 			cost = SEEK_COST_BY_FUNCTION;
 		if (n >= bounds->nproven && test != TEST_NONE)
 			slow_filter |= test == TEST_ARRAY ||
 						   (by_function && !(test == TEST_EQUAL && comparator->deterministic));
 	}
-
-	/* With arrays alone there is at most a seek for each element, which always pays. */
-	if (!skips)
-		return 0;
 	return slow_filter ? SEEK_COST_SLOW_FILTER : cost;
 }
 
@@ -91,8 +89,23 @@ seek_next_run(Skipper *skipper, const Bounds *bounds, Page page, int position, i
 			page_tuple(page, offset_ahead(limit, opposite_direction(direction)))) !=
 			ScanDirectionIsForward(direction))
 		found = seek(skipper, bounds, page, position, limit, direction, &skipper->last_gap);
+	found = approach_target(skipper, page, position, found);
 	skipper->left_page = found.offset == limit;
 	return found;
+}
+
+/* Whether the scan has seen that skipping could lose rows. Stock code seeks array elements too. */
+static inline bool
+must_not_seek(const Skipper *skipper, const Bounds *bounds)
+{
+	return unlikely(skipper->watch.broken) && bounds->skips;
+}
+
+/* The sought columns in which the tuples of a run are equal. Only the last can have a range. */
+static inline int
+run_columns(const Bounds *bounds)
+{
+	return bounds->nsought - (bounds->columns[bounds->nsought - 1].test == TEST_RANGE);
 }
 
 /* Selects the run of matches that begins with the tuple ahead, and returns its end. */
@@ -105,6 +118,8 @@ select_run(Skipper *skipper, Bounds *bounds, Page page, int position, int limit,
 	stride_target_end_of_run(&skipper->target, bounds, direction);
 	end = seek(skipper, bounds, page, position + direction, limit, direction, &skipper->last_run)
 			  .offset;
+	end = stride_pass_equal(bounds->layout, &skipper->target.key, run_columns(bounds), page,
+							position, end);
 	select_span(selection, position, end, direction);
 	return end;
 }
@@ -115,11 +130,10 @@ seek_matches(Skipper *skipper, Bounds *bounds, Page page, int *position, int lim
 			 ScanDirection direction, Selection *selection)
 {
 	Target *target = &skipper->target;
-	int run_columns = bounds->nsought - (bounds->columns[bounds->nsought - 1].test == TEST_RANGE);
 	int credit = SEEKS_ON_CREDIT * skipper->seek_cost;
 	bool known_match = false;
 
-	while (*position != limit && credit >= 0)
+	while (*position != limit && credit >= 0 && !must_not_seek(skipper, bounds))
 	{
 		int start = *position;
 		Verdict verdict = VERDICT_MATCH;
@@ -134,7 +148,7 @@ seek_matches(Skipper *skipper, Bounds *bounds, Page page, int *position, int lim
 			*position = select_run(skipper, bounds, page, start, limit, direction, selection);
 			if (*position == limit)
 				break;
-			verdict = stride_target_advance(target, bounds, run_columns, direction);
+			verdict = stride_target_advance(target, bounds, run_columns(bounds), direction);
 		}
 		else
 			*position += direction;
@@ -166,6 +180,7 @@ stride_skip_page(Skipper *skipper, Bounds *bounds, Page page, int position, int 
 		PageOutcome outcome =
 			seek_matches(skipper, bounds, page, &position, limit, direction, selection);
 
+		stride_filter_columns(bounds, run_columns(bounds), bounds->nsought, page, selection, 0);
 		if (outcome != OUTCOME_CONTINUE || position == limit)
 		{
 			skipper->dense_pages = 0;

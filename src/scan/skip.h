@@ -5,12 +5,14 @@
 #ifndef STRIDE_SCAN_SKIP_H
 #define STRIDE_SCAN_SKIP_H
 
-#include "page/search.h"
 #include "bounds/target.h"
+#include "page/order.h"
+#include "page/search.h"
 
 typedef struct Skipper
 {
 	Target target;
+	OrderWatch watch;
 	int seek_cost; /* how many tuples could be filtered in the time of one seek */
 	int last_gap;  /* groups tend to be alike, so the last distances are the next guesses */
 	int last_run;
@@ -31,5 +33,30 @@ extern void stride_skipper_reset(Skipper *skipper, const Bounds *bounds);
 /* Selects the tuples between two positions that pass the sought columns. */
 extern PageOutcome stride_skip_page(Skipper *skipper, Bounds *bounds, Page page, int position,
 									int limit, ScanDirection direction, Selection *selection);
+
+/* Whether the way to the target has to be checked, since the order that would find it can change.
+ */
+static inline bool
+target_needs_watching(const Skipper *skipper)
+{
+	return skipper->watch.ncolumns > 0 && skipper->target.nshared > skipper->watch.layout->nfixed;
+}
+
+/* How far a scan at "position" may go toward where a search has found the target. */
+static inline PagePosition
+approach_target(Skipper *skipper, Page page, int position, PagePosition found)
+{
+	const Target *target = &skipper->target;
+
+	if (target_needs_watching(skipper))
+	{
+		int reached = stride_pass_watched(&skipper->watch, &target->key, target->nshared, page,
+										  position, found.offset);
+
+		if (reached != found.offset)
+			return (PagePosition){reached, false, false};
+	}
+	return found;
+}
 
 #endif

@@ -15,6 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "bounds/bounds.h"
 #include "scan/scan.h"
 #include "settings.h"
 #include "tree/tree.h"
@@ -140,11 +141,25 @@ why_not_inlined(const KeyLayout *layout)
 	{
 		const KeyComparator *comparator = &layout->columns[i].comparator;
 
-		if (comparator->collated || comparator->column_kind == KEY_OPAQUE)
+		if (compares_by_function(comparator))
 			return psprintf("column %s is compared by its %s", column_name(layout, i),
-							comparator->collated ? "collation" : "operator class's function");
+							comparator->collated || comparator->fault != COLLATION_SOUND
+								? "collation"
+								: "operator class's function");
 	}
 	return NULL;
+}
+
+/* Why the order of the first "ncolumns" columns is not trusted, or NULL. */
+static const char *
+describe_disorder(const KeyLayout *layout, int ncolumns)
+{
+	Fallback disorder = stride_known_disorder(layout, Min(ncolumns, layout->ncolumns));
+
+	if (disorder == FALLBACK_NONE || disorder == FALLBACK_OUT_OF_ORDER)
+		return stride_fallback_reason(disorder);
+	return psprintf("column %s: %s", column_name(layout, layout->nsound),
+					stride_fallback_reason(disorder));
 }
 
 static const char *
@@ -158,6 +173,8 @@ why_not_cached(const KeyLayout *layout)
 		return NULL;
 	if (layout->nknown > 0)
 		return "temporary indexes are not kept in the key cache";
+	if (layout->nsound == 0)
+		return describe_disorder(layout, 1);
 	return psprintf("the key cache does not know the order of column %s", column_name(layout, 0));
 }
 
@@ -175,7 +192,8 @@ why_no_engine(Relation index)
 	return stride_index_refusal(index);
 }
 
-/* Leaves NULL for each feature that applies. */
+/* Leaves NULL for each feature that applies. One more place takes what holds back only some scans.
+ */
 static void
 find_obstacles(Relation index, const char **obstacles)
 {
@@ -193,12 +211,29 @@ find_obstacles(Relation index, const char **obstacles)
 		obstacles[FEATURE_SKIP_SCAN] = "a single key column leaves none to skip";
 	else if (!stride_enable_skip_scan)
 		obstacles[FEATURE_SKIP_SCAN] = "pg_stride.enable_skip_scan is off";
-	if (!stride_enable_distinct_scan)
-		obstacles[FEATURE_DISTINCT_SCAN] = "pg_stride.enable_distinct_scan is off";
+	else
+		obstacles[FEATURE_SKIP_SCAN] = describe_disorder(&layout, 2);
+	obstacles[FEATURE_DISTINCT_SCAN] = stride_enable_distinct_scan
+										   ? describe_disorder(&layout, 1)
+										   : "pg_stride.enable_distinct_scan is off";
+	obstacles[NUM_FEATURES] = describe_disorder(&layout, layout.ncolumns);
 	if (!stride_enable_prefetch)
 		obstacles[FEATURE_PREFETCH] = "pg_stride.enable_prefetch is off";
 	else if (RelationUsesLocalBuffers(index))
 		obstacles[FEATURE_PREFETCH] = "temporary indexes are not read ahead";
+}
+
+static const char *
+join_distinct(const char **notes, int count)
+{
+	const char *joined = NULL;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (notes[i] != NULL && (joined == NULL || strstr(joined, notes[i]) == NULL))
+			joined = joined == NULL ? notes[i] : psprintf("%s; %s", joined, notes[i]);
+	}
+	return joined;
 }
 
 /* NULL for anything but an index, and for one that has just been dropped. */
@@ -206,8 +241,7 @@ Datum
 pg_stride_index_features(PG_FUNCTION_ARGS)
 {
 	Relation index = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
-	const char *obstacles[NUM_FEATURES] = {NULL};
-	char *notes = NULL;
+	const char *obstacles[NUM_FEATURES + 1] = {NULL};
 	Datum values[NUM_FEATURES + 1];
 	bool nulls[NUM_FEATURES + 1] = {false};
 	bool is_index = index != NULL && index->rd_rel->relkind == RELKIND_INDEX;
@@ -223,11 +257,8 @@ pg_stride_index_features(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 
 	for (int i = 0; i < NUM_FEATURES; i++)
-	{
 		values[i] = BoolGetDatum(obstacles[FEATURE_ENGINE] == NULL && obstacles[i] == NULL);
-		if (obstacles[i] != NULL)
-			notes = notes == NULL ? pstrdup(obstacles[i]) : psprintf("%s; %s", notes, obstacles[i]);
-	}
-	values[NUM_FEATURES] = text_or_null(notes, &nulls[NUM_FEATURES]);
+	values[NUM_FEATURES] =
+		text_or_null(join_distinct(obstacles, lengthof(obstacles)), &nulls[NUM_FEATURES]);
 	return result_row(fcinfo, values, nulls, lengthof(values));
 }

@@ -1,0 +1,86 @@
+/*
+ * order.c
+ *		Passing over a page's tuples without trusting their order.
+ */
+#include "postgres.h"
+
+#include "utils/rel.h"
+
+#include "key/prefix.h"
+#include "page/order.h"
+
+static inline int
+count_attributes(const KeyLayout *layout, IndexTuple tuple)
+{
+	return BTreeTupleIsPivot(tuple) ? BTreeTupleGetNAtts(tuple, layout->index) : layout->ncolumns;
+}
+
+static bool
+pair_is_in_order(const OrderWatch *watch, IndexTuple left, IndexTuple right)
+{
+	const KeyLayout *layout = watch->layout;
+	AttributeCursor on_left = attribute_cursor(left);
+	AttributeCursor on_right = attribute_cursor(right);
+	int ncolumns = Min(count_attributes(layout, left), count_attributes(layout, right));
+
+	for (int i = 0; i < Min(ncolumns, watch->ncolumns); i++)
+	{
+		KeyValue value;
+		int order;
+
+		value_set_attribute(&value, &layout->columns[i], next_attribute(&on_right, layout));
+		order = compare_attribute(&layout->columns[i], next_attribute(&on_left, layout), &value);
+		if (order != 0)
+			return order < 0;
+	}
+	return true;
+}
+
+void
+stride_sample_order(OrderWatch *watch, Page page, int npairs)
+{
+	static uint32 phase = 0;
+	int start = page_start(page);
+	int available = page_end(page) - start - 1;
+
+	npairs = Min(npairs, available);
+	phase++;
+	for (int i = 0; i < npairs && !watch->broken; i++)
+	{
+		int left = start + (int) ((phase + (uint32) (i * available / npairs)) % available);
+
+		watch->broken =
+			!pair_is_in_order(watch, page_tuple(page, left), page_tuple(page, left + 1));
+	}
+}
+
+int
+stride_pass_equal(const KeyLayout *layout, const SearchKey *key, int ncolumns, Page page, int from,
+				  int to)
+{
+	ScanDirection direction = from < to ? ForwardScanDirection : BackwardScanDirection;
+	bool has_pivots = !P_ISLEAF(BTPageGetOpaque(page));
+	KnownPrefix known = {NULL};
+
+	for (; from != to; from += direction)
+	{
+		IndexTuple tuple = page_tuple(page, offset_ahead(from, direction));
+
+		if ((has_pivots && count_attributes(layout, tuple) < ncolumns) ||
+			!tuple_has_prefix(layout, key, ncolumns, tuple, &known))
+			break;
+	}
+	return from;
+}
+
+/* Stopping short proves no disorder: a split or a deletion can bring other keys into the way. */
+int
+stride_pass_watched(OrderWatch *watch, const SearchKey *key, int ncolumns, Page page, int from,
+					int to)
+{
+	int reached = stride_pass_equal(watch->layout, key, ncolumns, page, from, to);
+
+	if (reached != to)
+		stride_sample_order(watch, page, PAIRS_IN_SAMPLE);
+	return reached;
+}
