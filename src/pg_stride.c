@@ -16,7 +16,7 @@
 #include "shared_memory.h"
 #include "stats/explain.h"
 
-STRIDE_MODULE_MAGIC("1.0.0");
+STRIDE_MODULE_MAGIC("1.1.0");
 
 extern PGDLLEXPORT void _PG_init(void);
 

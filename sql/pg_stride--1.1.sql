@@ -1,0 +1,81 @@
+\echo Use "CREATE EXTENSION pg_stride" to load this file. \quit
+
+-- Without preloading, the counters and the cache are the session's own, so none of these
+-- functions may run in a parallel worker.
+
+CREATE FUNCTION pg_stride_index_counters(
+    indexrelid oid,
+    OUT last_fallback_reason text,
+    OUT scans bigint,
+    OUT fallback_scans bigint,
+    OUT cache_hits bigint,
+    OUT cache_misses bigint,
+    OUT pages_skipped bigint,
+    OUT pages_prefetched bigint,
+    OUT heap_pages_prefetched bigint)
+AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
+
+CREATE FUNCTION pg_stride_index_features(
+    indexrelid oid,
+    OUT accelerated boolean,
+    OUT inlined_comparison boolean,
+    OUT key_cache boolean,
+    OUT skip_scan boolean,
+    OUT distinct_scan boolean,
+    OUT prefetch boolean,
+    OUT why_not text)
+AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
+
+CREATE FUNCTION pg_stride_cache_usage(
+    OUT shared boolean,
+    OUT size_bytes bigint,
+    OUT used_bytes bigint,
+    OUT routes bigint,
+    OUT digests bigint)
+AS 'MODULE_PATHNAME' LANGUAGE c PARALLEL RESTRICTED;
+
+CREATE FUNCTION pg_stride_totals(OUT scans bigint, OUT fallback_scans bigint)
+AS 'MODULE_PATHNAME' LANGUAGE c PARALLEL RESTRICTED;
+
+CREATE FUNCTION pg_stride_reset() RETURNS void
+AS 'MODULE_PATHNAME' LANGUAGE c PARALLEL RESTRICTED;
+
+REVOKE ALL ON FUNCTION pg_stride_reset() FROM PUBLIC;
+
+CREATE FUNCTION pg_stride_compare(
+    query text,
+    runs int DEFAULT 5,
+    OUT stock_ms float8,
+    OUT stride_ms float8,
+    OUT speedup float8,
+    OUT rows bigint,
+    OUT same_result boolean)
+AS 'MODULE_PATHNAME' LANGUAGE c PARALLEL UNSAFE;
+
+CREATE VIEW pg_stride_btrees AS
+SELECT i.indexrelid, i.indrelid AS relid, n.nspname AS schemaname, t.relname,
+       c.relname AS indexrelname
+FROM pg_catalog.pg_index i
+JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
+JOIN pg_catalog.pg_class t ON t.oid = i.indrelid
+JOIN pg_catalog.pg_namespace n ON n.oid = t.relnamespace
+JOIN pg_catalog.pg_am a ON a.oid = c.relam
+WHERE a.amname = 'btree' AND c.relkind = 'i' AND t.relkind <> 't' AND n.nspname <> 'pg_catalog';
+
+CREATE VIEW pg_stat_stride AS
+SELECT b.*, s.scans, s.fallback_scans, s.last_fallback_reason, s.cache_hits, s.cache_misses,
+       s.pages_skipped, s.pages_prefetched, s.heap_pages_prefetched
+FROM pg_stride_btrees b, pg_stride_index_counters(b.indexrelid) s;
+
+CREATE VIEW pg_stride_indexes AS
+SELECT b.*, f.*
+FROM pg_stride_btrees b, pg_stride_index_features(b.indexrelid) f
+WHERE f.accelerated IS NOT NULL;
+
+CREATE VIEW pg_stride_cache AS
+SELECT * FROM pg_stride_cache_usage();
+
+GRANT SELECT ON pg_stat_stride, pg_stride_indexes, pg_stride_cache TO PUBLIC;
+
+-- Warns if the library is not preloaded. A DO block would need PL/pgSQL, which can be dropped.
+SELECT pg_stride_totals();
