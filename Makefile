@@ -20,6 +20,8 @@ ISOLATION_OPTS = $(REGRESS_OPTS)
 PG_CPPFLAGS = -I$(srcdir)/src
 # Hidden symbols let calls between our own files bypass the PLT; 16 and later do this themselves.
 PG_CFLAGS = -fvisibility=hidden -MMD -MP
+# Only on 15 do we call ICU. Its symbols are versioned, so a rebuilt server may not bring ours.
+SHLIB_LINK = $(if $(filter 15,$(MAJORVERSION)),$(ICU_LIBS))
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # Each of these adds its targets to HARNESS_TARGETS, which work with no PostgreSQL installed.

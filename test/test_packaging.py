@@ -93,6 +93,9 @@ def test_debian_package(elsewhere):
     package = max((elsewhere / "dist").glob(f"postgresql-*-pg-stride_{RELEASE}-*.deb"))
     major = package.name.split("-")[1]
     assert f"postgresql-{major}" in run("dpkg-deb", "--field", package, "Depends").stdout
+    for each in (elsewhere / "dist").glob("*.deb"):
+        depends = run("dpkg-deb", "--field", each, "Depends").stdout
+        assert ("libicu" in depends) == each.name.startswith("postgresql-15-"), depends
 
     install_packages([f"postgresql-{major}"])
     system = installations.get(f"/usr/lib/postgresql/{major}/bin/pg_config")

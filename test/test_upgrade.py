@@ -1,12 +1,14 @@
-"""Each version of the extension installs, works with this library and leads to the newest."""
+"""Upgrades: of the extension from each released version, and of the ICU under the server."""
 
 import hashlib
+import re
+from pathlib import Path
 
 import psycopg
 import pytest
 
 from helpers import assert_same_rows, rows, value
-from tools.system import CHECKOUT
+from tools.system import CHECKOUT, require_programs, run
 
 NEWEST = "1.1"
 
@@ -158,3 +160,19 @@ def test_updated_equals_fresh(db, version):
     recreate(db, version)
     update(db)
     assert rows(db, MEMBERS) == fresh
+
+
+def test_library_links_the_icu_that_it_calls(postgres):
+    """ICU's symbols carry its version, so those that the server brings change with a rebuild."""
+    require_programs({"nm": "binutils", "readelf": "binutils"})
+    library = Path(postgres.config["PKGLIBDIR"]) / "pg_stride.so"
+    undefined = run("nm", "--dynamic", "--undefined-only", library).stdout
+    calls = re.findall(r" U (u[a-z]*_\w+_(\d+))$", undefined, re.MULTILINE)
+    needed = re.findall(r"\(NEEDED\).*\[(libicu.*)\]", run("readelf", "--dynamic", library).stdout)
+
+    for symbol, version in calls:
+        part = "i18n" if symbol.startswith("ucol_") else "uc"
+        assert f"libicu{part}.so.{version}" in needed, symbol
+    # Later majors make the sort key for us.
+    expected = postgres.major == 15 and "--with-icu" in postgres.config["CONFIGURE"]
+    assert bool(calls) == bool(needed) == expected

@@ -10,7 +10,7 @@ from tools.system import CHECKOUT, JOBS, install_packages, run, run_main
 
 def main() -> None:
     destination = Path(sys.argv[1])
-    install_packages(["build-essential", "debhelper", "postgresql-server-dev-all"])
+    install_packages(["build-essential", "debhelper", "libicu-dev", "postgresql-server-dev-all"])
     with tempfile.TemporaryDirectory(prefix="pg_stride-") as directory:
         tree = Path(directory) / "pg-stride"
         run("git", "archive", "--prefix=pg-stride/", f"--output={tree}.tar", "HEAD", cwd=CHECKOUT)

@@ -59,11 +59,19 @@ collation_sort_key(Oid collation, const char *string, char *output, size_t capac
 #else
 		UChar *wide;
 		int32_t length = icu_to_uchar(&wide, string, strlen(string));
+		int32_t size = 0;
+		UErrorCode status = U_ZERO_ERROR;
 
-		length = ucol_getSortKey(locale->info.icu.ucol, wide, length, (uint8_t *) output,
-								 (int32_t) capacity);
+		/* The server's collator may belong to another version of ICU than the one we link. */
+		UCollator *collator = ucol_open(locale->info.icu.locale, &status);
+
+		if (U_SUCCESS(status))
+		{
+			size = ucol_getSortKey(collator, wide, length, (uint8_t *) output, (int32_t) capacity);
+			ucol_close(collator);
+		}
 		pfree(wide);
-		return length > 0 ? (size_t) length - 1 : capacity;
+		return size > 0 ? (size_t) size - 1 : capacity;
 #endif
 	}
 #endif
