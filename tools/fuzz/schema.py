@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
 
-from tools.fuzz.values import INTEGERS, RELATIVES, TYPES, WIDE, Type, quoted
+from tools.fuzz.values import INTEGERS, RELATIVES, WIDE, Type, quoted
 
 _ROW_COUNTS = (0, 3, 60, 150, 150, 300, 300, 300, 600, 600, 1200, 3000)
 _INSERT_BATCH = 150
@@ -90,11 +90,11 @@ class Table:
         return {column.name: random.randrange(len(column.ranks)) for column in self.columns}
 
 
-def make_table(random: Random, collations: Sequence[str]) -> Table:
+def make_table(random: Random, types: Sequence[Type], collations: Sequence[str]) -> Table:
     rows = random.choice(_ROW_COUNTS)
     count = random.choice((1, 2, 2, 2, 3, 3, 4))
-    keys = [_column(random, f"c{number}", rows, collations) for number in range(count)]
-    other = _column(random, "other", rows, collations)
+    keys = [_column(random, f"c{number}", rows, types, collations) for number in range(count)]
+    other = _column(random, "other", rows, types, collations)
     serial = Column("id", INTEGERS[1], list(range(max(rows, 1))))
     table = Table([serial, *keys, other], keys, [other] if random.random() < 0.2 else [])
     is_unique = random.random() < 0.2
@@ -139,8 +139,10 @@ def make_changes(random: Random, table: Table) -> list[str]:
     return random.choices(choices, (4, 3, 2, 1, 2, 3, 0.5, 0.7))[0]
 
 
-def _column(random: Random, name: str, rows: int, collations: Sequence[str]) -> Column:
-    type = random.choice(random.choices((TYPES, INTEGERS, WIDE), (12, 7, 1))[0])
+def _column(
+    random: Random, name: str, rows: int, types: Sequence[Type], collations: Sequence[str]
+) -> Column:
+    type = random.choice(random.choices((types, INTEGERS, WIDE), (12, 7, 1))[0])
     distinct = max(1, random.choice((1, 2, 5, 12, 40, rows // 8, rows // 2, rows, 2 * rows)))
     column = Column(name, type, _ranks(random, type.reach, distinct))
     column.null_share = random.choice((0, 0, 0, 0.02, 0.2, 0.6))

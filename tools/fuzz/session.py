@@ -14,7 +14,7 @@ import psycopg
 from tools.fuzz.oracle import EXPLAIN, EXPLAIN_ANALYZE, Difference, Oracle, Settings, set_commands
 from tools.fuzz.queries import Query, make_query
 from tools.fuzz.schema import make_changes, make_table
-from tools.fuzz.values import DEFINITIONS
+from tools.fuzz.values import CITEXT, DEFINITIONS, TYPES
 from tools.server import Connection, Server
 from tools.trials import connect_when_ready, random_stride_settings, scan_totals, stride_choices
 
@@ -37,6 +37,7 @@ SELECT coalesce(sum(cache_hits), 0)::int8, coalesce(sum(pages_skipped), 0)::int8
 _IGNORE_CASE = """
 CREATE COLLATION ignore_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 """
+_HAS_CITEXT = "SELECT FROM pg_available_extensions WHERE name = 'citext'"
 _COLLATIONS = ("C", "POSIX", "C.utf8", "en_US.utf8", "en-US-x-icu", "sv-x-icu", "pg_c_utf8")
 _CRASH_REPORT = re.compile("TRAP:|PANIC:|terminated by signal|runtime error:|SUMMARY:")
 
@@ -86,6 +87,10 @@ class Session:
         if "en-US-x-icu" in self.collations:
             self.prelude += _IGNORE_CASE
             self.collations.append("ignore_case")
+        self.types = list(TYPES)
+        if self.connection.execute(_HAS_CITEXT).rowcount:
+            self.prelude += "CREATE EXTENSION citext;"
+            self.types.append(CITEXT)
         self.connection.execute(self.prelude.encode())
         self.loaded: Sequence[str] = ()
         self.choices = stride_choices(self.connection)
@@ -100,7 +105,7 @@ class Session:
 
     def run(self, seed: int, variants: int) -> Find | None:
         random = Random(seed)
-        table = make_table(random, self.collations)
+        table = make_table(random, self.types, self.collations)
         setup = table.statements
         self._load(setup)
         for _ in range(BATCHES):

@@ -114,11 +114,21 @@ TYPES = (
     Type("inet", 32767, lambda r: f"10.0.{(r + 32768) >> 8}.{r & 255}", ("::", "0.0.0.0/0")),
     Type('"char"', 12, lambda rank: chr(ord("m") + rank), ("", "\\377")),
     Type("grade", 2, lambda rank: "edcba"[rank + 2], ("a", "e"), is_monotonic=True),
+    Type("amended", 2, lambda rank: "vwxyz"[rank + 2], ("v", "z"), is_monotonic=True),
+    _text("label", _word),
 )
+
+CITEXT = _text("citext", _word, family="")
 
 DEFINITIONS = """
 CREATE DOMAIN small_integer AS int4;
+CREATE DOMAIN label AS text;
 CREATE TYPE grade AS ENUM ('e', 'd', 'c', 'b', 'a');
+-- Labels added out of order get odd OIDs, which do not compare as the labels do.
+CREATE TYPE amended AS ENUM ('w', 'z');
+ALTER TYPE amended ADD VALUE 'y' BEFORE 'z';
+ALTER TYPE amended ADD VALUE 'x' BEFORE 'y';
+ALTER TYPE amended ADD VALUE 'v' BEFORE 'w';
 """
 
 RELATIVES = {
