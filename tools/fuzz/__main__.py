@@ -2,12 +2,14 @@
 
 import argparse
 import itertools
+import re
 import secrets
 import time
 
 import psycopg
 
 from tools import postgres
+from tools.fuzz.queries import DisorderedQuery
 from tools.fuzz.session import Find, Session
 from tools.postgres import Installation
 from tools.server import Server, unstarted_server
@@ -15,6 +17,8 @@ from tools.stage import stage, workspace
 from tools.system import HarnessError, note, run, run_main
 
 _REPORT_SECONDS = 60
+_DISORDERED_EVERY = 6
+_OUTLINE = re.compile(r"(TABLE|INDEX ON) t \(|^CREATE (COLLATION|OR REPLACE)|^UPDATE pg_")
 
 _SETTINGS = {
     "autovacuum": "off",
@@ -37,13 +41,21 @@ def main() -> int:
     parser.add_argument("--finds", type=int, default=1, help="stop after this many differences")
     parser.add_argument("--locale", default=_usual_locale(), help="the database's default")
     parser.add_argument("--buffers", default="16MB", help="1MB makes scans read ahead from disk")
+    parser.add_argument("--disordered", action="store_true", help="put every index out of order")
     arguments = parser.parse_args()
     seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
     settings = {**_SETTINGS, "shared_buffers": arguments.buffers}
     with unstarted_server(stage(postgres.get(arguments.pg)), settings) as server:
         server.initdb(f"--locale={arguments.locale}")
         server.start()
-        return fuzz(server, seed, arguments.queries, arguments.variants, arguments.finds)
+        return fuzz(
+            server,
+            seed,
+            arguments.queries,
+            arguments.variants,
+            arguments.finds,
+            arguments.disordered,
+        )
 
 
 def _usual_locale() -> str:
@@ -51,15 +63,22 @@ def _usual_locale() -> str:
     return "en_US.utf8" if "en_US.utf8" in run("locale", "-a").stdout.split() else "C"
 
 
-def fuzz(server: Server, first_seed: int, queries: int, variants: int, finds: int) -> int:
+def fuzz(
+    server: Server, first_seed: int, queries: int, variants: int, finds: int, disordered: bool
+) -> int:
     """Return the exit status."""
+    # Stock's VACUUM fails an assertion where it cannot find a leaf's parent by its key.
+    can_disorder = not server.postgres.has_assertions
+    if disordered and not can_disorder:
+        raise HarnessError("--disordered needs a build without assertions")
     note(f"fuzzing {server.postgres.version} from seed {first_seed}")
     session = Session(server)
     counts = session.counts
     started = reported = time.monotonic()
     try:
         for seed in itertools.count(first_seed):
-            if find := session.run(seed, variants):
+            is_disordered = disordered or (can_disorder and seed % _DISORDERED_EVERY == 0)
+            if find := session.run(seed, variants, is_disordered):
                 counts["differences"] += 1
                 _report(session, session.shrink(find), server.postgres)
             if counts["queries"] >= queries or counts["differences"] >= finds:
@@ -82,12 +101,13 @@ def fuzz(server: Server, first_seed: int, queries: int, variants: int, finds: in
 def _report(session: Session, find: Find, installation: Installation) -> None:
     path = workspace(installation) / f"fuzz-{find.seed}.sql"
     path.write_text("\n".join(session.script(find)) + "\n")
-    indexes = [statement for statement in find.setup if " INDEX ON t (" in statement]
+    outline = [statement for statement in find.setup if _OUTLINE.search(statement)]
     note(f"\nseed {find.seed}: {find.difference.problem}")
-    for line in (*find.setup[:1], *indexes, *find.difference.query.statements()):
+    for line in (*outline, *find.difference.query.statements()):
         note(f"  {line:.600};")
     note(f"  with {dict(find.difference.settings)}")
-    note(f"To reproduce: psql -f {path}, or make fuzz FUZZ='--seed={find.seed} --queries=1'")
+    flag = " --disordered" * isinstance(find.difference.query, DisorderedQuery)
+    note(f"To reproduce: psql -f {path}, or make fuzz FUZZ='--seed={find.seed} --queries=1{flag}'")
 
 
 if __name__ == "__main__":

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import psycopg
 
-from tools.fuzz.queries import Query
+from tools.fuzz.queries import DisorderedQuery, Query
 from tools.rows import Row, run_statements
 from tools.server import Connection
+from tools.trials import scan_totals
 
 Settings = Mapping[str, str]
 # The rows, or the SQLSTATE and message of an error.
@@ -20,8 +21,8 @@ EXPLAIN_ANALYZE = "EXPLAIN (ANALYZE, VERBOSE) "
 
 _STOCK = {"pg_stride.enabled": "off"}
 _UNPRUNED = {**_STOCK, "enable_partition_pruning": "off"}
-_SEQUENTIAL = {
-    **_UNPRUNED,
+_UNINDEXED = {
+    "enable_seqscan": "on",
     "enable_indexscan": "off",
     "enable_indexonlyscan": "off",
     "enable_bitmapscan": "off",
@@ -43,6 +44,10 @@ def set_commands(settings: Settings) -> list[str]:
     return ["RESET ALL", *(f"SET {name} = '{value}'" for name, value in settings.items())]
 
 
+def sequential_settings(settings: Settings) -> Settings:
+    return {"timezone": settings.get("timezone", "UTC"), **_UNPRUNED, **_UNINDEXED}
+
+
 class Oracle:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -52,11 +57,13 @@ class Oracle:
         self, queries: Sequence[Query], planner: Settings, variants: Sequence[Settings]
     ) -> Difference | None:
         """Run the queries under each variant of pg_stride's settings; return what differs first."""
+        if disordered := [query for query in queries if isinstance(query, DisorderedQuery)]:
+            return self._check_disordered(disordered, planner, variants)
         # Ours go first, so that it is they that meet dead entries and mark them.
         results = [self.run(queries, {**planner, **variant}) for variant in variants]
         stock = self.run(queries, {**planner, **_STOCK})
         whole = [query for query in queries if not query.is_partial]
-        sequential = iter(self.run(whole, self._sequential(planner)))
+        sequential = iter(self.run(whole, sequential_settings(planner)))
 
         for number, query in enumerate(queries):
             reference = None if query.is_partial else next(sequential)
@@ -74,6 +81,59 @@ class Oracle:
                     return Difference(query, settings, problem)
         accepted = [q for q, rows in zip(queries, stock, strict=True) if not isinstance(rows, str)]
         return self._explain(accepted, {**planner, **variants[0]})
+
+    def _check_disordered(
+        self, queries: Sequence[DisorderedQuery], planner: Settings, variants: Sequence[Settings]
+    ) -> Difference | None:
+        """Stock's index scans are no reference here: they lose rows, and can return wrong ones."""
+        references = self.run([query.candidates for query in queries], sequential_settings(planner))
+        for query, candidates in zip(queries, references, strict=True):
+            if isinstance(candidates, str):
+                self.counts["refused by stock"] += 1
+                continue
+            self.counts.update(("queries", "disordered queries"))
+            self.counts["queries with rows"] += bool(candidates)
+            for variant in variants:
+                settings = {**planner, **variant}
+                if problem := self._judge_disordered(query, settings, candidates):
+                    return Difference(query, settings, f"on an index out of order, {problem}")
+        return None
+
+    def _judge_disordered(
+        self, query: DisorderedQuery, settings: Settings, candidates: list[Row]
+    ) -> str | None:
+        before = scan_totals(self.connection)
+        (actual,) = self.run([query], settings)
+        after = scan_totals(self.connection)
+        if isinstance(actual, str):
+            if query.is_flipped or isinstance(self.run([query], {**settings, **_STOCK})[0], str):
+                self.counts["disordered errors tolerated"] += 1
+                return None
+            return f"an error that stock does not raise: {actual}"
+        if after[1] > before[1]:
+            self.counts["disordered runs left to stock"] += 1
+            return None
+        self.counts["comparisons"] += 1
+        self.counts["disordered comparisons by pg_stride"] += after[0] > before[0]
+
+        if wrong := list(Counter(actual).keys() - set(candidates)):
+            return f"{len(wrong)} rows fail the conditions: {wrong[:3]!s:.300}"
+        if query.is_flipped:
+            return None
+        if repeated := list(Counter(actual) - Counter(candidates)):
+            return f"{len(repeated)} rows are repeated: {repeated[:3]!s:.300}"
+        if query.may_lose_rows or len(actual) == query.limit:
+            return None
+        self.counts["disordered comparisons that may lose nothing"] += 1
+        if not (lost := _lost(query, actual, candidates)):
+            return None
+        (pruned,) = self.run([query.candidates], {**settings, **_STOCK, **_UNINDEXED})
+        if not isinstance(pruned, str) and not _lost(query, actual, pruned):
+            self.counts["pruned wrongly by stock"] += 1
+            return None
+        return (
+            f"{len(lost)} {'groups' if query.group_columns else 'rows'} are lost: {lost[:3]!s:.300}"
+        )
 
     def _explain(self, queries: Sequence[Query], settings: Settings) -> Difference | None:
         """EXPLAIN must work too. Counts the plans' nodes, to show what the run covered."""
@@ -113,7 +173,7 @@ class Oracle:
         if actual == stock and (sequential is None or _equivalent(query, actual, sequential)):
             return None
         if sequential is None:
-            (sequential,) = self.run([query], self._sequential(settings))
+            (sequential,) = self.run([query], sequential_settings(settings))
 
         if not _equivalent(query, actual, sequential):
             (unpruned,) = self.run([query], {**settings, **_UNPRUNED})
@@ -137,10 +197,6 @@ class Oracle:
         has_passes = self.connection.info.server_version < 170000 and " ANY " in stock
         return ours == stock and "Gather" not in stock and not has_passes
 
-    @staticmethod
-    def _sequential(settings: Settings) -> Settings:
-        return {"timezone": settings.get("timezone", "UTC"), **_SEQUENTIAL}
-
 
 def _equivalent(query: Query, one: Result, other: Result) -> bool:
     """Whether two results are equal in all that SQL determines."""
@@ -155,6 +211,14 @@ def _equivalent(query: Query, one: Result, other: Result) -> bool:
     if query.is_partial or Counter(one) == Counter(other):
         return True
     return query.is_grouped and Counter(map(_blurred, one)) == Counter(map(_blurred, other))
+
+
+def _lost(query: DisorderedQuery, actual: list[Row], candidates: list[Row]) -> list[Row]:
+    if count := query.group_columns:
+        found, wanted = ({row[:count] for row in rows} for rows in (actual, candidates))
+        blurred = set(map(_blurred, found))
+        return [group for group in wanted - found if _blurred(group) not in blurred]
+    return list((Counter(candidates) - Counter(actual)).elements())
 
 
 def _blurred(row: Row) -> Row:

@@ -1,6 +1,7 @@
 """Random queries over a random table."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from random import Random
 
 from tools.fuzz.schema import Column, Table
@@ -35,6 +36,28 @@ class Query:
             declare = f"{prefix}DECLARE c SCROLL CURSOR FOR {select}"
             return [declare] if prefix else [declare, *(f"{f} c" for f in self.fetches), "CLOSE c"]
         return [prefix + select]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DisorderedQuery(Query):
+    """A query on an index that is out of order, which can promise only some of its rows."""
+
+    # The template without LIMIT and grouping.
+    source: str
+    limit: int | None
+    # How many leading output columns make a group.
+    group_columns: int
+    disordered_column: str
+    is_flipped: bool
+
+    @property
+    def candidates(self) -> Query:
+        """The query for all rows that this one may return."""
+        return replace(self, template=self.source)
+
+    @property
+    def may_lose_rows(self) -> bool:
+        return any(re.search(rf"\b{self.disordered_column}\b", each) for each in self.conditions)
 
 
 class QueryMaker:
@@ -304,7 +327,72 @@ class QueryMaker:
         return literal
 
 
+class DisorderedQueryMaker(QueryMaker):
+    """Makes queries that show their rows, since an aggregate would hide a wrong one."""
+
+    def scan(self) -> Query:
+        conditions = self._conditions()
+        ordered, order_by = self._order()
+        source = f"SELECT {self._outputs(ordered)} FROM t WHERE {{where}}"
+        return self._disordered(source + order_by, source, conditions)
+
+    def distinct(self) -> Query:
+        random, keys = self.random, self.table.keys
+        conditions = self._conditions() if random.random() < 0.6 else self._required()
+        group = keys[: random.randint(1, max(1, len(keys) - 1))]
+        names = ", ".join(column.key for column in group)
+        backward = random.random() < 0.4
+        form = random.choice(("DISTINCT", "ON", "GROUP"))
+        ordered = keys if form == "ON" else group * random.randrange(2)
+        order_by = ", ".join(column.ordering(backward) for column in ordered)
+        rest = f"{self._outputs(keys) if form == 'ON' else names} FROM t WHERE {{where}}"
+        select = {
+            "DISTINCT": f"SELECT DISTINCT {rest}",
+            "ON": f"SELECT DISTINCT ON ({names}) {rest}",
+            "GROUP": f"SELECT {rest} GROUP BY {names}",
+        }[form] + (f" ORDER BY {order_by}" if ordered else "")
+        return self._disordered(select, f"SELECT {rest}", conditions, len(group))
+
+    def lateral(self) -> Query:
+        """A nested loop. OFFSET rules out a merge join."""
+        random, keys = self.random, self.table.keys
+        bound = keys[: random.randint(1, len(keys))]
+        if random.random() < 0.4:
+            bound = [random.choice(keys)]
+        conditions = self._required() + [f"{c.key} = v{n}" for n, c in enumerate(bound)]
+        inner = f"SELECT {self._outputs([])} FROM t WHERE {{where}} OFFSET 0"
+        select = f"SELECT * FROM {self._outer(bound)}, LATERAL ({inner}) found"
+        return self._disordered(select, select, conditions)
+
+    def _conditions(self) -> list[str]:
+        """Often none is on the disordered column, because then no row may be lost."""
+        others = [column for column in self.table.keys if column is not self.table.disordered]
+        if not others or self.random.random() < 0.6:
+            return super()._conditions()
+        chosen = self.random.sample(others, self.random.randint(1, len(others)))
+        return self._required() + [each for column in chosen for each in self._restrict(column)]
+
+    def _disordered(
+        self, template: str, source: str, conditions: list[str], group_columns: int = 0
+    ) -> Query:
+        assert self.table.disorder and self.table.disordered
+        limit = self.random.choice((1, 10, 50)) if self.random.random() < 0.25 else None
+        return DisorderedQuery(
+            template + (f" LIMIT {limit}" if limit else ""),
+            tuple(conditions),
+            parameters=tuple(self.parameters or ()),
+            source=source,
+            limit=limit,
+            group_columns=group_columns,
+            disordered_column=self.table.disordered.name,
+            is_flipped=self.table.disorder.is_flip,
+        )
+
+
 def make_query(random: Random, table: Table, joins_only: bool) -> Query:
+    if table.disorder:
+        own = DisorderedQueryMaker(random, table)
+        return random.choices((own.scan, own.distinct, own.lateral), (6, 3, 1))[0]()
     maker = QueryMaker(random, table)
     if joins_only:
         return maker.join()

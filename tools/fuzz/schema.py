@@ -1,13 +1,15 @@
 """A random table named t with one index, and random changes to its rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from random import Random
 
+from tools.fuzz.disorder import RECONNECT, Disorder
 from tools.fuzz.values import INTEGERS, RELATIVES, WIDE, Type, quoted
 
 _ROW_COUNTS = (0, 3, 60, 150, 150, 300, 300, 300, 600, 600, 1200, 3000)
+_DISORDERED_ROW_COUNTS = (300, 1200, 3000, 3000)
 _INSERT_BATCH = 150
 
 
@@ -23,7 +25,8 @@ class Column:
     expression: str = ""
     is_descending: bool = False
     nulls_first: bool = False
-    uses_pattern_operators: bool = False
+    # Any but the default has operators such as ~<~.
+    operator_class: str = ""
 
     @property
     def key(self) -> str:
@@ -34,17 +37,17 @@ class Column:
         return f"{self.name} {self.type.name} {self.collation}".strip()
 
     def operator(self, usual: str) -> str:
-        return f"~{usual}~" if self.uses_pattern_operators and usual != "=" else usual
+        return f"~{usual}~" if self.operator_class and usual != "=" else usual
 
     def ordering(self, backward: bool) -> str:
         descending = self.is_descending != backward
         direction = "DESC" if descending else "ASC"
-        if self.uses_pattern_operators:
+        if self.operator_class:
             direction = f"USING {self.operator('>' if descending else '<')}"
         return f"{self.key} {direction} NULLS {'FIRST' if self.nulls_first != backward else 'LAST'}"
 
     def index_element(self) -> str:
-        operators = " text_pattern_ops" if self.uses_pattern_operators else ""
+        operators = f" {self.operator_class}".rstrip()
         direction = "DESC" if self.is_descending else "ASC"
         return (
             f"({self.key}){operators} {direction} NULLS {'FIRST' if self.nulls_first else 'LAST'}"
@@ -81,6 +84,8 @@ class Table:
     keys: list[Column]
     included: list[Column]
     predicate: str = ""
+    disorder: Disorder | None = None
+    disordered: Column | None = None
     partition_keys: list[Column] = field(default_factory=list)
     # For each row inserted, the place of its value in each column's ranks.
     places: list[dict[str, int]] = field(default_factory=list)
@@ -90,13 +95,19 @@ class Table:
         return {column.name: random.randrange(len(column.ranks)) for column in self.columns}
 
 
-def make_table(random: Random, types: Sequence[Type], collations: Sequence[str]) -> Table:
-    rows = random.choice(_ROW_COUNTS)
+def make_table(
+    random: Random, types: Sequence[Type], collations: Sequence[str], disorder: Disorder | None
+) -> Table:
+    rows = random.choice(_DISORDERED_ROW_COUNTS if disorder else _ROW_COUNTS)
     count = random.choice((1, 2, 2, 2, 3, 3, 4))
     keys = [_column(random, f"c{number}", rows, types, collations) for number in range(count)]
+    disordered = _disorder_column(random, keys, rows, disorder) if disorder else None
     other = _column(random, "other", rows, types, collations)
     serial = Column("id", INTEGERS[1], list(range(max(rows, 1))))
     table = Table([serial, *keys, other], keys, [other] if random.random() < 0.2 else [])
+    if disorder:
+        table.disorder, table.disordered = disorder, disordered
+        table.statements += disorder.before
     is_unique = random.random() < 0.2
     if is_unique:
         table.keys = [*keys, serial]
@@ -104,11 +115,12 @@ def make_table(random: Random, types: Sequence[Type], collations: Sequence[str])
         table.predicate = "id % 4 <> 1"
 
     definitions = ", ".join(column.definition for column in table.columns)
-    if random.random() < 0.2:
+    if random.random() < 0.2 and not (disorder and disorder.is_flip):
         _partition(random, table, definitions)
         is_unique = False
     else:
-        kind = random.choices(("", "UNLOGGED", "TEMPORARY"), (8, 1, 1))[0]
+        # A temporary table would not outlive the reconnection.
+        kind = random.choices(("", "UNLOGGED", "TEMPORARY"), (8, 1, 0 if disorder else 1))[0]
         table.statements.append(f"CREATE {kind} TABLE t ({definitions})")
 
     # Rows that come after the index split its pages; those before it are packed by the build.
@@ -117,6 +129,11 @@ def make_table(random: Random, types: Sequence[Type], collations: Sequence[str])
     table.statements.append(_create_index(random, table, is_unique))
     table.statements += _inserts(random, table, rows - early_rows)
     table.statements += random.choice((["VACUUM ANALYZE t"], ["VACUUM ANALYZE t"], ["ANALYZE t"]))
+    if disorder and disordered:
+        table.statements += [_flip(table)] if disorder.is_flip else disorder.after
+        table.statements.append(RECONNECT)
+        # Some values are first inserted under the new order.
+        disordered.ranks += _ranks(random, disordered.type.reach, random.choice((1, 5, 40)))
     return table
 
 
@@ -136,7 +153,8 @@ def make_changes(random: Random, table: Table) -> list[str]:
         ["REINDEX TABLE t"],
         [f"SELECT scramble_cache({random.randrange(10**6)}, {random.choice((0.001, 0.02, 0.3))})"],
     )
-    return random.choices(choices, (4, 3, 2, 1, 2, 3, 0.5, 0.7))[0]
+    inserts, reindexes = (12, 0) if table.disorder else (4, 0.5)
+    return random.choices(choices, (inserts, 3, 2, 1, 2, 3, reindexes, 0.7))[0]
 
 
 def _column(
@@ -153,10 +171,31 @@ def _column(
     if type.is_text and type.name != "name" and random.random() < 0.6:
         column.collation = f'COLLATE "{random.choice(collations)}"'
     if type.name == "text" and "ignore_case" not in column.collation:
-        column.uses_pattern_operators = random.random() < 0.15
+        column.operator_class = "text_pattern_ops" if random.random() < 0.15 else ""
     if random.random() < 0.05:
         column.expression = f"nullif({name}, {quoted(type.value(column.ranks[0]))})"
     return column
+
+
+def _disorder_column(random: Random, keys: list[Column], rows: int, disorder: Disorder) -> Column:
+    """Remake one of the keys. Most often it leads, and each of its groups fills many leaves."""
+    number = 0 if random.random() < 0.7 else random.randrange(len(keys))
+    column = keys[number]
+    if disorder.type:
+        column = replace(column, type=disorder.type, expression="")
+        column.collation, column.operator_class = disorder.collation, disorder.operator_class
+    distinct = random.choice((5, 12, 12, 40, rows // 8, rows))
+    column.ranks = _ranks(random, column.type.reach, distinct)
+    keys[number] = column
+    return column
+
+
+def _flip(table: Table) -> str:
+    flags = " ".join(
+        str((column.is_descending != (column is table.disordered)) + 2 * column.nulls_first)
+        for column in table.keys
+    )
+    return f"UPDATE pg_index SET indoption = '{flags}' WHERE indrelid = 't'::regclass"
 
 
 def _ranks(random: Random, reach: int, count: int) -> list[int]:
@@ -223,8 +262,10 @@ def _partition(random: Random, table: Table, definitions: str) -> None:
 
 def _partitioning(random: Random, table: Table) -> tuple[str, list[str]]:
     """A PARTITION BY clause, and bounds that leave no row without a partition."""
-    first = table.keys[0] if random.random() < 0.6 else random.choice(table.columns)
-    second = random.choice(table.columns)
+    columns = [column for column in table.columns if column is not table.disordered]
+    leads = random.random() < 0.6 and table.keys[0] is not table.disordered
+    first = table.keys[0] if leads else random.choice(columns)
+    second = random.choice(columns)
     count = random.randint(2, 6)
     chosen = sorted(random.sample(first.ranks, min(len(first.ranks), count * 2)))
     values = [quoted(first.type.value(rank)) for rank in chosen]

@@ -4,15 +4,23 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from random import Random
 from typing import TypeVar
 
 import psycopg
 
-from tools.fuzz.oracle import EXPLAIN, EXPLAIN_ANALYZE, Difference, Oracle, Settings, set_commands
-from tools.fuzz.queries import Query, make_query
+from tools.fuzz.disorder import DROP_ORDERS, ORDER_DEFINITIONS, RECONNECT, make_disorder
+from tools.fuzz.oracle import (
+    EXPLAIN,
+    EXPLAIN_ANALYZE,
+    Difference,
+    Oracle,
+    Settings,
+    sequential_settings,
+    set_commands,
+)
+from tools.fuzz.queries import DisorderedQuery, Query, make_query
 from tools.fuzz.schema import make_changes, make_table
 from tools.fuzz.values import CITEXT, DEFINITIONS, TYPES
 from tools.server import Connection, Server
@@ -37,6 +45,7 @@ SELECT coalesce(sum(cache_hits), 0)::int8, coalesce(sum(pages_skipped), 0)::int8
 _IGNORE_CASE = """
 CREATE COLLATION ignore_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 """
+_CHANGE_SETTINGS = "RESET ALL; SET enable_seqscan = off"
 _HAS_CITEXT = "SELECT FROM pg_available_extensions WHERE name = 'citext'"
 _COLLATIONS = ("C", "POSIX", "C.utf8", "en_US.utf8", "en-US-x-icu", "sv-x-icu", "pg_c_utf8")
 _CRASH_REPORT = re.compile("TRAP:|PANIC:|terminated by signal|runtime error:|SUMMARY:")
@@ -81,7 +90,7 @@ class Session:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.oracle = Oracle(server.connect())
-        self.prelude = "CREATE EXTENSION pg_stride;" + DEFINITIONS + _SCRAMBLE
+        self.prelude = "CREATE EXTENSION pg_stride;" + DEFINITIONS + ORDER_DEFINITIONS + _SCRAMBLE
         known = "SELECT collname FROM pg_collation WHERE collname = ANY (%s) ORDER BY 1"
         self.collations = [name for (name,) in self.connection.execute(known, [list(_COLLATIONS)])]
         if "en-US-x-icu" in self.collations:
@@ -103,14 +112,20 @@ class Session:
     def counts(self) -> Counter[str]:
         return self.oracle.counts
 
-    def run(self, seed: int, variants: int) -> Find | None:
+    def run(self, seed: int, variants: int, is_disordered: bool) -> Find | None:
         random = Random(seed)
-        table = make_table(random, self.types, self.collations)
+        disorder = None
+        if is_disordered:
+            disorder = make_disorder(random, self.server.major, "ignore_case" in self.collations)
+            self.counts[f"disordered tables with {disorder.name}"] += 1
+        table = make_table(random, self.types, self.collations, disorder)
         setup = table.statements
         self._load(setup)
         for _ in range(BATCHES):
-            planner = self._planner_settings(random)
+            planner = self._planner_settings(random, is_disordered)
             size = BATCH_SIZE // (20 if "parallel_setup_cost" in planner else 1)
+            if is_disordered:
+                size //= 4  # These tables are larger, and their queries return more rows.
             joins_only = "enable_nestloop" in planner
             queries = [make_query(random, table, joins_only) for _ in range(size)]
             chosen = [random_stride_settings(random, self.choices) for _ in range(variants)]
@@ -163,17 +178,26 @@ class Session:
         yield f"-- Seed {find.seed} on {self.server.postgres.version} with locale {locale}"
         yield from (f"-- {line}" for line in find.difference.problem.splitlines())
         yield self.prelude
-        yield from (f"{line};" for line in (*find.setup, *set_commands(find.difference.settings)))
+        for line in (*find.setup, *set_commands(find.difference.settings)):
+            yield line if line == RECONNECT else f"{line};"
         yield "BEGIN;\n\\o /dev/null"
         yield from [f"{query};"] * _WARMING_RUNS
         for prefix in (EXPLAIN, EXPLAIN_ANALYZE):
             yield "; ".join(find.difference.query.statements(prefix)) + ";"
-        yield f"\\o\n{query};\nSET pg_stride.enabled = off;\n{query};\nCOMMIT;"
+        yield f"\\o\n{query};\nSET pg_stride.enabled = off;"
+        if isinstance(find.difference.query, DisorderedQuery):
+            yield "-- All the rows that it may return"
+            yield "; ".join(set_commands(sequential_settings(find.difference.settings))) + ";"
+            query = "; ".join(find.difference.query.candidates.statements())
+        yield f"{query};\nCOMMIT;"
 
-    def _planner_settings(self, random: Random) -> Settings:
-        profiles, weights = zip(*_PLANNERS, strict=True)
+    def _planner_settings(self, random: Random, is_disordered: bool) -> Settings:
+        left_out = (_MERGING, _PARALLEL) if is_disordered else ()
+        profiles, weights = zip(*(p for p in _PLANNERS if p[0] not in left_out), strict=True)
         return {
             **random.choices(profiles, weights)[0],
+            # A scan that goes round in circles may return rows all the while.
+            **({"statement_timeout": "5s"} if is_disordered else {}),
             "plan_cache_mode": "force_generic_plan",
             "timezone": random.choice(("UTC", "UTC", "America/New_York", "Asia/Kolkata")),
         }
@@ -214,11 +238,21 @@ class Session:
 
     def _load(self, setup: Sequence[str]) -> None:
         self.loaded = setup
-        self._execute(["DROP TABLE IF EXISTS t", "SELECT pg_stride_reset()", *setup])
+        self._execute(["DROP TABLE IF EXISTS t", DROP_ORDERS, "SELECT pg_stride_reset()", *setup])
 
     def _execute(self, statements: Sequence[str]) -> None:
-        self.connection.execute("RESET ALL; SET enable_seqscan = off")
+        self.connection.execute(_CHANGE_SETTINGS)
         for statement in statements:
-            # Two updates can give two rows one id.
-            with suppress(psycopg.errors.UniqueViolation):
+            if statement == RECONNECT:
+                self.connection.close()
+                self.oracle.connection = self.server.connect()
+                statement = _CHANGE_SETTINGS
+            try:
                 self.connection.execute(statement.encode())
+            except psycopg.errors.UniqueViolation:
+                pass  # Two updates can give two rows one id.
+            except psycopg.InternalError:
+                # Stock's insertion and VACUUM can notice that an index is out of order.
+                if RECONNECT not in self.loaded:
+                    raise
+                self.counts["disordered changes refused"] += 1
