@@ -8,8 +8,8 @@
 
 #include "miscadmin.h"
 #include "utils/guc.h"
-#include "utils/plancache.h"
 
+#include "planner/switches.h"
 #include "settings.h"
 #include "testing/pause.h"
 
@@ -34,12 +34,14 @@ static const struct config_enum_entry page_search_names[] = {
 	{"exponential", PAGE_SEARCH_EXPONENTIAL, false},
 	{NULL, 0, false}};
 
-/* A cached plan outlives the settings it was made under, so a change discards it. */
+/* A cached plan outlives the settings it was made under. The hook runs before the assignment. */
 #define DEFINE_REPLAN_HOOK(type, variable)                                                         \
 	static void replan_for_##variable(type value, void *extra)                                     \
 	{                                                                                              \
-		if (value != (variable))                                                                   \
-			ResetPlanCache();                                                                      \
+		if (value == (variable))                                                                   \
+			return;                                                                                \
+		(variable) = value;                                                                        \
+		stride_review_cached_plans();                                                              \
 	}
 
 DEFINE_REPLAN_HOOK(bool, stride_enabled)

@@ -18,7 +18,7 @@
 #include "distinct/hooks.h"
 #include "distinct/input_paths.h"
 #include "distinct/node.h"
-#include "settings.h"
+#include "planner/switches.h"
 
 static create_upper_paths_hook_type previous_upper_paths_hook;
 
@@ -91,7 +91,7 @@ add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 
 	if (stage != UPPERREL_DISTINCT && stage != UPPERREL_GROUP_AGG)
 		return;
-	if (!stride_enabled || !stride_enable_distinct_scan || !enable_indexscan)
+	if (!enable_indexscan)
 		return;
 
 	/* A join, a window function or a set-returning function may need rows that we would skip. */
@@ -99,7 +99,8 @@ add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 		return;
 
 	/* Most queries that cannot gain leave here, on an estimate that stock has already made. */
-	if (!stride_groups_save_enough(input, ((Path *) linitial(output->pathlist))->rows))
+	if (!stride_groups_save_enough(input, ((Path *) linitial(output->pathlist))->rows) ||
+		!stride_consult_switch(root, SWITCH_DISTINCT_SCAN))
 		return;
 
 	if (stage == UPPERREL_DISTINCT)

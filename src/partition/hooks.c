@@ -18,6 +18,7 @@
 #include "partition/paths.h"
 #include "partition/start.h"
 #include "partition/takeover.h"
+#include "planner/switches.h"
 
 static planner_hook_type next_planner;
 static get_relation_info_hook_type next_relation_info;
@@ -74,6 +75,9 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 static void
 note_relation(PlannerInfo *root, Oid relation, bool is_parent, RelOptInfo *rel)
 {
+	if (rel->part_scheme != NULL && root->parse->commandType == CMD_SELECT)
+		stride_consult_switch(root, SWITCH_LAZY_PARTITIONS);
+
 	/* Ahead of other hooks, which may hide indexes that the planner has locked. */
 	if (stride_lazy_planning != NULL && rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
 		stride_note_partition(root, rel);

@@ -25,6 +25,7 @@
 #include "utils/syscache.h"
 
 #include "partition/takeover.h"
+#include "planner/switches.h"
 #include "settings.h"
 
 /* So few partitions are never too many to scan lazily. */
@@ -217,6 +218,11 @@ consider_table(PlannerInfo *root, RelOptInfo *rel)
 	if (!estimate.has_run_time_key || estimate.live < stride_lazy_partition_threshold ||
 		(stride_is_wide(&estimate) && root->tuple_fraction <= 0))
 		return NULL;
+
+	/* The partitions' own plans are made later, and kept with this one. */
+	stride_consult_switch(root, SWITCH_SKIP_SCAN);
+	if (root->parse->distinctClause != NIL)
+		stride_consult_switch(root, SWITCH_DISTINCT_SCAN);
 
 	table = palloc(sizeof(LazyTable));
 	*table = (LazyTable){

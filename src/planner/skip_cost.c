@@ -11,22 +11,28 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_am_d.h"
+#include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/index_selfuncs.h"
 
 #include "compat/planner.h"
 #include "planner/search_cost.h"
 #include "planner/skip_cost.h"
-#include "settings.h"
+#include "planner/switches.h"
 
 /* With fewer entries than this to each search, the scan passes over too little to count on. */
 #define MIN_ENTRIES_PER_SEARCH 8.0
 
 /* A price above this share of stock's is within the error of either, and changes no plan. */
 #define MAX_SHARE_OF_STOCK_COST 0.9
+
+/* A probe for so few rows reads no more pages than the shortest skip scan. */
+#define ROWS_OF_A_PROBE 2.0
 
 /* What a path's conditions say about one index column. */
 typedef struct ColumnConditions
@@ -110,9 +116,6 @@ cheapest_skipping_cost(PlannerInfo *root, IndexPath *path, double loop_count, Co
 	Cost cheapest = stock_cost;
 	int last_column = columns_with_conditions(path) - 1;
 
-	if (last_column <= 0)
-		return stock_cost;
-
 	for (int column = 0; column <= last_column; column++)
 	{
 		ColumnConditions here = conditions_on_column(root, path, column);
@@ -155,12 +158,87 @@ discounted_cost(PlannerInfo *root, IndexPath *path, double loop_count, Cost star
 	return skipping;
 }
 
+/* Whether a column without an equality comes before one with a condition. */
+static bool
+has_column_to_skip(IndexPath *path)
+{
+	int last_column = columns_with_conditions(path) - 1;
+	int column = 0;
+	ListCell *cell;
+
+	foreach(cell, path->indexclauses)
+	{
+		IndexClause *clause = lfirst_node(IndexClause, cell);
+
+		if (column < last_column && clause->indexcol == column &&
+			stride_is_equality(path->indexinfo, column,
+							   linitial_node(RestrictInfo, clause->indexquals)->clause))
+			column++;
+	}
+	return column < last_column;
+}
+
+/* The table's own condition that holds an index column to one value, or NULL. */
+static RestrictInfo *
+find_equality(IndexOptInfo *index, int column)
+{
+	ListCell *cell;
+
+	foreach(cell, index->rel->baserestrictinfo)
+	{
+		RestrictInfo *condition = lfirst_node(RestrictInfo, cell);
+		OpExpr *test = (OpExpr *) condition->clause;
+
+		if (is_opclause(test) && list_length(test->args) == 2 &&
+			match_index_to_operand(linitial(test->args), column, index) &&
+			bms_is_empty(condition->right_relids) &&
+			test->inputcollid == index->indexcollations[column] &&
+			stride_is_equality(index, column, condition->clause) &&
+			restriction_is_securely_promotable(condition, index->rel) &&
+			!contain_volatile_functions((Node *) condition))
+			return condition;
+	}
+	return NULL;
+}
+
+/*
+ * Whether some index leads straight to the table's row or two. Pricing a skip scan would then gain
+ * nothing, and take a good part of the statement's time.
+ */
+static bool
+is_probed(PlannerInfo *root, RelOptInfo *table)
+{
+	ListCell *cell;
+
+	if (table->rows > ROWS_OF_A_PROBE)
+		return false;
+
+	foreach(cell, table->indexlist)
+	{
+		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
+		double rows = table->tuples;
+		RestrictInfo *condition;
+
+		if (index->relam != BTREE_AM_OID || (index->indpred != NIL && !index->predOK))
+			continue;
+		for (int i = 0; i < index->nkeycolumns && (condition = find_equality(index, i)) != NULL;
+			 i++)
+		{
+			rows *= clause_selectivity(root, (Node *) condition, 0, JOIN_INNER, NULL);
+			if (rows <= ROWS_OF_A_PROBE)
+				return true;
+		}
+	}
+	return false;
+}
+
 static void
 estimate_with_skipping(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup,
 					   Cost *total, Selectivity *selectivity, double *correlation, double *pages)
 {
 	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
-	*total = discounted_cost(root, path, loop_count, *startup, *total);
+	if (has_column_to_skip(path))
+		*total = discounted_cost(root, path, loop_count, *startup, *total);
 }
 
 static void
@@ -178,7 +256,8 @@ estimate_and_watch(PlannerInfo *root, IndexPath *path, double loop_count, Cost *
 	Cost discounted;
 
 	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
-	if (*pages <= 1)
+	if (*pages <= 1 || !has_column_to_skip(path) ||
+		!stride_consult_switch(root, SWITCH_SKIP_SCAN) || is_probed(root, index->rel))
 		return;
 	discounted = discounted_cost(root, path, loop_count, *startup, *total);
 	if (discounted >= *total)
@@ -197,8 +276,6 @@ watch_indexes(PlannerInfo *root, Oid relation, bool is_parent, RelOptInfo *rel)
 
 	if (previous_relation_info_hook != NULL)
 		previous_relation_info_hook(root, relation, is_parent, rel);
-	if (!stride_enabled || !stride_enable_skip_scan)
-		return;
 
 	foreach(cell, rel->indexlist)
 	{

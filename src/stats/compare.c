@@ -22,6 +22,8 @@
 #include "utils/snapmgr.h"
 
 #include "compat/planner.h"
+#include "compat/read_only.h"
+#include "planner/switches.h"
 #include "stats/compare_rows.h"
 
 #define MAX_RUNS 10000
@@ -37,6 +39,7 @@ typedef struct Run
 {
 	double milliseconds; /* of planning and execution */
 	ResultFingerprint result;
+	bool replanned; /* a function that it called may have had to, for the change of sides */
 } Run;
 
 STRIDE_SQL_FUNCTION(pg_stride_compare);
@@ -90,6 +93,7 @@ run_query(const char *sql, Run *run)
 {
 	Query *query = analyze_query(sql);
 	DestReceiver *receiver = stride_fingerprint_receiver(query, &run->result);
+	uint64 plans_before = stride_dependent_plans;
 	PlannedStmt *plan;
 	QueryDesc *execution;
 	instr_time start;
@@ -111,6 +115,7 @@ run_query(const char *sql, Run *run)
 	INSTR_TIME_SET_CURRENT(elapsed);
 	INSTR_TIME_SUBTRACT(elapsed, start);
 	run->milliseconds = INSTR_TIME_GET_MILLISEC(elapsed);
+	run->replanned = stride_dependent_plans > plans_before + stride_plan_is_dependent(plan);
 
 	/* A read-only transaction still lets a function write to temporary tables. */
 	if (TransactionIdIsValid(GetCurrentTransactionIdIfAny()))
@@ -130,8 +135,11 @@ run_and_roll_back(const char *sql, Side side, Run *run)
 	MemoryContext caller_memory = CurrentMemoryContext;
 	ResourceOwner caller_owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
+	bool reset_value;
 
+	*run = (Run){0};
 	BeginInternalSubTransaction(NULL);
+	reset_value = swap_read_only_reset_value(true);
 	PG_TRY();
 	{
 		ErrorContextCallback locator = {.previous = error_context_stack,
@@ -154,6 +162,7 @@ run_and_roll_back(const char *sql, Side side, Run *run)
 	}
 	PG_END_TRY();
 
+	swap_read_only_reset_value(reset_value);
 	RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(caller_memory);
 	CurrentResourceOwner = caller_owner;
@@ -219,9 +228,12 @@ pg_stride_compare(PG_FUNCTION_ARGS)
 		for (int turn = 0; turn < SIDE_COUNT; turn++)
 		{
 			Side side = (pair + turn) % SIDE_COUNT;
-			Run run = {0};
+			Run run;
 
+			/* Otherwise the side that goes second would pay for plans that the first finds made. */
 			run_and_roll_back(sql, side, &run);
+			if (run.replanned && pair > 0 && turn > 0)
+				run_and_roll_back(sql, side, &run);
 			if (pair == 0 && side == SIDE_STOCK)
 				expected = run.result;
 			same = same && run.result.rows == expected.rows && run.result.hash == expected.hash;
