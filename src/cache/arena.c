@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "access/itup.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -26,16 +27,26 @@
 #define DIRECTORY_DIVISOR 64
 #define DIRECTORY_WAYS 4
 
-#define IDLE_INTERVALS_TO_EVICT 8
-#define SHORTEST_CLAIM (4 * CACHE_TIME_GRAIN)
+#define IDLE_INTERVALS_TO_EVICT 4
+#define SHORTEST_CLAIM Max(4 * CACHE_TIME_GRAIN, 2 * stride_arena.grain)
 
 /* Objects in use that one sweep may pass before giving up. */
-#define SWEEP_PATIENCE 4
+#define SWEEP_PATIENCE 16
+
+/* A new connection may summarise a few pages at once; connecting took a hundred times as long. */
+#define STARTING_CREDIT (4 * MaxIndexTuplesPerPage)
+
+/* Keeps the visits that lead up to a vain sweep, and the sweep, to a few writes in 100 descents. */
+#define CHARGE_FOR_NO_ROOM (DESCENTS_PER_TICK * CREDIT_PER_DESCENT)
 
 typedef struct ArenaControl
 {
+	/* Every scan reads these. */
 	pg_atomic_uint32 clock;
-	pg_atomic_flag writing;
+	bool is_full;
+	CacheTime full_since;
+
+	pg_atomic_flag writing pg_attribute_aligned(CACHE_LINE);
 	uint32 filled; /* lines ever allocated */
 	uint32 hand;
 } ArenaControl;
@@ -76,6 +87,10 @@ attach(void *memory, Size size, bool initialize)
 	stride_arena.ndirectory = ndirectory;
 	stride_arena.lines = start + CONTROL_SIZE + directory_size;
 	stride_arena.nlines = nlines - directory_size / CACHE_LINE;
+	stride_arena.credit = STARTING_CREDIT;
+
+	/* Marking every object then takes a write for several descents, however large the arena. */
+	stride_arena.grain = Max(CACHE_TIME_GRAIN, nlines / DESCENTS_PER_TICK);
 
 	if (initialize)
 	{
@@ -126,6 +141,7 @@ stride_arena_open(void)
 	if (unlikely(stride_arena.descents == 0))
 		stride_arena.descents = MyProcPid;
 	stride_arena.now = pg_atomic_read_u32(&stride_arena.control->clock);
+	stride_arena.is_full = stride_arena.control->is_full;
 	return true;
 }
 
@@ -133,15 +149,7 @@ void
 stride_arena_tick(void)
 {
 	stride_arena.now = pg_atomic_add_fetch_u32(&stride_arena.control->clock, 1);
-}
-
-static bool
-is_idle(CacheTime last_used, CacheTime claim)
-{
-	CacheTime age = stride_arena.now - last_used;
-
-	/* The last few values are slightly in the future. */
-	return age >= claim && age < PG_UINT32_MAX - PG_UINT16_MAX;
+	stride_arena.is_full = stride_arena.control->is_full;
 }
 
 PageEntry *
@@ -155,7 +163,7 @@ stride_arena_root(uint32 index_tag, bool create)
 	{
 		if (slot->index_tag == index_tag)
 		{
-			arena_mark_used(&slot->last_used);
+			arena_mark_used(&slot->last_used, CACHE_TIME_GRAIN);
 			return &slot->root;
 		}
 		if (slot->index_tag == 0 ||
@@ -164,7 +172,8 @@ stride_arena_root(uint32 index_tag, bool create)
 			victim = slot;
 	}
 
-	if (!create || (victim->index_tag != 0 && !is_idle(victim->last_used, SHORTEST_CLAIM)))
+	if (!create ||
+		(victim->index_tag != 0 && !is_older_than(victim->last_used, 4 * CACHE_TIME_GRAIN)))
 		return NULL;
 	*victim = (DirectorySlot){.index_tag = index_tag, .last_used = stride_arena.now};
 	return &victim->root;
@@ -216,6 +225,13 @@ lines_for(Size size)
 	return (uint32) ((size + CACHE_LINE - 1) / CACHE_LINE);
 }
 
+static bool
+may_overwrite(const CacheObject *object, CacheTime claim)
+{
+	return object->kind == CACHE_FREE || (is_older_than(object->last_used, claim) &&
+										  is_older_than(stride_arena.control->full_since, claim));
+}
+
 /*
  * Finds a run of at least "wanted" lines that may be overwritten, and leaves the hand at it.
  * Returns its length, or 0. The caller is the writer.
@@ -227,13 +243,19 @@ sweep(uint32 wanted, CacheTime claim)
 	int patience = SWEEP_PATIENCE;
 	uint32 run = 0;
 
+	if (!control->is_full)
+	{
+		control->full_since = stride_arena.now;
+		control->is_full = true;
+	}
+
 	while (run < wanted)
 	{
 		CacheRef next = control->hand + run;
 
 		if (next >= control->filled)
 			control->hand = 0;
-		else if (object_at(next)->kind == CACHE_FREE || is_idle(object_at(next)->last_used, claim))
+		else if (may_overwrite(object_at(next), claim))
 		{
 			run += object_lines(next);
 			continue;
@@ -267,6 +289,8 @@ stride_arena_has_room(Size size, CacheTime claim, const CacheObject *old)
 		return false;
 	found = sweep(lines, claim) > 0;
 	pg_atomic_clear_flag(&stride_arena.control->writing);
+	if (!found)
+		arena_charge(CHARGE_FOR_NO_ROOM);
 	return found;
 }
 

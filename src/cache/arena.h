@@ -5,6 +5,9 @@
  * Readers take no lock, and update hints in place. Any byte of the arena may therefore be stale,
  * torn or arbitrary. Code that reads it copies a header once, and checks every size and offset
  * that it derives against the arena's end.
+ *
+ * A write takes a line away from every core that reads it. So a probe of a page that the cache has
+ * learnt writes nothing, and whatever else would recur at every probe is sampled or paid for.
  */
 #ifndef STRIDE_CACHE_ARENA_H
 #define STRIDE_CACHE_ARENA_H
@@ -26,8 +29,21 @@ typedef uint32 CacheTime;
 
 #define DESCENTS_PER_TICK 256
 
-/* An object's time of last use is only this exact, so that readers seldom write it. */
+/* A time of last use is at best this exact, so that readers seldom write it. */
 #define CACHE_TIME_GRAIN 16
+
+/*
+ * A backend builds summaries on credit, counted in tuples, which it repays by descents. Summarising
+ * this many takes less time than the cache saves on one descent, so filling it delays an execution
+ * by little more than one page's summary.
+ */
+#define CREDIT_PER_DESCENT 12
+
+/* Under 1% of descents. A prime, so that a regular workload does not always give the same pages. */
+#define DESCENTS_PER_SAMPLE 127
+
+/* Wear, out of 256, for a sampled wrong guess on a page that seems not to have changed. */
+#define WEAR_PER_SAMPLE 64
 
 typedef enum CacheObjectKind
 {
@@ -85,8 +101,11 @@ typedef struct Arena
 	char *lines;
 	uint32 nlines;
 	bool shared;
-	CacheTime now;
+	bool is_full;	 /* until then, nobody needs to know which objects are in use */
+	CacheTime grain; /* of objects' times of last use */
+	CacheTime now;	 /* lags behind other backends' */
 	uint32 descents;
+	int credit;
 } Arena;
 
 extern Arena stride_arena;
@@ -119,7 +138,7 @@ extern int stride_entry_visit(PageEntry *entry, int period);
 /* How long an object must have lain unused to give way to a page visited so often. */
 extern CacheTime stride_entry_claim(const PageEntry *entry, int visits);
 
-/* Whether an object of about this size could be stored now; ask before building it. */
+/* Whether an object of about this size could be stored now. Ask first; a refusal costs credit. */
 extern bool stride_arena_has_room(Size size, CacheTime claim, const CacheObject *old);
 
 /* Makes a copy of "object" the entry's summary, in place of "old" if that is not NULL. */
@@ -136,15 +155,44 @@ object_tag(uint32 index_tag, BlockNumber block, CacheObjectKind kind)
 static inline void
 arena_count_descent(void)
 {
+	if (unlikely(stride_arena.credit < 0))
+		stride_arena.credit += CREDIT_PER_DESCENT;
 	if (unlikely(++stride_arena.descents % DESCENTS_PER_TICK == 0))
 		stride_arena_tick();
 }
 
-static inline void
-arena_mark_used(CacheTime *last_used)
+/* A backend in debt builds nothing, and so need not count visits or wear either. */
+static inline bool
+arena_has_credit(void)
 {
-	/* Another backend's clock may be slightly ahead of ours. */
-	if (unlikely(stride_arena.now - *last_used + CACHE_TIME_GRAIN > 2 * CACHE_TIME_GRAIN))
+	return stride_arena.credit >= 0;
+}
+
+static inline void
+arena_charge(int tuples)
+{
+	stride_arena.credit -= tuples;
+}
+
+static inline bool
+descent_is_sampled(void)
+{
+	return stride_arena.descents % DESCENTS_PER_SAMPLE == 0;
+}
+
+/* A time slightly in our future is another backend's, and not old. One far in it is garbage. */
+static inline bool
+is_older_than(CacheTime time, CacheTime age)
+{
+	CacheTime elapsed = stride_arena.now - time;
+
+	return elapsed >= age && elapsed < PG_UINT32_MAX - PG_UINT16_MAX;
+}
+
+static inline void
+arena_mark_used(CacheTime *last_used, CacheTime grain)
+{
+	if (unlikely(is_older_than(*last_used, grain)))
 		*last_used = stride_arena.now;
 }
 
@@ -175,7 +223,8 @@ entry_object(const PageEntry *entry, uint32 index_tag, CacheObjectKind kind)
 
 	if (object == NULL || object->tag != object_tag(index_tag, entry->block, kind))
 		return NULL;
-	arena_mark_used(&object->last_used);
+	if (stride_arena.is_full)
+		arena_mark_used(&object->last_used, stride_arena.grain);
 	return object;
 }
 

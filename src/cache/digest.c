@@ -31,13 +31,15 @@
 /* Wear, out of 256, for a wrong guess: for each slot of error on a changed page, and at most. */
 #define WEAR_PER_SLOT 2
 #define WEAR_STALE 8
-#define WEAR_UNCHANGED 1
 
 /* A leaf that wears out a digest sooner is busy enough to be in the CPU's cache, and needs none. */
 #define SHORTEST_USEFUL_LIFE 16
 
-/* A prime, so that a regular workload does not always pass over the same leaves. */
-#define VISITS_PER_WEAR_AT_REST 7
+/* For each sample, which makes a rest last about 1,800 visits. */
+#define WEAR_AT_REST 19
+
+/* In tuples: those that a fit samples, and as much again for the line pointers. */
+#define COST_OF_LINE 32
 
 /* One byte holds a tuple's address in these units. */
 #define ADDRESS_UNIT (BLCKSZ / 256)
@@ -236,7 +238,10 @@ fit_line(PageEntry *entry, const KeyLayout *layout, Page page, int ntuples)
 	PageEntry line = *entry;
 	int64 ordinal;
 
-	if (!kind_is_ordinal(kind) || !ordinal_at(kind, page, 0, &line.line_origin) ||
+	if (!kind_is_ordinal(kind))
+		return false;
+	arena_charge(COST_OF_LINE);
+	if (!ordinal_at(kind, page, 0, &line.line_origin) ||
 		!ordinal_at(kind, page, ntuples - 1, &ordinal) || ordinal == line.line_origin)
 		return false;
 
@@ -314,6 +319,7 @@ build_digest(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page p
 	describe_addresses(&described, page, ntuples);
 	shape = digest_shape(ntuples, described.first_address == 0);
 	stride_page_images_init(&images, layout, page, page_start(page));
+	arena_charge(page_images_cost(&images));
 
 	digest = palloc0(largest);
 	header = (DigestHeader *) digest;
@@ -346,7 +352,7 @@ build_digest(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page p
 	pfree(images.bytes.data);
 }
 
-void
+pg_noinline void
 stride_digest_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page page,
 					int guess, int rank)
 {
@@ -355,12 +361,12 @@ stride_digest_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
 	CacheObject *old;
 	int visits = VISITS_TO_BUILD;
 
-	if (ntuples < FEWEST_TUPLES || ntuples > MaxIndexTuplesPerPage)
+	if (!arena_has_credit() || ntuples < FEWEST_TUPLES || ntuples > MaxIndexTuplesPerPage)
 		return;
 
 	if (entry->summary == SUMMARY_RESTING)
 	{
-		if (stride_arena.descents % VISITS_PER_WEAR_AT_REST == 0 && entry_wear(entry, 1))
+		if (descent_is_sampled() && entry_wear(entry, WEAR_AT_REST))
 			entry_forget_summary(entry);
 		return;
 	}
@@ -368,9 +374,9 @@ stride_digest_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
 	/* Rebuild only once wrong guesses have cost about what a build does. */
 	if (guess != NO_GUESS)
 	{
-		if (ntuples == entry->ntuples && error <= LINE_TOLERANCE)
+		if (ntuples == entry->ntuples && (error <= LINE_TOLERANCE || !descent_is_sampled()))
 			return;
-		if (!entry_wear(entry, ntuples == entry->ntuples ? WEAR_UNCHANGED
+		if (!entry_wear(entry, ntuples == entry->ntuples ? WEAR_PER_SAMPLE
 														 : Min(error * WEAR_PER_SLOT, WEAR_STALE)))
 			return;
 	}

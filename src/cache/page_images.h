@@ -31,6 +31,13 @@ page_image(const PageImages *images, int n)
 						images->starts[n + 1] - images->starts[n]};
 }
 
+/* What summarising these costs, in short tuples. A long image counts as one for each 16 bytes. */
+static inline int
+page_images_cost(const PageImages *images)
+{
+	return Max(images->count, images->bytes.len / 16);
+}
+
 static inline int
 common_prefix_length(ByteString a, ByteString b)
 {

@@ -18,9 +18,8 @@
 
 #define VISITS_TO_BUILD 4
 
-/* Wear, out of 256, for a descent that finds the page changed, or the route merely unhelpful. */
+/* Wear, out of 256, for a descent that finds the page changed. */
 #define WEAR_STALE 16
-#define WEAR_MISLED 1
 
 /* How far splits and deletions may have moved a downlink before we stop looking for its entry. */
 #define DRIFT_LIMIT 8
@@ -271,6 +270,7 @@ build_route(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page pa
 		return;
 
 	stride_page_images_init(&images, layout, page, page_start(page) + 1);
+	arena_charge(page_images_cost(&images));
 	prefix_length = images.count > 0 ? page_image(&images, 0).length : 0;
 	for (int i = 1; i < images.count; i++)
 	{
@@ -316,7 +316,9 @@ stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, 
 	Route route;
 	bool due;
 
-	if (open_route(&route, entry, index_tag) == NULL)
+	if (!arena_has_credit())
+		due = false;
+	else if (open_route(&route, entry, index_tag) == NULL)
 	{
 		if (entry->summary != SUMMARY_NONE)
 			entry_forget_summary(entry);
@@ -327,7 +329,7 @@ stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, 
 			 route.entries[slot].block != child)
 		due = entry_wear(entry, WEAR_STALE);
 	else
-		due = misled && entry_wear(entry, WEAR_MISLED);
+		due = misled && descent_is_sampled() && entry_wear(entry, WEAR_PER_SAMPLE);
 
 	if (due)
 		build_route(entry, index_tag, layout, page);

@@ -267,7 +267,7 @@ walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageEntry **
 	}
 }
 
-static bool
+static pg_noinline bool
 descend_from_root(Descent *descent, bool use_cache, Landing *landing)
 {
 	Buffer root = lock_root_page(descent->tree->layout.index);
@@ -290,8 +290,11 @@ descend_from_root(Descent *descent, bool use_cache, Landing *landing)
 	{
 		bool was_evicted = entry->buffer != InvalidBuffer && entry->buffer != landing->buffer;
 
-		entry->buffer = landing->buffer;
-		entry->linked_lsn = (uint32) PageGetLSN(page);
+		if (entry->buffer != landing->buffer || entry->linked_lsn != (uint32) PageGetLSN(page))
+		{
+			entry->buffer = landing->buffer;
+			entry->linked_lsn = (uint32) PageGetLSN(page);
+		}
 
 		/* Reading the leaf has put it in the CPU's cache, so a digest would save nothing. */
 		if (was_evicted)
