@@ -6,7 +6,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/nbtree.h"
+#include "catalog/pg_enum.h"
+#include "utils/syscache.h"
 
 #include "key/image.h"
 #include "key/weights.h"
@@ -59,6 +62,22 @@ append_ordinal(KeyImage *image, KeyKind kind, int64 ordinal)
 	}
 }
 
+/* ADD VALUE may renumber the labels, which misleads the cache until it has learnt them again. */
+static pg_noinline void
+append_label(KeyImage *image, Oid label)
+{
+	HeapTuple tuple = SearchSysCache1(ENUMOID, ObjectIdGetDatum(label));
+	int64 place;
+
+	if (!HeapTupleIsValid(tuple))
+		return;
+	place = float_ordinal(((Form_pg_enum) GETSTRUCT(tuple))->enumsortorder);
+	ReleaseSysCache(tuple);
+
+	/* The upper half of a double tells some million places apart. */
+	append_in_range(image, place >> 32, PG_INT32_MIN, PG_INT32_MAX, sizeof(int32));
+}
+
 static inline void
 invert_from(KeyImage *image, int start)
 {
@@ -86,7 +105,7 @@ append_numeric(KeyImage *image, ByteString bytes)
 		invert_from(image, start);
 }
 
-static void
+static pg_noinline void
 append_by_reference(KeyImage *image, const KeyComparator *comparator, char *pointer)
 {
 	KeyKind kind = comparator->argument_kind;
@@ -105,7 +124,7 @@ append_by_reference(KeyImage *image, const KeyComparator *comparator, char *poin
 		uint8 *output = image->bytes + image->length;
 
 		if (comparator->collated)
-			image->length += stride_text_weights(comparator->collation, bytes, output, room);
+			image->length += stride_text_weights(comparator->image_collation, bytes, output, room);
 		else
 		{
 			memcpy(output, bytes.data, Min(bytes.length, room));
@@ -133,6 +152,8 @@ append_value(KeyImage *image, const KeyColumn *column, const KeyValue *value)
 	start = image->length;
 	if (kind_is_ordinal(value->kind))
 		append_ordinal(image, value->kind, value->ordinal);
+	else if (value->kind == KEY_ENUM)
+		append_label(image, DatumGetObjectId(value->datum));
 	else
 		append_by_reference(image, value->comparator, DatumGetPointer(value->datum));
 	if (column->order_sign < 0)

@@ -9,6 +9,7 @@
 
 #include "access/transam.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "compat/collation.h"
 #include "key/types.h"
@@ -31,6 +32,7 @@ static const KeyType key_types[] = {
 	{F_TIMESTAMPTZ_CMP, KEY_INT8, KEY_INT8, false},
 	{F_TIMESTAMP_CMP, KEY_INT8, KEY_INT8, false},
 	{F_DATE_CMP, KEY_INT4, KEY_INT4, false},
+	{F_ENUM_CMP, KEY_ENUM, KEY_ENUM, false},
 	{F_NUMERIC_CMP, KEY_NUMERIC, KEY_NUMERIC, false},
 	{F_BTINT2CMP, KEY_INT2, KEY_INT2, false},
 	{F_BTINT48CMP, KEY_INT4, KEY_INT8, false},
@@ -66,6 +68,29 @@ find_key_type(Oid support_function)
 	return NULL;
 }
 
+/*
+ * An extension's function has no fixed OID, so we go by name. Its order then shapes only the key
+ * cache's suggestions: every comparison is still the function's.
+ */
+static void
+recognise_citext(KeyComparator *comparator)
+{
+	Oid function = comparator->function->fn_oid;
+	char *name = function < FirstNormalObjectId ? NULL : get_func_name(function);
+
+	if (name == NULL)
+		return;
+	if (strcmp(name, "citext_pattern_cmp") == 0)
+		comparator->image_collation = C_COLLATION_OID;
+	if ((strcmp(name, "citext_cmp") == 0 || strcmp(name, "citext_pattern_cmp") == 0) &&
+		get_typlen(comparator->argument_type) == -1)
+	{
+		comparator->column_kind = comparator->argument_kind = KEY_BYTES;
+		comparator->collated = true;
+	}
+	pfree(name);
+}
+
 void
 stride_comparator_init(KeyComparator *comparator, FmgrInfo *function, Oid collation,
 					   Oid argument_type)
@@ -75,6 +100,7 @@ stride_comparator_init(KeyComparator *comparator, FmgrInfo *function, Oid collat
 	*comparator = (KeyComparator){.column_kind = KEY_OPAQUE,
 								  .argument_kind = KEY_OPAQUE,
 								  .collation = collation,
+								  .image_collation = collation,
 								  .argument_type = argument_type,
 								  .function = function};
 
@@ -84,8 +110,13 @@ stride_comparator_init(KeyComparator *comparator, FmgrInfo *function, Oid collat
 	{
 		/* Any error or warning about the collation is the support function's to raise. */
 		comparator->fault = stride_collation_fault(collation);
-		if (type == NULL || !OidIsValid(collation) || comparator->fault != COLLATION_SOUND)
+		if (!OidIsValid(collation) || comparator->fault != COLLATION_SOUND)
 			return;
+		if (type == NULL)
+		{
+			recognise_citext(comparator);
+			return;
+		}
 
 		comparator->collated = !collation_is_bytewise(collation);
 		comparator->deterministic = comparator->collated && collation_is_deterministic(collation);

@@ -20,6 +20,7 @@
 
 #define FOR_EACH_KEY_KIND(X)                                                                       \
 	FOR_EACH_ORDINAL_KIND(X)                                                                       \
+	X(KEY_ENUM)                                                                                    \
 	X(KEY_UUID) X(KEY_BYTES) X(KEY_PADDED_BYTES) X(KEY_NAME) X(KEY_NUMERIC) X(KEY_OPAQUE)
 
 #define KEY_KIND_ENUMERATOR(kind) kind,
@@ -42,6 +43,7 @@ typedef struct KeyComparator
 	bool fixed_order;	/* nothing can change it under an index */
 	CollationFault fault;
 	Oid collation;
+	Oid image_collation; /* whose weights stand for collated strings in the key cache */
 	Oid argument_type;
 	FmgrInfo *function;
 } KeyComparator;

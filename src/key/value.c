@@ -7,7 +7,7 @@
 #include "key/value.h"
 
 /* Completes a value of a non-ordinal kind from its comparator and datum. */
-void
+pg_noinline void
 stride_value_decode(KeyValue *value)
 {
 	const KeyComparator *comparator = value->comparator;
@@ -21,6 +21,8 @@ stride_value_decode(KeyValue *value)
 		return;
 
 	value->kind = comparator->column_kind;
+	if (kind == KEY_ENUM)
+		return;
 	bytes = significant_bytes(kind, DatumGetPointer(value->datum));
 	if (kind == KEY_NUMERIC)
 		stride_numeric_view(&value->numeric, bytes.data, bytes.length);
@@ -67,7 +69,7 @@ stride_compare_by_function(const KeyColumn *column, const char *attribute, const
 						  fetch_att(attribute, column->by_value, column->length), value->datum));
 }
 
-int
+pg_noinline int
 stride_compare_attribute(const KeyColumn *column, const char *attribute, const KeyValue *value)
 {
 #define COMPARE_CASE(kind)                                                                         \

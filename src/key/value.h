@@ -201,6 +201,17 @@ compare_attribute_as(KeyKind kind, const KeyColumn *column, const char *attribut
 
 	if (kind == KEY_OPAQUE || (kind_is_varlena(kind) && unlikely(!varlena_is_plain(attribute))))
 		order = stride_compare_by_function(column, attribute, value);
+	else if (kind == KEY_ENUM)
+	{
+		Oid stored = *(const Oid *) attribute;
+		Oid wanted = DatumGetObjectId(value->datum);
+
+		/* A label gets an even OID only if that sorts it rightly among the other even ones. */
+		if (stored == wanted || (stored | wanted) % 2 == 0)
+			order = (stored > wanted) - (stored < wanted);
+		else
+			order = stride_compare_by_function(column, attribute, value);
+	}
 	else if (kind == KEY_UUID)
 	{
 		uint64 stored, wanted;
@@ -237,10 +248,12 @@ compare_attribute(const KeyColumn *column, const char *attribute, const KeyValue
 	return stride_compare_attribute(column, attribute, value);
 }
 
-/* Cheaper than a comparison for collated strings. */
+/* Cheaper than a comparison for enums and collated strings. */
 static inline bool
 attribute_equals(const KeyColumn *column, const char *attribute, const KeyValue *value)
 {
+	if (attribute != NULL && value->kind == KEY_ENUM)
+		return *(const Oid *) attribute == DatumGetObjectId(value->datum);
 	if (attribute != NULL && !value->isnull && value->comparator->deterministic)
 	{
 		KeyKind kind = value->comparator->column_kind;

@@ -12,6 +12,7 @@
 
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
+#include "utils/formatting.h"
 #include "utils/memutils.h"
 
 #include "compat/collation.h"
@@ -63,6 +64,17 @@ weight_table(Oid collation)
 	return table;
 }
 
+/* Under a bytewise collation only citext needs weights. Under others, primary ones ignore case. */
+static size_t
+lower_case_key(const char *string, char *output, size_t capacity)
+{
+	char *lower = str_tolower(string, strlen(string), DEFAULT_COLLATION_OID);
+	size_t length = strlcpy(output, lower, capacity);
+
+	pfree(lower);
+	return length;
+}
+
 static pg_noinline void
 learn_weight(Weight *weight, Oid collation, const char *character, int length)
 {
@@ -72,7 +84,9 @@ learn_weight(Weight *weight, Oid collation, const char *character, int length)
 
 	memcpy(string, character, length);
 	if (pg_verifymbstr(string, length, true))
-		key_length = collation_sort_key(collation, string, key, sizeof(key));
+		key_length = collation_is_bytewise(collation)
+						 ? lower_case_key(string, key, sizeof(key))
+						 : collation_sort_key(collation, string, key, sizeof(key));
 	if (key_length >= sizeof(key))
 		key_length = 0;
 
