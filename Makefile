@@ -18,10 +18,13 @@ ISOLATION = $(sort $(basename $(notdir $(wildcard $(srcdir)/test/specs/*.spec)))
 ISOLATION_OPTS = $(REGRESS_OPTS)
 
 PG_CPPFLAGS = -I$(srcdir)/src
-# Hidden symbols let calls between our own files bypass the PLT; 16 and later do this themselves.
-PG_CFLAGS = -fvisibility=hidden -MMD -MP
+# No call goes through the PLT: neither between our own files nor into the server.
+PG_CFLAGS = -fvisibility=hidden -fno-plt -MMD -MP
 # Only on 15 do we call ICU. Its symbols are versioned, so a rebuilt server may not bring ours.
 SHLIB_LINK = $(if $(filter 15,$(MAJORVERSION)),$(ICU_LIBS))
+# Inlining across files lays a short scan out in one piece; see SHORT_SCAN_PATH. With other
+# compilers that takes a special linker.
+LINK_TIME_OPTIMIZATION ?= $(if $(findstring gcc,$(CC)),-flto=auto)
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # Each of these adds its targets to HARNESS_TARGETS, which work with no PostgreSQL installed.
@@ -35,6 +38,7 @@ ifeq ($(wildcard $(PGXS)),)
 $(error PGXS was not found: install PostgreSQL's server headers, or set PG_CONFIG)
 endif
 include $(PGXS)
+override CFLAGS += $(LINK_TIME_OPTIMIZATION)
 -include $(OBJS:.o=.d)
 
 # A build outside the source tree starts with no directories.

@@ -190,19 +190,11 @@ set_point(Bounds *bounds, const ScanKeyData *keys, int nkeys)
 	return nkeys > 0 && builder.fallback == FALLBACK_NONE;
 }
 
-Fallback
-stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, int group_columns)
+static pg_noinline Fallback
+set_columns(Bounds *bounds, const ScanKeyData *keys, int nkeys, int group_columns)
 {
 	Builder builder = {bounds, 0, FALLBACK_NONE};
 	int keys_on_column[INDEX_MAX_KEYS];
-
-	if (bounds->rescan_context != NULL)
-		MemoryContextReset(bounds->rescan_context);
-	bounds->empty = bounds->skips = bounds->costly_range = false;
-	bounds->rows = NULL;
-	bounds->point = group_columns == 0 && set_point(bounds, keys, nkeys);
-	if (bounds->point)
-		return FALLBACK_NONE;
 
 	bounds->ntested = 0;
 	memset(bounds->columns, 0, bounds->layout->ncolumns * sizeof(ColumnBounds));
@@ -228,4 +220,15 @@ stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, int group_
 		stride_bounds_extend(bounds, &bounds->ends[SIDE_HIGH], 0, SIDE_HIGH);
 	}
 	return builder.fallback;
+}
+
+Fallback
+stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, int group_columns)
+{
+	if (unlikely(bounds->rescan_context != NULL))
+		MemoryContextReset(bounds->rescan_context);
+	bounds->empty = bounds->skips = bounds->costly_range = false;
+	bounds->rows = NULL;
+	bounds->point = group_columns == 0 && set_point(bounds, keys, nkeys);
+	return bounds->point ? FALLBACK_NONE : set_columns(bounds, keys, nkeys, group_columns);
 }

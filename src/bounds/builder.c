@@ -41,7 +41,7 @@ collation_matches(const KeyColumn *column, const ScanKeyData *key)
 		   key->sk_collation == column->comparator.collation;
 }
 
-const KeyComparator *
+pg_noinline const KeyComparator *
 stride_builder_comparator(Builder *builder, const ScanKeyData *key)
 {
 	const KeyComparator *own = &builder_column(builder)->comparator;

@@ -336,12 +336,11 @@ stride_filter_unsought(Bounds *bounds, Page page, Selection *selection, bool def
 	KnownPrefix equal = {NULL};
 	KnownPrefix in_range = {NULL};
 
+	Assert(!bounds->point);
 	if (bounds->nequal > 0)
 		KEEP_SELECTED(
 			selection, page,
 			tuple_has_prefix(layout, &bounds->ends[SIDE_LOW], bounds->nequal, tuple, &equal));
-	if (bounds->point)
-		return;
 
 	stride_filter_columns(bounds, bounds->nsought, bounds->ntested, page, selection, 0);
 	for (const RowTest *row = bounds->rows; row != NULL; row = row->next)

@@ -121,7 +121,7 @@ find_known(Oid collation)
 	return known_collations = known;
 }
 
-CollationFault
+pg_noinline CollationFault
 stride_collation_fault(Oid collation)
 {
 	KnownCollation *known;

@@ -31,7 +31,7 @@ word_at(IndexTuple tuple, uint32 offset)
 }
 
 /* Reads whole words, for which a page's special space and a batch's slack leave room. */
-static inline bool
+static pg_attribute_always_inline bool
 repeats_prefix(const KnownPrefix *known, IndexTuple tuple)
 {
 	uint32 offset = sizeof(IndexTupleData);
@@ -50,26 +50,18 @@ repeats_prefix(const KnownPrefix *known, IndexTuple tuple)
 		   0;
 }
 
-/* Whether a tuple's first "ncolumns" attributes, one at least, equal the key's. */
-static inline bool
+/* A tuple's first "ncolumns" attributes, one at least, if they equal the key's. */
+extern KnownPrefix stride_match_prefix(const KeyLayout *layout, const SearchKey *key, int ncolumns,
+									   IndexTuple tuple);
+
+static pg_attribute_always_inline bool
 tuple_has_prefix(const KeyLayout *layout, const SearchKey *key, int ncolumns, IndexTuple tuple,
 				 KnownPrefix *known)
 {
-	AttributeCursor cursor;
-
-	Assert(ncolumns > 0);
-	if (repeats_prefix(known, tuple))
+	if (likely(repeats_prefix(known, tuple)))
 		return true;
-
-	cursor = attribute_cursor(tuple);
-	for (int i = 0; i < ncolumns; i++)
-	{
-		if (!attribute_equals(&layout->columns[i], next_attribute(&cursor, layout),
-							  &key->values[i]))
-			return false;
-	}
-	*known = known_prefix(&cursor);
-	return true;
+	*known = stride_match_prefix(layout, key, ncolumns, tuple);
+	return known->tuple != NULL;
 }
 
 #endif

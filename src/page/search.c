@@ -218,25 +218,16 @@ search_interpolation(KeyKind kind, Bracket *bracket)
 static pg_attribute_always_inline PagePosition
 search_as(KeyKind kind, Bracket bracket, int guess)
 {
-	if (guess == NO_GUESS)
+	if (guess == NO_GUESS && likely(stride_page_search == PAGE_SEARCH_AUTO))
+		guess = interpolate(kind, &bracket);
+	else if (unlikely(guess == NO_GUESS))
 	{
-		switch ((PageSearchStrategy) stride_page_search)
-		{
-			case PAGE_SEARCH_AUTO:
-				guess = interpolate(kind, &bracket);
-				break;
-			case PAGE_SEARCH_BINARY:
-				break;
-			case PAGE_SEARCH_FIBONACCI:
-				search_fibonacci(kind, &bracket);
-				break;
-			case PAGE_SEARCH_INTERPOLATION:
-				search_interpolation(kind, &bracket);
-				break;
-			case PAGE_SEARCH_EXPONENTIAL:
-				guess = bracket.low;
-				break;
-		}
+		if (stride_page_search == PAGE_SEARCH_FIBONACCI)
+			search_fibonacci(kind, &bracket);
+		else if (stride_page_search == PAGE_SEARCH_INTERPOLATION)
+			search_interpolation(kind, &bracket);
+		else if (stride_page_search == PAGE_SEARCH_EXPONENTIAL)
+			guess = bracket.low;
 	}
 	if (guess != NO_GUESS)
 		gallop(kind, &bracket, guess);
@@ -263,7 +254,7 @@ search(Bracket bracket, int guess)
 	pg_unreachable();
 }
 
-PagePosition
+pg_noinline pg_attribute_hot PagePosition
 stride_search_leaf(const KeyLayout *layout, const SearchKey *key, Page page, int low, int high,
 				   int guess)
 {
@@ -271,7 +262,7 @@ stride_search_leaf(const KeyLayout *layout, const SearchKey *key, Page page, int
 				  guess);
 }
 
-int
+pg_noinline int
 stride_search_inner(const KeyLayout *layout, const SearchKey *key, Page page,
 					ScanDirection direction, int guess)
 {

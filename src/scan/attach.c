@@ -20,6 +20,9 @@
 #include "scan/state.h"
 #include "settings.h"
 
+/* glibc then keeps twice this: as much as a statement of a few milliseconds uses. */
+#define LARGE_BLOCK_SIZE ((Size) 1024 * 1024)
+
 static IndexAmRoutine stock_routine;
 static IndexAmRoutine stride_routine;
 
@@ -115,28 +118,70 @@ node_index(PlanState *node, IndexScanDesc *descriptor)
 	}
 }
 
-static bool
-attach_node(PlanState *node, void *context)
+/*
+ * glibc gives the top of its heap back to the kernel whenever 128 kB are free there, until the
+ * process has freed one larger block. A short join frees about that much. Stock's large scan states
+ * tend to leave something lasting above it and ours do not, so each statement would fault the same
+ * pages in again. This frees such a block now, as the first large sort would.
+ */
+static void
+raise_trim_threshold(void)
+{
+	static bool raised = false;
+
+	if (!raised)
+		pfree(palloc(LARGE_BLOCK_SIZE));
+	raised = true;
+}
+
+static inline void
+attach_node(PlanState *node)
 {
 	IndexScanDesc descriptor;
 	Relation index = node_index(node, &descriptor);
 
-	if (index != NULL && reason_not_to_attach(index) == FALLBACK_NONE)
+	if (index == NULL)
+		return;
+	if (unlikely(index->rd_indam != &stride_routine))
 	{
+		if (reason_not_to_attach(index) != FALLBACK_NONE)
+			return;
 		index->rd_indam = &stride_routine;
-
-		/* A bitmap scan begins during initialisation, but has read nothing yet. */
-		if (descriptor != NULL && IsA(node, BitmapIndexScanState) && scan_of(descriptor) == NULL)
-			stride_scan_adopt(descriptor);
+		raise_trim_threshold();
 	}
-	return planstate_tree_walker(node, attach_node, context);
+
+	/* A bitmap scan begins during initialisation, but has read nothing yet. */
+	if (descriptor != NULL && IsA(node, BitmapIndexScanState) && scan_of(descriptor) == NULL)
+		stride_scan_adopt(descriptor);
+}
+
+/* Whether the outer plan, if any, is all that lies below a node. */
+static inline bool
+has_only_outer_plan(const PlanState *node)
+{
+	return node->initPlan == NIL && node->subPlan == NIL &&
+		   (IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState) || IsA(node, LimitState) ||
+			IsA(node, LockRowsState) || IsA(node, ModifyTableState) || IsA(node, ResultState));
+}
+
+/* The shortest statements are such chains, and would notice the cost of the general walk. */
+static bool
+attach_tree(PlanState *node, void *context)
+{
+	for (; node != NULL; node = outerPlanState(node))
+	{
+		attach_node(node);
+		if (!has_only_outer_plan(node))
+			return planstate_tree_walker(node, attach_tree, context);
+	}
+	return false;
 }
 
 void
 stride_attach_plan(PlanState *plan)
 {
-	if (stride_enabled && plan != NULL)
-		attach_node(plan, NULL);
+	if (stride_enabled)
+		attach_tree(plan, NULL);
 }
 
 bool

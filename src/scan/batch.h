@@ -9,8 +9,8 @@
 #include "page/page.h"
 #include "bounds/bounds.h"
 
-/* Most batches are a probe's few matches, and need no allocation. */
-#define SMALL_BATCH_ITEMS 8
+/* Most batches are a probe's few matches or one parent's children, and need no allocation. */
+#define SMALL_BATCH_ITEMS 64
 #define SMALL_BATCH_BYTES 256
 
 typedef struct BatchItem

@@ -14,6 +14,13 @@
 #include "scan/state.h"
 #include "settings.h"
 
+/*
+ * Between two scans, a short statement drives our code out of the CPU's caches and predictors, so
+ * a scan costs what it has to fetch of it. This lays the usual path out in one piece. Whatever is
+ * large or rare beneath it must be pg_noinline.
+ */
+#define SHORT_SCAN_PATH __attribute__((hot, flatten))
+
 /* One allocation holds the scan and everything whose size depends on the index or the keys. */
 typedef struct ScanMemory
 {
@@ -53,7 +60,7 @@ stride_scan_adopt(IndexScanDesc descriptor)
 }
 
 /* Stock's state is large, so a scan gets it only if it has to fall back. */
-static IndexScanDesc
+static SHORT_SCAN_PATH IndexScanDesc
 begin_scan(Relation index, int nkeys, int norderbys)
 {
 	IndexScanDesc descriptor;
@@ -67,7 +74,7 @@ begin_scan(Relation index, int nkeys, int norderbys)
 	return descriptor;
 }
 
-static void
+static pg_noinline void
 start_stock_engine(StrideScan *scan)
 {
 	IndexScanDesc descriptor = scan->descriptor;
@@ -85,7 +92,7 @@ start_stock_engine(StrideScan *scan)
 	scan->engine = ENGINE_STOCK;
 }
 
-static pg_noinline Fallback
+static pg_noinline SHORT_SCAN_PATH Fallback
 open_scan(StrideScan *scan)
 {
 	IndexScanDesc descriptor = scan->descriptor;
@@ -171,7 +178,7 @@ forget_mark(StrideScan *scan)
 		batch_release(scan->marked_batch, scan->descriptor->indexRelation);
 }
 
-static void
+static SHORT_SCAN_PATH void
 rescan(IndexScanDesc descriptor, ScanKey keys, int nkeys, ScanKey orderbys, int norderbys)
 {
 	StrideScan *scan = scan_of(descriptor);
@@ -246,7 +253,7 @@ next_item(const Batch *batch, ScanDirection direction)
 }
 
 /* Returns the first item from this one on, which may lie outside the batch, that is a match. */
-static pg_noinline bool
+static pg_noinline SHORT_SCAN_PATH bool
 return_next_match(IndexScanDesc descriptor, int item, ScanDirection direction)
 {
 	StrideScan *scan = scan_of(descriptor);
@@ -270,7 +277,7 @@ return_next_match(IndexScanDesc descriptor, int item, ScanDirection direction)
 	}
 }
 
-static bool
+static SHORT_SCAN_PATH bool
 get_tuple(IndexScanDesc descriptor, ScanDirection direction)
 {
 	StrideScan *scan = scan_of(descriptor);
@@ -355,7 +362,7 @@ stride_scan_counters(const StrideScan *scan)
 	return counters;
 }
 
-static void
+static SHORT_SCAN_PATH void
 end_scan(IndexScanDesc descriptor)
 {
 	StrideScan *scan = scan_of(descriptor);

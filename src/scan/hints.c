@@ -64,7 +64,7 @@ mark_dead_tuples(const Batch *batch, Buffer buffer)
 	}
 }
 
-void
+pg_noinline void
 stride_batch_write_hints(Batch *batch, Relation index)
 {
 	Buffer buffer = batch->leaf.buffer;

@@ -19,25 +19,16 @@
 
 /* Where, from the scan's position, the span between its ends stops on this page. */
 static inline int
-find_limit(Reader *reader, Page page, PagePosition position, Move move, ScanDirection direction)
+find_limit(Reader *reader, Page page, int from, Move move, ScanDirection direction)
 {
 	const SearchKey *end = &reader->bounds->ends[far_side(direction)];
 	int exit = page_exit(page, direction);
-	int from = position.offset;
 	int guess = exit;
 
 	if (from == exit)
 		return exit;
 
-	if (move == MOVE_START && reader->bounds->point)
-	{
-		/* The search for the start has already compared the first tuple. */
-		if (!(ScanDirectionIsForward(direction) ? position.tie_after : position.tie_before))
-			return from;
-		from += direction;
-		guess = from;
-	}
-	else if (move == MOVE_START && end->ncolumns > 0 && !end->values[end->ncolumns - 1].isnull)
+	if (move == MOVE_START && end->ncolumns > 0 && !end->values[end->ncolumns - 1].isnull)
 		guess = NO_GUESS;
 	return search_ahead(reader->bounds->layout, end, page, from, exit, guess).offset;
 }
@@ -73,12 +64,56 @@ choose_move_to_target(Reader *reader, Page page, ScanDirection direction)
 	return reader->short_jumps ? MOVE_STEP_TO_TARGET : MOVE_JUMP;
 }
 
-static inline PageOutcome
-select_matches(Reader *reader, Page page, int position, int limit, Move move,
-			   ScanDirection direction, Selection *selection)
+/* Selects the matches of plain equalities, and returns whether more may lie beyond the page. */
+static inline bool
+select_equal(Reader *reader, Page page, PagePosition position, ScanDirection direction,
+			 Selection *selection)
+{
+	const Bounds *bounds = reader->bounds;
+	int exit = page_exit(page, direction);
+	int next = position.offset;
+	KnownPrefix known = {NULL};
+	int count = 0;
+
+	/* A search infers a tie from the tuple's neighbours only where the key has several columns. */
+	if (bounds->nequal == 1 &&
+		(ScanDirectionIsForward(direction) ? position.tie_after : position.tie_before))
+	{
+		selection->offsets[count++] = (OffsetNumber) offset_ahead(next, direction);
+		next += direction;
+	}
+
+	for (; next != exit; next += direction)
+	{
+		int offset = offset_ahead(next, direction);
+
+		if (ItemIdIsDead(PageGetItemId(page, offset)) && reader->descriptor->ignore_killed_tuples)
+			continue;
+		if (!tuple_has_prefix(bounds->layout, &bounds->ends[SIDE_LOW], bounds->nequal,
+							  page_tuple(page, offset), &known))
+			break;
+		selection->offsets[count++] = (OffsetNumber) offset;
+	}
+	selection->count = count;
+	return span_continues(reader, page, next, direction);
+}
+
+/* The same for any other conditions. It also plans the next move. */
+static pg_noinline bool
+select_matches(Reader *reader, Page page, int position, Move move, ScanDirection direction,
+			   Selection *selection)
 {
 	Bounds *bounds = reader->bounds;
+	int limit = find_limit(reader, page, position, move, direction);
 	PageOutcome outcome = OUTCOME_CONTINUE;
+
+	if (reader->skipper.watch.ncolumns > 0)
+	{
+		/* The first sample comes before the first skip. */
+		stride_sample_order(&reader->skipper.watch, page,
+							reader->has_sampled ? 1 : PAIRS_IN_SAMPLE);
+		reader->has_sampled = true;
+	}
 
 	selection->count = 0;
 	if (bounds->nsought <= bounds->nproven)
@@ -93,7 +128,12 @@ select_matches(Reader *reader, Page page, int position, int limit, Move move,
 	}
 
 	stride_filter_unsought(bounds, page, selection, reader->defers_range);
-	return outcome;
+
+	if (outcome == OUTCOME_END || !span_continues(reader, page, limit, direction))
+		return false;
+	if (outcome == OUTCOME_TARGET)
+		reader->next_move = choose_move_to_target(reader, page, direction);
+	return true;
 }
 
 /* Fills the batch from a locked leaf, and unlocks it. */
@@ -104,10 +144,8 @@ read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move, ScanD
 	Relation index = descriptor->indexRelation;
 	Page page = BufferGetPage(buffer);
 	BatchLeaf *leaf = &reader->batch.leaf;
-	int limit = find_limit(reader, page, position, move, direction);
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	Selection selection;
-	PageOutcome outcome;
 
 	/* Even a leaf without a match covers keys that a later insert could make one. */
 	if (!reader->is_scout)
@@ -115,15 +153,12 @@ read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move, ScanD
 
 	if (unlikely(reader->tracks_visits))
 		stride_visit(&reader->visited, block, reader->bounds->scan_context);
-	if (unlikely(reader->skipper.watch.ncolumns > 0))
-	{
-		/* The first sample comes before the first skip. */
-		stride_sample_order(&reader->skipper.watch, page,
-							reader->has_sampled ? 1 : PAIRS_IN_SAMPLE);
-		reader->has_sampled = true;
-	}
 
-	outcome = select_matches(reader, page, position.offset, limit, move, direction, &selection);
+	reader->next_move = MOVE_STEP;
+	leaf->more[far_side(direction)] =
+		reader->bounds->point
+			? select_equal(reader, page, position, direction, &selection)
+			: select_matches(reader, page, position.offset, move, direction, &selection);
 	stride_batch_fill(&reader->batch, reader->bounds->layout, page, &selection,
 					  descriptor->ignore_killed_tuples,
 					  !reader->is_scout && (descriptor->xs_want_itup || reader->group_columns > 0 ||
@@ -135,12 +170,6 @@ read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move, ScanD
 	leaf->links[SIDE_LOW] = BTPageGetOpaque(page)->btpo_prev;
 	leaf->links[SIDE_HIGH] = BTPageGetOpaque(page)->btpo_next;
 	leaf->more[near_side(direction)] = move != MOVE_START;
-	leaf->more[far_side(direction)] =
-		outcome != OUTCOME_END && span_continues(reader, page, limit, direction);
-
-	reader->next_move = MOVE_STEP;
-	if (outcome == OUTCOME_TARGET && leaf->more[far_side(direction)])
-		reader->next_move = choose_move_to_target(reader, page, direction);
 
 	if (reader->keeps_pins && reader->batch.count > 0)
 	{
@@ -254,7 +283,7 @@ climb_to_target(Reader *reader, BlockNumber from, ScanDirection direction, Landi
 }
 
 /* Returns false if the reader has to step instead. */
-static inline bool
+static pg_noinline bool
 jump(Reader *reader, const BatchLeaf *from, ScanDirection direction, Landing *landing)
 {
 	BlockNumber block;
@@ -288,7 +317,7 @@ jump(Reader *reader, const BatchLeaf *from, ScanDirection direction, Landing *la
 	return true;
 }
 
-static inline bool
+static pg_noinline bool
 step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, Landing *landing)
 {
 	Page page;
@@ -347,7 +376,7 @@ prefetch_sibling(Reader *reader, Buffer own_buffer, ScanDirection direction)
 }
 
 /* A forward scan of neighbouring blocks is best left to the kernel's own read-ahead. */
-static inline void
+static pg_noinline void
 read_ahead(Reader *reader, BlockNumber from, Buffer buffer, ScanDirection direction, bool was_read)
 {
 	const BatchLeaf *leaf = &reader->batch.leaf;

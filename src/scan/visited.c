@@ -44,7 +44,7 @@ stride_was_visited(const VisitedLeaves *visited, BlockNumber leaf)
 	return word != NULL && (word->bits & bit_of(leaf)) != 0;
 }
 
-void
+pg_noinline void
 stride_visit(VisitedLeaves *visited, BlockNumber leaf, MemoryContext context)
 {
 	BlockWord *word;

@@ -203,7 +203,7 @@ find_slot(uint64 key)
 	return NULL;
 }
 
-static CounterSlot *
+static pg_noinline CounterSlot *
 claim_slot(uint64 key)
 {
 	CounterSlot *window = window_of(key);
@@ -229,24 +229,11 @@ is_empty(Tally *tally)
 		   pg_atomic_read_u64(&tally->counts[COUNTER_FALLBACK_SCANS]) == 0;
 }
 
-static Tally *
-claim_tally(uint64 key)
+static pg_noinline Tally *
+reuse_tally(Tally *bucket, uint64 key)
 {
-	int backend = (int) (MyProc - ProcGlobal->allProcs);
-	Tally *bucket;
-	Tally *victim;
+	Tally *victim = &bucket[pg_prng_uint32(&pg_global_prng_state) % TALLY_WAYS];
 
-	if (backend >= nbackends)
-		return &claim_slot(key)->tally;
-
-	bucket = bucket_of(key, backend);
-	for (int way = 0; way < TALLY_WAYS; way++)
-	{
-		if (has_key(&bucket[way], key))
-			return &bucket[way];
-	}
-
-	victim = &bucket[pg_prng_uint32(&pg_global_prng_state) % TALLY_WAYS];
 	for (int way = 0; way < TALLY_WAYS; way++)
 	{
 		if (is_empty(&bucket[way]))
@@ -256,6 +243,24 @@ claim_tally(uint64 key)
 		drain(victim, &claim_slot(pg_atomic_read_u64(&victim->key))->tally);
 	pg_atomic_write_u64(&victim->key, key);
 	return victim;
+}
+
+static inline Tally *
+claim_tally(uint64 key)
+{
+	int backend = (int) (MyProc - ProcGlobal->allProcs);
+	Tally *bucket;
+
+	if (unlikely(backend >= nbackends))
+		return &claim_slot(key)->tally;
+
+	bucket = bucket_of(key, backend);
+	for (int way = 0; way < TALLY_WAYS; way++)
+	{
+		if (likely(has_key(&bucket[way], key)))
+			return &bucket[way];
+	}
+	return reuse_tally(bucket, key);
 }
 
 static inline void
@@ -277,9 +282,9 @@ stride_counters_add(Oid index, const ScanCounters *counters)
 		if (counters->counts[counter] != 0)
 			pg_atomic_fetch_add_u64(&tally->counts[counter], (int64) counters->counts[counter]);
 	}
-	if (counters->last_fallback != FALLBACK_NONE)
+	if (unlikely(counters->last_fallback != FALLBACK_NONE))
 		write_if_changed(&claim_slot(key)->last_fallback, counters->last_fallback);
-	if (OidIsValid(counters->disordered_file))
+	if (unlikely(OidIsValid(counters->disordered_file)))
 		write_if_changed(&claim_slot(key)->disordered_file, counters->disordered_file);
 }
 

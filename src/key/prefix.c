@@ -1,0 +1,22 @@
+/*
+ * prefix.c
+ *		Testing the leading columns of a tuple whose bytes are new.
+ */
+#include "postgres.h"
+
+#include "key/prefix.h"
+
+KnownPrefix
+stride_match_prefix(const KeyLayout *layout, const SearchKey *key, int ncolumns, IndexTuple tuple)
+{
+	AttributeCursor cursor = attribute_cursor(tuple);
+
+	Assert(ncolumns > 0);
+	for (int i = 0; i < ncolumns; i++)
+	{
+		if (!attribute_equals(&layout->columns[i], next_attribute(&cursor, layout),
+							  &key->values[i]))
+			return (KnownPrefix){NULL};
+	}
+	return known_prefix(&cursor);
+}
