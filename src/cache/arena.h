@@ -42,9 +42,6 @@ typedef uint32 CacheTime;
 /* Under 1% of descents. A prime, so that a regular workload does not always give the same pages. */
 #define DESCENTS_PER_SAMPLE 127
 
-/* Wear, out of 256, for a sampled wrong guess on a page that seems not to have changed. */
-#define WEAR_PER_SAMPLE 64
-
 typedef enum CacheObjectKind
 {
 	CACHE_FREE,

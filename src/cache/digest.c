@@ -32,6 +32,9 @@
 #define WEAR_PER_SLOT 2
 #define WEAR_STALE 8
 
+/* For each sample of wrong guesses on a page that seems not to have changed. */
+#define WEAR_UNCHANGED 64
+
 /* A leaf that wears out a digest sooner is busy enough to be in the CPU's cache, and needs none. */
 #define SHORTEST_USEFUL_LIFE 16
 
@@ -376,7 +379,7 @@ stride_digest_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
 	{
 		if (ntuples == entry->ntuples && (error <= LINE_TOLERANCE || !descent_is_sampled()))
 			return;
-		if (!entry_wear(entry, ntuples == entry->ntuples ? WEAR_PER_SAMPLE
+		if (!entry_wear(entry, ntuples == entry->ntuples ? WEAR_UNCHANGED
 														 : Min(error * WEAR_PER_SLOT, WEAR_STALE)))
 			return;
 	}

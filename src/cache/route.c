@@ -18,8 +18,9 @@
 
 #define VISITS_TO_BUILD 4
 
-/* Wear, out of 256, for a descent that finds the page changed. */
+/* Wear, out of 256, for a descent that finds the page changed, or only the route's choice wrong. */
 #define WEAR_STALE 16
+#define WEAR_MISLED 1
 
 /* How far splits and deletions may have moved a downlink before we stop looking for its entry. */
 #define DRIFT_LIMIT 8
@@ -265,6 +266,8 @@ build_route(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page pa
 	RouteHeader *copy;
 	Size size;
 
+	/* Until the images are made, take the tails to be as long as the keys on the page. */
+	route.header.tails_length -= route.header.nchildren * sizeof(IndexTupleData);
 	if (!stride_arena_has_room(lay_out(&route, NULL), claim, old_object) ||
 		!stride_page_is_sound(page))
 		return;
@@ -309,7 +312,7 @@ find_child(const Route *route, int slot, BlockNumber block)
 
 PageEntry *
 stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page page,
-				   int offset, bool misled)
+				   int offset, const KeyImage *misled, ScanDirection direction)
 {
 	int slot = offset - page_start(page);
 	BlockNumber child = downlink_at(page, offset);
@@ -329,7 +332,8 @@ stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, 
 			 route.entries[slot].block != child)
 		due = entry_wear(entry, WEAR_STALE);
 	else
-		due = misled && descent_is_sampled() && entry_wear(entry, WEAR_PER_SAMPLE);
+		due = misled != NULL && choose_child(&route, misled, direction) != slot &&
+			  entry_wear(entry, WEAR_MISLED);
 
 	if (due)
 		build_route(entry, index_tag, layout, page);

@@ -23,10 +23,11 @@ extern PageEntry *stride_route_find(const PageEntry *root, uint32 index_tag, con
 
 /*
  * Tells the cache that a real descent has locked the entry's inner page and will follow the
- * downlink at "offset"; "misled" if the routes had suggested a wrong leaf. Builds or rebuilds the
- * page's route when that is due. Returns the child's entry, or NULL.
+ * downlink at "offset"; "misled" is the key's image if the suggested leaf failed the proof, else
+ * NULL. Builds or rebuilds the page's route when that is due. Returns the child's entry, or NULL.
  */
 extern PageEntry *stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
-									 Page page, int offset, bool misled);
+									 Page page, int offset, const KeyImage *misled,
+									 ScanDirection direction);
 
 #endif

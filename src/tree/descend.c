@@ -257,8 +257,9 @@ walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageEntry **
 			block == descent->routed.parent ? page_start(page) + descent->routed.slot : NO_GUESS);
 		*place = (LeafPlace){block, offset - page_start(page), page_end(page) - page_start(page)};
 		if (*entry != NULL)
-			*entry = stride_route_learn(*entry, descent->tree->cache_tag, layout, page, offset,
-										descent->misled);
+			*entry =
+				stride_route_learn(*entry, descent->tree->cache_tag, layout, page, offset,
+								   descent->misled ? &descent->image : NULL, descent->direction);
 
 		block = BTreeTupleGetDownLink(page_tuple(page, offset));
 		_bt_relbuf(layout->index, buffer);
