@@ -130,6 +130,7 @@ def test_sees_the_callers_uncommitted_rows_and_leaves_it_writable(db):
         ("SELECT empty('scratch')", "only a read-only query"),
         ("SELECT nextval('s')", "read-only transaction"),
         ("SELECT set_config('transaction_read_only', 'off', true), empty('t')", "read-write mode"),
+        ("SELECT set_config('transaction_read_only', NULL, true), nextval('s')", "read.only"),
         ("SELECT 1 / (k - 1) FROM t", "division by zero"),
         ("SELECT $1", "no parameter"),
     ],

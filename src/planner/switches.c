@@ -18,31 +18,115 @@
 #include "planner/switches.h"
 #include "settings.h"
 
-/* No system cache has a negative id. This item holds "epoch" as of a suspension, or else 0. */
+/* No system cache has a negative id. This item holds 1 while its plan may be resumed, else 0. */
 #define SUSPENSION_ITEM (-100)
 #define switch_item(which) (SUSPENSION_ITEM - 1 - (int) (which))
+
+/* An invalidation message. 0 stands for every relation, or for all of a cache. */
+typedef struct Change
+{
+	int cache; /* RELOID for a relation, which "value" then names; otherwise that is a hash */
+	uint32 value;
+} Change;
 
 uint64 stride_dependent_plans = 0;
 
 /* NULL until a plan has consulted a switch. */
 static dlist_head *saved_statements = NULL;
+static bool any_suspended = false;
 
-/*
- * Moves on at any invalidation that could concern a plan but not its statement. The plan cache
- * passes over a plan that is invalid already, so one that was suspended meanwhile must stay so.
- */
-static uint32 epoch = 1;
+static PlanInvalItem *
+find_item(List *items, int id)
+{
+	ListCell *cell;
+
+	foreach(cell, items)
+	{
+		if (lfirst_node(PlanInvalItem, cell)->cacheId == id)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* Calls "visit" for each generic plan that depends on a switch, with its suspension item. */
+static void
+visit_dependent_plans(void (*visit)(CachedPlan *, PlanInvalItem *, const Change *),
+					  const Change *change)
+{
+	dlist_iter each;
+
+	any_suspended = false;
+	dlist_foreach(each, saved_statements)
+	{
+		CachedPlanSource *source = dlist_container(CachedPlanSource, node, each.cur);
+		ListCell *cell;
+
+		Assert(source->magic == CACHEDPLANSOURCE_MAGIC);
+		if (!source->is_valid || source->gplan == NULL)
+			continue;
+
+		/* Rules can make several statements of one. */
+		foreach(cell, source->gplan->stmt_list)
+		{
+			PlanInvalItem *suspension =
+				find_item(lfirst_node(PlannedStmt, cell)->invalItems, SUSPENSION_ITEM);
+
+			if (suspension != NULL)
+			{
+				visit(source->gplan, suspension, change);
+				any_suspended |= suspension->hashValue != 0;
+				break;
+			}
+		}
+	}
+}
+
+static bool
+is_affected(const PlannedStmt *statement, const Change *change)
+{
+	ListCell *cell;
+
+	if (change->value == 0)
+		return true;
+	if (change->cache == RELOID)
+		return list_member_oid(statement->relationOids, change->value);
+	foreach(cell, statement->invalItems)
+	{
+		PlanInvalItem *item = lfirst_node(PlanInvalItem, cell);
+
+		if (item->cacheId == change->cache && item->hashValue == change->value)
+			return true;
+	}
+	return false;
+}
+
+/* The plan cache passes over a plan that is invalid already, so a suspended one is our job. */
+static void
+retire_if_affected(CachedPlan *plan, PlanInvalItem *suspension, const Change *change)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->stmt_list)
+	{
+		if (suspension->hashValue != 0 && is_affected(lfirst_node(PlannedStmt, cell), change))
+			suspension->hashValue = 0;
+	}
+}
 
 static void
 on_relation_change(Datum unused, Oid relation)
 {
-	epoch += 2;
+	if (any_suspended)
+		visit_dependent_plans(retire_if_affected, &(Change){RELOID, relation});
 }
 
+/* Plans list their functions and types, but not the roles that they depend on. */
 static void
 on_object_change(Datum unused, int cache, uint32 hash)
 {
-	epoch += 2;
+	if (any_suspended)
+		visit_dependent_plans(retire_if_affected,
+							  &(Change){cache, cache == PROCOID || cache == TYPEOID ? hash : 0});
 }
 
 static void
@@ -71,19 +155,6 @@ switch_value(PlanSwitch which)
 	if (which == SWITCH_LAZY_PARTITIONS)
 		return stride_enable_lazy_partitions ? stride_lazy_partition_threshold : 0;
 	return which == SWITCH_SKIP_SCAN ? stride_enable_skip_scan : stride_enable_distinct_scan;
-}
-
-static PlanInvalItem *
-find_item(List *items, int id)
-{
-	ListCell *cell;
-
-	foreach(cell, items)
-	{
-		if (lfirst_node(PlanInvalItem, cell)->cacheId == id)
-			return lfirst(cell);
-	}
-	return NULL;
 }
 
 /* Returns false if the plan has such an item already. */
@@ -138,49 +209,24 @@ fits_settings(const PlannedStmt *statement)
 }
 
 static void
-review_plan(CachedPlan *plan)
+suspend_or_resume(CachedPlan *plan, PlanInvalItem *suspension, const Change *unused)
 {
-	PlanInvalItem *suspension = NULL;
 	bool fits = true;
 	ListCell *cell;
 
-	/* Rules can make several statements of one. */
 	foreach(cell, plan->stmt_list)
-	{
-		PlannedStmt *statement = lfirst_node(PlannedStmt, cell);
+		fits = fits && fits_settings(lfirst_node(PlannedStmt, cell));
 
-		if (suspension == NULL)
-			suspension = find_item(statement->invalItems, SUSPENSION_ITEM);
-		fits = fits && (suspension == NULL || fits_settings(statement));
-	}
-
-	if (suspension == NULL)
-		return;
-	if (!fits && plan->is_valid)
+	if (fits ? suspension->hashValue != 0 : plan->is_valid)
 	{
-		plan->is_valid = false;
-		suspension->hashValue = epoch;
-	}
-	else if (fits && suspension->hashValue != 0)
-	{
-		plan->is_valid = suspension->hashValue == epoch;
-		suspension->hashValue = 0;
+		plan->is_valid = fits;
+		suspension->hashValue = !fits;
 	}
 }
 
 void
 stride_review_cached_plans(void)
 {
-	dlist_iter each;
-
-	if (saved_statements == NULL)
-		return;
-	dlist_foreach(each, saved_statements)
-	{
-		CachedPlanSource *statement = dlist_container(CachedPlanSource, node, each.cur);
-
-		Assert(statement->magic == CACHEDPLANSOURCE_MAGIC);
-		if (statement->is_valid && statement->gplan != NULL)
-			review_plan(statement->gplan);
-	}
+	if (saved_statements != NULL)
+		visit_dependent_plans(suspend_or_resume, NULL);
 }
