@@ -130,6 +130,19 @@ ADDRESSES = Values(
     "inet '128.0.0.0' + hashint4(g)", ["0.0.0.0/0", "10.0.0.0/8", "::/0", "::1"], st.ip_addresses()
 )
 
+LABELS = [f"label {n}" for n in range(0, 80, 2)]
+# So many in one gap that PostgreSQL has to renumber them all.
+ADDED_LABELS = [f"added {n}" for n in range(30)]
+ENUMS = Values("'label ' || g % 40 * 2", ADDED_LABELS, st.sampled_from(LABELS + ADDED_LABELS))
+
+DEFINITIONS = [
+    "CREATE EXTENSION citext",
+    "CREATE DOMAIN whole AS int8",
+    "CREATE DOMAIN email AS citext",
+    f"CREATE TYPE label AS ENUM ({', '.join(map(repr, LABELS))})",
+    *(f"ALTER TYPE label ADD VALUE '{added}' BEFORE 'label 40'" for added in ADDED_LABELS),
+]
+
 # Each is created if the server can; otherwise the types that use it are skipped.
 COLLATIONS = {
     "libc": "provider = libc, locale = 'en_US.UTF-8'",
@@ -168,6 +181,11 @@ TYPES = {
     "text-contractions": KeyType("text COLLATE icu_czech_numeric", TEXT, hits=0),
     "text-nondeterministic": KeyType("text COLLATE icu_insensitive", TEXT),
     "char-nondeterministic": KeyType("bpchar COLLATE icu_insensitive", TEXT),
+    "enum": KeyType("label", ENUMS),
+    "domain": KeyType("whole", integers(64)),
+    "citext": KeyType("citext", TEXT),
+    "citext-domain": KeyType("email", TEXT),
+    "citext-icu": KeyType("citext COLLATE icu", TEXT),
     "interval": KeyType("interval", INTERVALS, hits=None),
     "inet": KeyType("inet", ADDRESSES, hits=None),
 }

@@ -7,7 +7,10 @@ from races import PLAIN_INDEX_SCANS
 from helpers import rows, value
 
 STATISTICS_CAPACITY = 16384
-STATISTICS_KB = 1536
+# The table, and 8 kB of tallies for each backend.
+STATISTICS_KB = 1536 + 8 * 256
+# One backend's counts can still be in its tallies.
+TALLIES = 128
 INDEXES_PER_TABLE = 20
 # Three leaves under a root, so that each index has a route and digests to cache.
 ROWS = 100
@@ -76,7 +79,7 @@ def test_statistics_table_is_full(make_server):
             probe_every_index(db, table, 2)
 
         counted = "SELECT count(*) FROM pg_stat_stride WHERE scans > 0"
-        assert STATISTICS_CAPACITY / 2 < value(db, counted) <= STATISTICS_CAPACITY
+        assert STATISTICS_CAPACITY / 2 < value(db, counted) <= STATISTICS_CAPACITY + TALLIES
         scans = value(db, "SELECT scans FROM pg_stride_totals()")
         assert scans >= 2 * INDEXES_PER_TABLE * len(tables)
         assert not notices

@@ -4,7 +4,7 @@ import hypothesis
 import psycopg
 import pytest
 from hypothesis import strategies as st
-from key_types import COLLATIONS, TEXT, TYPES, incompressible
+from key_types import COLLATIONS, DEFINITIONS, TEXT, TYPES, incompressible
 from scanning import (
     INDEX_ONLY,
     PLAIN,
@@ -18,6 +18,13 @@ from helpers import assert_same_rows, counting, rows, settings, value
 
 FILLER_ROWS = 300
 OPERATORS = ("<", "<=", "=", ">=", ">")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def definitions(shared_server, module_database):
+    with shared_server.connect(module_database) as db:
+        for definition in DEFINITIONS:
+            db.execute(definition)
 
 
 @pytest.fixture
@@ -111,6 +118,49 @@ def test_type(db, key):
         assert_same_results(db, searches(), PLAIN)
 
     random_values_agree()
+
+
+def test_labels_are_added_under_a_warm_cache(connect):
+    db, other = connect(), connect()
+    db.execute("""
+        CREATE TYPE state AS ENUM ('new', 'open', 'done');
+        CREATE TABLE t AS SELECT s, id FROM unnest(enum_range(NULL::state)) s,
+            generate_series(1, 3000) id;
+        CREATE INDEX ON t (s, id)""")
+    force(db, PLAIN)
+    assert rows(db, "SELECT inlined_comparison, key_cache FROM pg_stride_indexes") == [(True, True)]
+    probes = "SELECT count((SELECT 1 FROM t WHERE s = o.s AND id = o.id)) = count(*) FROM t o"
+    queries = [
+        "SELECT s, id FROM t WHERE s > 'new' AND s <= 'open' AND id < 3 ORDER BY s, id",
+        "SELECT s FROM t WHERE id = 7 ORDER BY s DESC",
+    ]
+    for batch in range(3):
+        for n in range(batch * 15, batch * 15 + 15):
+            other.execute(f"ALTER TYPE state ADD VALUE 'step {n}' BEFORE 'open'")
+            other.execute(f"INSERT INTO t SELECT 'step {n}', generate_series(1, 200)")
+        assert_same_results(db, queries, PLAIN)
+        assert value(db, probes)
+        with counting(db) as grown:
+            assert value(db, probes)
+        assert grown["cache_hits"] > 0.9 * grown["scans"]
+
+
+def test_labels_in_their_first_order_need_no_catalog(connect):
+    """Stock does not wait for pg_enum here, and we would wait with a page locked."""
+    db, other = connect(), connect()
+    db.execute("""
+        CREATE TYPE state AS ENUM ('new', 'open', 'done');
+        CREATE TABLE t AS SELECT s, id FROM unnest(enum_range(NULL::state)) s,
+            generate_series(1, 3000) id;
+        CREATE INDEX ON t (s, id)""")
+    db = connect()
+    force(db, PLAIN)
+    with other.transaction(), counting(db) as grown:
+        other.execute("LOCK pg_enum")
+        db.execute("SET lock_timeout = '1s'")
+        probes = "SELECT count((SELECT 1 FROM t WHERE s = o.s AND id = o.id)) FROM t o"
+        assert value(db, probes) == 9000
+    assert grown["cache_hits"] > 8000
 
 
 CROSS_TYPES = [

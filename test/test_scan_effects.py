@@ -167,3 +167,18 @@ def test_index_searches(module_db, postgres, kind):
     while "Index Searches" not in node:
         (node,) = node["Plans"]
     assert node["Index Searches"] == grown["scans"] == 70
+
+
+@pytest.mark.parametrize(("key", "direction"), [(3, "DESC"), (1, "ASC")])
+def test_a_probe_stops_at_another_keys_dead_entries(db, key, direction):
+    db.execute("""
+        CREATE TABLE jobs AS SELECT state, generate_series(1, count) AS id
+            FROM (VALUES (1, 5), (2, 20000), (3, 5)) states(state, count);
+        CREATE INDEX ON jobs (state, id);
+        DELETE FROM jobs WHERE state = 2""")
+    force(db, PLAIN)
+    assert value(db, "SELECT count(*) FROM jobs WHERE state = 2") == 0
+    query = f"SELECT id FROM jobs WHERE state = {key} ORDER BY id {direction}"
+    with counting(db) as grown:
+        assert analyzed(db, query, "BUFFERS")["Shared Hit Blocks"] < 8
+    assert grown["scans"] == 1

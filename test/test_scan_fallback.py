@@ -37,6 +37,18 @@ def test_parallel_scan(db):
     assert assert_falls_back(db, query, "parallel scan") == [("2900",)]
 
 
+def test_on_conflict_reads_a_dirty_snapshot(db):
+    db.execute(f"{TABLE}; CREATE UNIQUE INDEX ON t (k)")
+    force(db, PLAIN)
+    assert_same_rows(db, "SELECT k FROM t WHERE k = 7")
+    with counting(db) as grown:
+        assert rows(db, "INSERT INTO t VALUES (7), (0) ON CONFLICT DO NOTHING RETURNING k") == [
+            (0,)
+        ]
+    assert (grown["scans"], grown["fallback_scans"]) == (0, 2)
+    assert last_fallback(db, "t_k_idx") == "non-MVCC snapshot"
+
+
 def test_exclusion_check_reads_a_dirty_snapshot(db):
     db.execute(f"{TABLE}; ALTER TABLE t ADD CONSTRAINT t_k_idx EXCLUDE (k WITH =)")
     force(db, PLAIN)
@@ -132,6 +144,28 @@ def test_hour_that_the_time_zone_skips(module_db, postgres, column, argument, or
 
         times = f"'{{2024-03-10 02:30, 2024-03-10 03:10}}'::{argument}[]"
         assert assert_falls_back(db, f"SELECT k FROM t WHERE k = ANY ({times})", ZONE_REASON)
+
+
+@pytest.mark.parametrize(
+    ("column", "condition"),
+    [
+        ("date", "k = timestamptz '2011-12-31 00:00+14' AND x <= 5"),
+        ("timestamptz", "k = ANY ('{2011-12-30, 2011-12-31}'::date[]) AND x <= 5"),
+    ],
+)
+def test_day_that_the_time_zone_skips(db, postgres, column, condition):
+    """Samoa had no 30 December 2011, so that date and the next are one instant."""
+    if column == "timestamptz" and postgres.has_assertions:
+        pytest.skip("stock's own assertions fail where two elements equal one entry")
+    db.execute(f"""
+        SET timezone = 'Pacific/Apia';
+        CREATE TABLE t AS SELECT (date '2011-12-28' + i)::{column} AS k, x
+            FROM generate_series(0, 5) i, generate_series(1, 10) x;
+        CREATE INDEX t_k_idx ON t (k, x)""")
+    force(db, PLAIN)
+    found = assert_falls_back(db, f"SELECT x FROM t WHERE {condition}", ZONE_REASON)
+    assert {int(x) for (x,) in found} == {1, 2, 3, 4, 5}
+    assert assert_same_rows(db, f"SELECT x FROM t WHERE {condition.replace('2011', '2012')}") == []
 
 
 def test_old_snapshot_threshold(make_server, postgres):

@@ -33,7 +33,7 @@ tuple_passes(Bounds *bounds, int n, IndexTuple tuple)
 	}
 }
 
-static int
+static pg_noinline int
 filter_any(Bounds *bounds, int n, Page page, OffsetNumber *offsets, int count)
 {
 	int kept = 0;
@@ -202,7 +202,7 @@ extremes_pass(Bounds *bounds, int n, Page page, const OffsetNumber *offsets, int
 		   tuple_passes(bounds, n, greatest);
 }
 
-static int
+static __attribute__((flatten)) int
 filter_column(Bounds *bounds, int n, Page page, OffsetNumber *offsets, int count)
 {
 	const KeyColumn *column = &bounds->layout->columns[n];

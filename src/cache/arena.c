@@ -33,20 +33,24 @@
 /* Objects in use that one sweep may pass before giving up. */
 #define SWEEP_PATIENCE 16
 
-/* A new connection may summarise a few pages at once; connecting took a hundred times as long. */
-#define STARTING_CREDIT (4 * MaxIndexTuplesPerPage)
+/* A private arena lasts only as long as its connection, so it gets a few pages' head start. */
+#define PRIVATE_CREDIT (4 * MaxIndexTuplesPerPage)
+
+/* The kernel takes as long to supply this much fresh memory as we do to summarise a tuple. */
+#define FRESH_BYTES_PER_CREDIT 64
 
 /* Keeps the visits that lead up to a vain sweep, and the sweep, to a few writes in 100 descents. */
-#define CHARGE_FOR_NO_ROOM (DESCENTS_PER_TICK * CREDIT_PER_DESCENT)
+#define CHARGE_FOR_NO_ROOM (DESCENTS_PER_TICK * CREDIT_PER_HIT)
 
 typedef struct ArenaControl
 {
-	/* Every scan reads these. */
+	/* Every scan reads these, so the writer's fields keep off their line. */
 	pg_atomic_uint32 clock;
-	bool is_full;
 	CacheTime full_since;
+	bool is_full;
+	char padding[CACHE_LINE];
 
-	pg_atomic_flag writing pg_attribute_aligned(CACHE_LINE);
+	pg_atomic_flag writing;
 	uint32 filled; /* lines ever allocated */
 	uint32 hand;
 } ArenaControl;
@@ -87,7 +91,6 @@ attach(void *memory, Size size, bool initialize)
 	stride_arena.ndirectory = ndirectory;
 	stride_arena.lines = start + CONTROL_SIZE + directory_size;
 	stride_arena.nlines = nlines - directory_size / CACHE_LINE;
-	stride_arena.credit = STARTING_CREDIT;
 
 	/* Marking every object then takes a write for several descents, however large the arena. */
 	stride_arena.grain = Max(CACHE_TIME_GRAIN, nlines / DESCENTS_PER_TICK);
@@ -135,6 +138,7 @@ stride_arena_open(void)
 			return false;
 		arena_size = size;
 		attach(memory, size, true);
+		stride_arena.credit = PRIVATE_CREDIT;
 	}
 
 	/* Starting out of step lets connections that make few descents move the clock too. */
@@ -302,6 +306,7 @@ allocate(uint32 lines, CacheTime claim)
 
 	if (can_append(lines))
 	{
+		arena_charge((int) (lines * CACHE_LINE / FRESH_BYTES_PER_CREDIT));
 		control->filled += lines;
 		return control->filled - lines;
 	}

@@ -34,10 +34,12 @@ typedef uint32 CacheTime;
 
 /*
  * A backend builds summaries on credit, counted in tuples, which it repays by descents. Summarising
- * this many takes less time than the cache saves on one descent, so filling it delays an execution
- * by little more than one page's summary.
+ * a tuple takes about a twentieth of one of stock's descents. A hit saves more than half of that,
+ * and a miss little, so an execution that fills the cache stays within a fifth of stock's time, but
+ * for the last page's summary.
  */
-#define CREDIT_PER_DESCENT 12
+#define CREDIT_PER_HIT 12
+#define CREDIT_PER_MISS 3
 
 /* Under 1% of descents. A prime, so that a regular workload does not always give the same pages. */
 #define DESCENTS_PER_SAMPLE 127
@@ -150,10 +152,10 @@ object_tag(uint32 index_tag, BlockNumber block, CacheObjectKind kind)
 }
 
 static inline void
-arena_count_descent(void)
+arena_count_descent(bool hit)
 {
 	if (unlikely(stride_arena.credit < 0))
-		stride_arena.credit += CREDIT_PER_DESCENT;
+		stride_arena.credit += hit ? CREDIT_PER_HIT : CREDIT_PER_MISS;
 	if (unlikely(++stride_arena.descents % DESCENTS_PER_TICK == 0))
 		stride_arena_tick();
 }

@@ -316,13 +316,12 @@ build_digest(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page p
 	int16 *abbreviations;
 	uint8 *digest;
 
-	if (!stride_arena_has_room(largest - ntuples, claim, old) || !stride_page_is_sound(page))
+	if (!stride_arena_has_room(largest - ntuples, claim, old) || !stride_page_is_sound(page) ||
+		!stride_page_images_init(&images, layout, page, page_start(page)))
 		return;
 
 	describe_addresses(&described, page, ntuples);
 	shape = digest_shape(ntuples, described.first_address == 0);
-	stride_page_images_init(&images, layout, page, page_start(page));
-	arena_charge(page_images_cost(&images));
 
 	digest = palloc0(largest);
 	header = (DigestHeader *) digest;

@@ -20,8 +20,12 @@ typedef struct PageImages
 /* Whether a builder may read all of a page's tuples, where a search would have read only a few. */
 extern bool stride_page_is_sound(Page page);
 
-/* Takes the tuples from offset "first" to the end of a sound page. */
-extern void stride_page_images_init(PageImages *images, const KeyLayout *layout, Page page,
+/*
+ * Takes the tuples from offset "first" to the end of a sound page, and charges the backend for the
+ * summary. Returns false, with nothing to free, if they are out of order: a summary would then lead
+ * to other rows than stock's search finds.
+ */
+extern bool stride_page_images_init(PageImages *images, const KeyLayout *layout, Page page,
 									int first);
 
 static inline ByteString
@@ -29,13 +33,6 @@ page_image(const PageImages *images, int n)
 {
 	return (ByteString){images->bytes.data + images->starts[n],
 						images->starts[n + 1] - images->starts[n]};
-}
-
-/* What summarising these costs, in short tuples. A long image counts as one for each 16 bytes. */
-static inline int
-page_images_cost(const PageImages *images)
-{
-	return Max(images->count, images->bytes.len / 16);
 }
 
 static inline int

@@ -272,8 +272,8 @@ build_route(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page pa
 		!stride_page_is_sound(page))
 		return;
 
-	stride_page_images_init(&images, layout, page, page_start(page) + 1);
-	arena_charge(page_images_cost(&images));
+	if (!stride_page_images_init(&images, layout, page, page_start(page) + 1))
+		return;
 	prefix_length = images.count > 0 ? page_image(&images, 0).length : 0;
 	for (int i = 1; i < images.count; i++)
 	{

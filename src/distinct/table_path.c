@@ -6,6 +6,7 @@
 
 #include "catalog/pg_am_d.h"
 #include "optimizer/clauses.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
@@ -110,20 +111,29 @@ static Path *
 make_loose_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction, int ncolumns,
 				PathTarget *target)
 {
+	Skipping skipping = stride_planned_skipping(index, ncolumns);
 	IndexPath *scan;
 	double groups;
 	Path *path;
 
-	if (!stride_engine_will_skip(index, ncolumns))
+	if (skipping == SKIPPING_NONE)
 		return NULL;
 	scan = make_child_path(root, index, direction, target);
 	groups = stride_estimate_prefix_groups(root, scan, ncolumns);
 	if (!stride_groups_save_enough(index->rel, groups) ||
-		!stride_engine_will_skip(index, columns_with_conditions(scan)))
+		stride_planned_skipping(index, columns_with_conditions(scan)) == SKIPPING_NONE)
 		return NULL;
 
 	path = stride_make_distinct_node_path(scan, ncolumns);
 	path->rows = groups;
+
+	/*
+	 * In an index that is out of order a group can come twice, where stock's plan might have hashed
+	 * it. Sorting one row of each is cheap, unless a LIMIT would have ended the scan early.
+	 */
+	if (skipping == SKIPPING_WATCHED && enable_sort &&
+		(root->parse->limitCount == NULL || root->tuple_fraction >= groups))
+		path->pathkeys = NIL;
 	path->startup_cost = scan->path.startup_cost;
 	path->total_cost = path->startup_cost + stride_loose_run_cost(root, scan, ncolumns, groups);
 	return path;

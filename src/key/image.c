@@ -6,12 +6,10 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/nbtree.h"
-#include "catalog/pg_enum.h"
-#include "utils/syscache.h"
 
 #include "key/image.h"
+#include "key/labels.h"
 #include "key/weights.h"
 
 #define MARKER_VALUE 0x02 /* NULL is one less or one more */
@@ -60,22 +58,6 @@ append_ordinal(KeyImage *image, KeyKind kind, int64 ordinal)
 			append_in_range(image, ordinal, PG_INT64_MIN, PG_INT64_MAX, sizeof(int64));
 			break;
 	}
-}
-
-/* ADD VALUE may renumber the labels, which misleads the cache until it has learnt them again. */
-static pg_noinline void
-append_label(KeyImage *image, Oid label)
-{
-	HeapTuple tuple = SearchSysCache1(ENUMOID, ObjectIdGetDatum(label));
-	int64 place;
-
-	if (!HeapTupleIsValid(tuple))
-		return;
-	place = float_ordinal(((Form_pg_enum) GETSTRUCT(tuple))->enumsortorder);
-	ReleaseSysCache(tuple);
-
-	/* The upper half of a double tells some million places apart. */
-	append_in_range(image, place >> 32, PG_INT32_MIN, PG_INT32_MAX, sizeof(int32));
 }
 
 static inline void
@@ -153,7 +135,8 @@ append_value(KeyImage *image, const KeyColumn *column, const KeyValue *value)
 	if (kind_is_ordinal(value->kind))
 		append_ordinal(image, value->kind, value->ordinal);
 	else if (value->kind == KEY_ENUM)
-		append_label(image, DatumGetObjectId(value->datum));
+		append_big_endian(image, stride_label_place(DatumGetObjectId(value->datum)),
+						  sizeof(uint64));
 	else
 		append_by_reference(image, value->comparator, DatumGetPointer(value->datum));
 	if (column->order_sign < 0)

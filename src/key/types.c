@@ -121,7 +121,10 @@ stride_comparator_init(KeyComparator *comparator, FmgrInfo *function, Oid collat
 		comparator->collated = !collation_is_bytewise(collation);
 		comparator->deterministic = comparator->collated && collation_is_deterministic(collation);
 
-		/* Any but a built-in collation may have been pointed at "C" for want of its locale. */
+		/*
+		 * A collation may have been pointed at "C" for want of its locale. Nobody can tell that of
+		 * the default one, and suspecting it would slow every database that is in "C" by choice.
+		 */
 		comparator->fixed_order = !comparator->collated && collation < FirstUnpinnedObjectId;
 	}
 	comparator->column_kind = type->column_kind;

@@ -10,6 +10,7 @@
 #include "port/pg_bswap.h"
 #include "utils/uuid.h"
 
+#include "key/labels.h"
 #include "key/layout.h"
 #include "key/numeric.h"
 
@@ -206,8 +207,7 @@ compare_attribute_as(KeyKind kind, const KeyColumn *column, const char *attribut
 		Oid stored = *(const Oid *) attribute;
 		Oid wanted = DatumGetObjectId(value->datum);
 
-		/* A label gets an even OID only if that sorts it rightly among the other even ones. */
-		if (stored == wanted || (stored | wanted) % 2 == 0)
+		if (stored == wanted || (label_sorts_by_oid(stored) && label_sorts_by_oid(wanted)))
 			order = (stored > wanted) - (stored < wanted);
 		else
 			order = stride_compare_by_function(column, attribute, value);
@@ -245,6 +245,8 @@ compare_attribute(const KeyColumn *column, const char *attribute, const KeyValue
 		return compare_attribute_as(KEY_INT4, column, attribute, value);
 	if (value->kind == KEY_INT8)
 		return compare_attribute_as(KEY_INT8, column, attribute, value);
+	if (value->kind == KEY_OPAQUE)
+		return compare_attribute_as(KEY_OPAQUE, column, attribute, value);
 	return stride_compare_attribute(column, attribute, value);
 }
 

@@ -1,7 +1,6 @@
 /*
  * zone.c
- *		Comparisons of local times with timestamptz, which do not always agree with the index's
- *order.
+ *		Comparisons of local times with timestamptz, which can disagree with the index's order.
  */
 #include "postgres.h"
 

@@ -1,7 +1,6 @@
 /*
  * zone.h
- *		Comparisons of local times with timestamptz, which do not always agree with the index's
- *order.
+ *		Comparisons of local times with timestamptz, which can disagree with the index's order.
  *
  * Where the session's time zone skips an hour, the local times in that hour compare as if they came
  * after the next ones; where it skips a day, two dates equal one instant. A position in the index

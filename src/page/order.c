@@ -15,15 +15,14 @@ count_attributes(const KeyLayout *layout, IndexTuple tuple)
 	return BTreeTupleIsPivot(tuple) ? BTreeTupleGetNAtts(tuple, layout->index) : layout->ncolumns;
 }
 
-static bool
-pair_is_in_order(const OrderWatch *watch, IndexTuple left, IndexTuple right)
+bool
+stride_pair_is_in_order(const KeyLayout *layout, int ncolumns, IndexTuple left, IndexTuple right)
 {
-	const KeyLayout *layout = watch->layout;
 	AttributeCursor on_left = attribute_cursor(left);
 	AttributeCursor on_right = attribute_cursor(right);
-	int ncolumns = Min(count_attributes(layout, left), count_attributes(layout, right));
+	int natts = Min(count_attributes(layout, left), count_attributes(layout, right));
 
-	for (int i = 0; i < Min(ncolumns, watch->ncolumns); i++)
+	for (int i = 0; i < Min(ncolumns, natts); i++)
 	{
 		KeyValue value;
 		int order;
@@ -49,8 +48,8 @@ stride_sample_order(OrderWatch *watch, Page page, int npairs)
 	{
 		int left = start + (int) ((phase + (uint32) (i * available / npairs)) % available);
 
-		watch->broken =
-			!pair_is_in_order(watch, page_tuple(page, left), page_tuple(page, left + 1));
+		watch->broken = !stride_pair_is_in_order(
+			watch->layout, watch->ncolumns, page_tuple(page, left), page_tuple(page, left + 1));
 	}
 }
 
@@ -59,28 +58,26 @@ stride_pass_equal(const KeyLayout *layout, const SearchKey *key, int ncolumns, P
 				  int to)
 {
 	ScanDirection direction = from < to ? ForwardScanDirection : BackwardScanDirection;
-	bool has_pivots = !P_ISLEAF(BTPageGetOpaque(page));
 	KnownPrefix known = {NULL};
 
 	for (; from != to; from += direction)
 	{
 		IndexTuple tuple = page_tuple(page, offset_ahead(from, direction));
 
-		if ((has_pivots && count_attributes(layout, tuple) < ncolumns) ||
+		if (count_attributes(layout, tuple) < ncolumns ||
 			!tuple_has_prefix(layout, key, ncolumns, tuple, &known))
 			break;
 	}
 	return from;
 }
 
-/* Stopping short proves no disorder: a split or a deletion can bring other keys into the way. */
-int
-stride_pass_watched(OrderWatch *watch, const SearchKey *key, int ncolumns, Page page, int from,
+/* A stranger proves no disorder: a split or a deletion can bring other keys into the way. */
+bool
+stride_way_is_clear(OrderWatch *watch, const SearchKey *key, int ncolumns, Page page, int from,
 					int to)
 {
-	int reached = stride_pass_equal(watch->layout, key, ncolumns, page, from, to);
-
-	if (reached != to)
-		stride_sample_order(watch, page, PAIRS_IN_SAMPLE);
-	return reached;
+	if (stride_pass_equal(watch->layout, key, ncolumns, page, from, to) == to)
+		return true;
+	stride_sample_order(watch, page, PAIRS_IN_SAMPLE);
+	return false;
 }

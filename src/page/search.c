@@ -64,6 +64,13 @@ precedes_after_tie(const KeyLayout *layout, const SearchKey *key, IndexTuple tup
 		   BTreeTupleGetHeapTID(tuple) == NULL;
 }
 
+static inline bool
+has_plain_integer(const KeyLayout *layout, const SearchKey *key, IndexTuple tuple, int column)
+{
+	return (key->values[column].kind == KEY_INT4 || key->values[column].kind == KEY_INT8) &&
+		   layout->columns[column].fixed_offset >= 0 && !IndexTupleHasNulls(tuple);
+}
+
 /* Compares the tuple at an offset within the bracket, and returns whether it precedes the key. */
 static pg_attribute_always_inline bool
 probe(KeyKind kind, Bracket *bracket, int offset)
@@ -87,6 +94,16 @@ probe(KeyKind kind, Bracket *bracket, int offset)
 	{
 		equal = 1;
 		precedes = key->after;
+	}
+	else if (kind_is_ordinal(kind) && key->ncolumns == 2 && !bracket->pivots &&
+			 has_plain_integer(bracket->layout, key, tuple, 1))
+	{
+		/* The commonest composite key, a parent and an id, ties at most steps. */
+		const KeyColumn *column = &bracket->layout->columns[1];
+
+		order = compare_attribute(column, (char *) tuple + column->fixed_offset, &key->values[1]);
+		equal = 1 + (order == 0);
+		precedes = order < (int) key->after;
 	}
 	else
 	{
@@ -272,6 +289,22 @@ stride_search_inner(const KeyLayout *layout, const SearchKey *key, Page page,
 
 	if (unlikely(high < low))
 		stride_report_corrupt_tuple(layout);
+
+	/*
+	 * Stock's bisection counts that item in. Comparing the same pivots finds the same rows, should
+	 * the index be out of order; and new rows go where stock's search leads.
+	 */
+	while (layout->nfixed < key->ncolumns && guess == NO_GUESS && low < high)
+	{
+		int middle = (low - 1 + high) / 2;
+
+		if (stride_pivot_precedes(layout, key, page_tuple(page, middle), direction))
+		{
+			low = middle + 1;
+			break;
+		}
+		high = middle;
+	}
 	return search((Bracket){layout, key, page, true, direction, low, high, 0, 0}, guess).offset - 1;
 }
 

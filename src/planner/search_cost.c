@@ -15,7 +15,6 @@
 #include "utils/spccache.h"
 
 #include "planner/search_cost.h"
-#include "scan/scan.h"
 
 /* CPU work, in multiples of cpu_operator_cost. The second is what stock charges for a level. */
 #define OPERATORS_PER_JUMP 6.0
@@ -54,20 +53,20 @@ stride_search_cost(PlannerInfo *root, IndexOptInfo *index, SearchPattern pattern
 	return leaf_cost(root, index, leaves, span_leaves, loop_count) + operators * cpu_operator_cost;
 }
 
-bool
-stride_engine_will_skip(IndexOptInfo *index, int ncolumns)
+Skipping
+stride_planned_skipping(IndexOptInfo *index, int ncolumns)
 {
 	Relation relation;
-	bool accepted;
+	Skipping skipping;
 
 	if (index->relam != BTREE_AM_OID || index->hypothetical)
-		return false;
+		return SKIPPING_NONE;
 
 	/* The planner holds a lock on every index that it considers. */
 	relation = index_open(index->indexoid, NoLock);
-	accepted = stride_index_allows_skips(relation, ncolumns);
+	skipping = stride_index_skipping(relation, ncolumns);
 	index_close(relation, NoLock);
-	return accepted;
+	return skipping;
 }
 
 bool

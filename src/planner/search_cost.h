@@ -7,6 +7,8 @@
 
 #include "nodes/pathnodes.h"
 
+#include "scan/scan.h"
+
 /* A scan that crosses a stretch of an index and reads only parts of it. */
 typedef struct SearchPattern
 {
@@ -20,7 +22,7 @@ extern Cost stride_search_cost(PlannerInfo *root, IndexOptInfo *index, SearchPat
 							   double loop_count);
 
 /* Whether serial scans of this index will be the engine's, and skip by so many columns. */
-extern bool stride_engine_will_skip(IndexOptInfo *index, int ncolumns);
+extern Skipping stride_planned_skipping(IndexOptInfo *index, int ncolumns);
 
 /* The leading index columns up to the last that has a condition. */
 static inline int

@@ -153,7 +153,7 @@ discounted_cost(PlannerInfo *root, IndexPath *path, double loop_count, Cost star
 	Cost skipping = startup + cheapest_skipping_cost(root, path, loop_count, total);
 
 	if (skipping >= total * MAX_SHARE_OF_STOCK_COST ||
-		!stride_engine_will_skip(path->indexinfo, columns_with_conditions(path)))
+		stride_planned_skipping(path->indexinfo, columns_with_conditions(path)) == SKIPPING_NONE)
 		return total;
 	return skipping;
 }

@@ -77,16 +77,18 @@ stride_index_refusal(Relation index)
 	return stride_fallback_reason(stride_index_fallback(index));
 }
 
-bool
-stride_index_allows_skips(Relation index, int ncolumns)
+Skipping
+stride_index_skipping(Relation index, int ncolumns)
 {
 	KeyColumn columns[INDEX_MAX_KEYS];
 	KeyLayout layout;
 
 	if (stride_index_fallback(index) != FALLBACK_NONE)
-		return false;
+		return SKIPPING_NONE;
 	stride_layout_init(&layout, index, columns);
-	return stride_known_disorder(&layout, ncolumns) == FALLBACK_NONE;
+	if (stride_known_disorder(&layout, ncolumns) != FALLBACK_NONE)
+		return SKIPPING_NONE;
+	return ncolumns <= layout.nfixed ? SKIPPING_TRUSTED : SKIPPING_WATCHED;
 }
 
 StrideScan *

@@ -60,6 +60,12 @@ choose_move_to_target(Reader *reader, Page page, ScanDirection direction)
 				  stride_tuple_precedes(layout, &target->key, page_tuple(page, page_start(page))))
 		return MOVE_STEP;
 
+	/* Behind another group's high key, this group can only be starting over. */
+	if (ScanDirectionIsForward(direction) && target_needs_watching(&reader->skipper) &&
+		stride_pass_equal(layout, &target->key, target->nshared, page, P_HIKEY, P_FIRSTKEY) ==
+			P_HIKEY)
+		return MOVE_STEP;
+
 	stride_target_detach(target, reader->bounds);
 	return reader->short_jumps ? MOVE_STEP_TO_TARGET : MOVE_JUMP;
 }
@@ -87,7 +93,9 @@ select_equal(Reader *reader, Page page, PagePosition position, ScanDirection dir
 	{
 		int offset = offset_ahead(next, direction);
 
-		if (ItemIdIsDead(PageGetItemId(page, offset)) && reader->descriptor->ignore_killed_tuples)
+		/* The last tuple is tested even if dead, or the scan would go on through other keys. */
+		if (ItemIdIsDead(PageGetItemId(page, offset)) && reader->descriptor->ignore_killed_tuples &&
+			next + direction != exit)
 			continue;
 		if (!tuple_has_prefix(bounds->layout, &bounds->ends[SIDE_LOW], bounds->nequal,
 							  page_tuple(page, offset), &known))

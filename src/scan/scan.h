@@ -21,8 +21,15 @@ extern void stride_attach_plan(PlanState *plan);
 /* Why the engine leaves every scan of this open index to stock code, or NULL if it does not. */
 extern const char *stride_index_refusal(Relation index);
 
+typedef enum Skipping
+{
+	SKIPPING_NONE,
+	SKIPPING_WATCHED, /* the columns' order could have changed unnoticed */
+	SKIPPING_TRUSTED
+} Skipping;
+
 /* Whether scans of this open index will skip over, and by, its first "ncolumns" columns. */
-extern bool stride_index_allows_skips(Relation index, int ncolumns);
+extern Skipping stride_index_skipping(Relation index, int ncolumns);
 
 /* What a plan node's index scan has done so far. False if it is no index scan. */
 extern bool stride_node_counters(PlanState *node, ScanCounters *counters);

@@ -34,28 +34,23 @@ extern void stride_skipper_reset(Skipper *skipper, const Bounds *bounds);
 extern PageOutcome stride_skip_page(Skipper *skipper, Bounds *bounds, Page page, int position,
 									int limit, ScanDirection direction, Selection *selection);
 
-/* Whether the way to the target has to be checked, since the order that would find it can change.
- */
+/* Whether the way to the target must be checked, since the order that finds it can change. */
 static inline bool
 target_needs_watching(const Skipper *skipper)
 {
 	return skipper->watch.ncolumns > 0 && skipper->target.nshared > skipper->watch.layout->nfixed;
 }
 
-/* How far a scan at "position" may go toward where a search has found the target. */
+/* Where a search has found the target, or "position" again if the way there is not clear. */
 static inline PagePosition
 approach_target(Skipper *skipper, Page page, int position, PagePosition found)
 {
 	const Target *target = &skipper->target;
 
-	if (target_needs_watching(skipper))
-	{
-		int reached = stride_pass_watched(&skipper->watch, &target->key, target->nshared, page,
-										  position, found.offset);
-
-		if (reached != found.offset)
-			return (PagePosition){reached, false, false};
-	}
+	if (target_needs_watching(skipper) &&
+		!stride_way_is_clear(&skipper->watch, &target->key, target->nshared, page, position,
+							 found.offset))
+		return (PagePosition){position, false, false};
 	return found;
 }
 

@@ -192,8 +192,7 @@ why_no_engine(Relation index)
 	return stride_index_refusal(index);
 }
 
-/* Leaves NULL for each feature that applies. One more place takes what holds back only some scans.
- */
+/* Leaves NULL for each feature that applies. A last place is for what stops only some scans. */
 static void
 find_obstacles(Relation index, const char **obstacles)
 {

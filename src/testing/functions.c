@@ -9,11 +9,13 @@
 #include "common/pg_prng.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "cache/arena.h"
 #include "cache/vector.h"
 
 STRIDE_SQL_FUNCTION(pg_stride_test_scramble_cache);
+STRIDE_SQL_FUNCTION(pg_stride_test_changed_lines);
 STRIDE_SQL_FUNCTION(pg_stride_test_vectors);
 
 /* (seed int, fraction float8): overwrites that fraction of the cache's bytes at random. */
@@ -37,6 +39,28 @@ pg_stride_test_scramble_cache(PG_FUNCTION_ARGS)
 			*byte = (char) pg_prng_uint32(&random);
 	}
 	PG_RETURN_VOID();
+}
+
+/* How many of the cache's lines, its clock's included, have changed since the last call. */
+Datum
+pg_stride_test_changed_lines(PG_FUNCTION_ARGS)
+{
+	static char *copy = NULL;
+	const char *start;
+	Size size;
+	int changed = 0;
+
+	if (!stride_arena_open())
+		PG_RETURN_NULL();
+	start = (const char *) stride_arena.control;
+	size = (stride_arena.lines - start) + (Size) stride_arena.nlines * CACHE_LINE;
+	if (copy == NULL)
+		copy = MemoryContextAllocZero(TopMemoryContext, size);
+
+	for (Size offset = 0; offset < size; offset += CACHE_LINE)
+		changed += memcmp(copy + offset, start + offset, CACHE_LINE) != 0;
+	memcpy(copy, start, size);
+	PG_RETURN_INT32(changed);
 }
 
 /* Often one of a few small or extreme values, so that ties and both ends occur. */

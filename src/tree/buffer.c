@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "testing/pause.h"
 #include "tree/buffer.h"
 
 /* A backend spinlocks any one buffer at most about once in so many pins. They fit in 4 kB. */
@@ -93,6 +94,7 @@ stride_pin_hinted_buffer(Relation relation, BlockNumber block, Buffer hint)
 	if (was_pinned_lately(hint) || BUF_STATE_GET_REFCOUNT(state) > 0 || (state & BM_LOCKED))
 		return pin_as_stock_does(relation, block, hint);
 
+	stride_pause_point("before-spinlock");
 	if (!ReadRecentBuffer(relation_file(relation), MAIN_FORKNUM, block, hint))
 		return false;
 	raise_usage_count(hint);

@@ -7,8 +7,7 @@
  * again. A subtree between two such pivots holds nothing else under any order: each insert into it
  * was compared with both, and only a member of the group can fall between them.
  *
- * One page is locked at a time. Whatever a concurrent split or deletion leaves in doubt ends in a
- * shorter jump or none.
+ * One page is locked at a time. If a concurrent split or deletion leaves any doubt, the scan steps.
  */
 #include "postgres.h"
 
@@ -72,20 +71,18 @@ find_ancestors(const KeyLayout *layout, BlockNumber leaf, Ancestors *ancestors)
 	pfree(entry);
 }
 
-/* From one downlink, the furthest toward the key that only the group's pivots lead to. */
+/* From one downlink, the key's if only the group's pivots lie between; otherwise the same one. */
 static int
 pass_downlinks(const Climb *climb, Page page, int offset)
 {
 	int wanted =
 		stride_search_inner(climb->watch->layout, climb->key, page, climb->direction, offset + 1);
 
-	if ((wanted - offset) * climb->direction <= 0)
-		return offset;
-
 	/* The position behind a downlink lies between its own pivot and the next. */
-	return stride_pass_watched(climb->watch, climb->key, climb->nshared, page, offset + 1,
-							   wanted + 1) -
-		   1;
+	if ((wanted - offset) * climb->direction > 0 &&
+		stride_way_is_clear(climb->watch, climb->key, climb->nshared, page, offset + 1, wanted + 1))
+		return wanted;
+	return offset;
 }
 
 static Foothold
@@ -156,10 +153,13 @@ go_down(const Climb *climb, Foothold foothold, LeafPlace *place)
 			return InvalidBuffer;
 		page = BufferGetPage(buffer);
 
-		/* A split moves entries right: ahead of a forward scan, but behind a backward one. */
-		if (ScanDirectionIsBackward(climb->direction) &&
-			key_is_right_of_page(layout, climb->key, page, climb->direction))
+		/*
+		 * A page has split, or the ancestors end too soon. Going backward we would miss what has
+		 * moved right; going forward, this may be a piece of the leaf that the scan has read.
+		 */
+		if (key_is_right_of_page(layout, climb->key, page, climb->direction))
 		{
+			climb->ancestors->count = 0;
 			_bt_relbuf(layout->index, buffer);
 			return InvalidBuffer;
 		}

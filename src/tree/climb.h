@@ -8,7 +8,7 @@
 #include "page/order.h"
 #include "tree/tree.h"
 
-/* Only huge keys make a taller tree. A jump there is merely cut short. */
+/* Only huge keys make a taller tree. There the longest jumps become steps. */
 #define MAX_ANCESTORS 8
 
 /*
@@ -31,8 +31,8 @@ typedef struct Climb
 } Climb;
 
 /*
- * From a leaf that the scan has read and unlocked, locks one that lies further on and not beyond
- * the key. Returns InvalidBuffer if stepping is as good, or is the only safe move.
+ * From a leaf that the scan has read and unlocked, locks the key's leaf; or, going backward,
+ * perhaps one short of it. Returns InvalidBuffer if stepping is as good, or is the only safe move.
  */
 extern Buffer stride_tree_climb(const Climb *climb, BlockNumber leaf, LeafPlace *place);
 

@@ -333,15 +333,16 @@ stride_tree_descend(Tree *tree, const SearchKey *key, ScanDirection direction, L
 	{
 		PageEntry *entry = consult_routes(&descent, &landing->place);
 
-		arena_count_descent();
 		if (entry != NULL &&
 			(tree->doubt < DOUBT_LIMIT || tree->cache_misses % DESCENTS_PER_DOUBTED_TRY == 0) &&
 			land_on_suggested_leaf(&descent, entry, landing))
 		{
+			arena_count_descent(true);
 			tree->cache_hits++;
 			tree->doubt -= tree->doubt > 0;
 			return true;
 		}
+		arena_count_descent(false);
 		if (descent.misled)
 			tree->doubt = Min(tree->doubt + DOUBT_PER_WRONG_LEAF, DOUBT_LIMIT);
 		else if (entry != NULL)

@@ -27,6 +27,10 @@ _UNINDEXED = {
     "enable_indexonlyscan": "off",
     "enable_bitmapscan": "off",
 }
+_WORK_DONE = """
+SELECT coalesce(sum(cache_hits), 0)::int8, coalesce(sum(pages_skipped), 0)::int8,
+       coalesce(sum(pages_prefetched + heap_pages_prefetched), 0)::int8 FROM pg_stat_stride
+"""
 _NODES = re.compile(
     r"Index Only Scan|Index Scan|Backward|Bitmap Heap|Merge Join|Custom Scan \(.*?\)"
 )
@@ -82,6 +86,16 @@ class Oracle:
         accepted = [q for q, rows in zip(queries, stock, strict=True) if not isinstance(rows, str)]
         return self._explain(accepted, {**planner, **variants[0]})
 
+    def reset_counters(self) -> None:
+        """Move the server's counts into the summary."""
+        ours, stock = scan_totals(self.connection)
+        hits, skipped, ahead = self.connection.execute(_WORK_DONE).fetchall()[0]
+        self.counts.update({"scans by pg_stride": ours, "scans left to stock": stock})
+        self.counts.update(
+            {"key cache hits": hits, "pages skipped": skipped, "pages read ahead": ahead}
+        )
+        self.connection.execute("SELECT pg_stride_reset()")
+
     def _check_disordered(
         self, queries: Sequence[DisorderedQuery], planner: Settings, variants: Sequence[Settings]
     ) -> Difference | None:
@@ -102,6 +116,9 @@ class Oracle:
     def _judge_disordered(
         self, query: DisorderedQuery, settings: Settings, candidates: list[Row]
     ) -> str | None:
+        # Half of the runs meet the disorder unwarned; a reset forgets that it was seen.
+        if self.counts["disordered queries"] % 2:
+            self.reset_counters()
         before = scan_totals(self.connection)
         (actual,) = self.run([query], settings)
         after = scan_totals(self.connection)

@@ -24,7 +24,7 @@ from tools.fuzz.queries import DisorderedQuery, Query, make_query
 from tools.fuzz.schema import make_changes, make_table
 from tools.fuzz.values import CITEXT, DEFINITIONS, TYPES
 from tools.server import Connection, Server
-from tools.trials import connect_when_ready, random_stride_settings, scan_totals, stride_choices
+from tools.trials import connect_when_ready, random_stride_settings, stride_choices
 
 T = TypeVar("T")
 
@@ -37,10 +37,6 @@ _SHRINK_SECONDS = 30
 _SCRAMBLE = """
 CREATE FUNCTION scramble_cache(seed int, fraction float8) RETURNS void
 AS 'pg_stride', 'pg_stride_test_scramble_cache' LANGUAGE c;
-"""
-_WORK_DONE = """
-SELECT coalesce(sum(cache_hits), 0)::int8, coalesce(sum(pages_skipped), 0)::int8,
-       coalesce(sum(pages_prefetched + heap_pages_prefetched), 0)::int8 FROM pg_stat_stride
 """
 _IGNORE_CASE = """
 CREATE COLLATION ignore_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
@@ -135,12 +131,8 @@ class Session:
                 changes = make_changes(random, table)
                 setup += changes
                 self._execute(changes)
-        ours, stock = scan_totals(self.connection)
-        self.counts.update({"tables": 1, "scans by pg_stride": ours, "scans left to stock": stock})
-        hits, skipped, ahead = self.connection.execute(_WORK_DONE).fetchall()[0]
-        self.counts.update(
-            {"key cache hits": hits, "pages skipped": skipped, "pages read ahead": ahead}
-        )
+        self.counts["tables"] += 1
+        self.oracle.reset_counters()
         return None
 
     def shrink(self, find: Find) -> Find:

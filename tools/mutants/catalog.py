@@ -32,7 +32,10 @@ _STEP = "src/tree/step.c"
 _READ = "src/scan/reader.c"
 _HINTS = "src/scan/hints.c"
 _CALLBACKS = "src/scan/callbacks.c"
+_CLIMB = "src/tree/climb.c"
+_FILTER = "src/bounds/filter.c"
 
+_DISORDER = "test_disorder.py::test_"
 _LINKS = "test_race_links.py::test_"
 _STALE = "test_race_stale_cache.py::test_"
 _VACUUM = "test_race_vacuum.py::test_"
@@ -102,7 +105,7 @@ MUTANTS = {
     ),
     "inherited-key-range": Mutant(
         _READ,
-        "stride_search_leaf(layout, &reader->bounds->ends[SIDE_LOW], page,"
+        "stride_search_leaf(reader->bounds->layout, &reader->bounds->ends[SIDE_LOW], page,"
         " page_start(page), page_end(page), page_start(page))",
         "(PagePosition){page_start(page), false, false}",
         _LINKS + "next_leaf_inherits_keys_below_the_scans_start",
@@ -139,8 +142,8 @@ MUTANTS = {
     ),
     "hints-on-standby": Mutant(
         _READ,
-        "descriptor->ignore_killed_tuples",
-        "true",
+        "&selection, descriptor->ignore_killed_tuples",
+        "&selection, true",
         _STALE + "a_standby_ignores_hints_from_the_primary_even_after_promotion",
     ),
     "predicate-lock": Mutant(
@@ -161,6 +164,48 @@ MUTANTS = {
         "return stride_tree_descend(reader->tree, key, direction, landing);",
         "return false;",
         _SERIALIZABLE + "TestEmptyIndex::test_first_row_comes_before_the_index_is_locked",
+    ),
+    "test-of-equalities": Mutant(
+        _READ,
+        "if (!tuple_has_prefix(",
+        "if (position.tie_after ? false : !tuple_has_prefix(",
+        _DISORDER + "delete_by_primary_key_removes_no_other_row",
+    ),
+    "test-of-inlined-range": Mutant(
+        _FILTER,
+        "stride_filter_columns(bounds, bounds->nequal, bounds->nproven, page, selection, 0);",
+        "(void) 0;",
+        _DISORDER + "any_type_is_tested",
+    ),
+    "test-of-costly-range": Mutant(
+        _CALLBACKS,
+        "likely(!scan->reader.defers_range) ||",
+        "true ||",
+        _DISORDER + "no_row_fails_its_condition_or_comes_twice",
+    ),
+    "no-leaf-twice": Mutant(
+        "src/scan/visited.c",
+        "return word != NULL &&",
+        "return false &&",
+        _DISORDER + "a_descent_that_lands_behind_the_scan",
+    ),
+    "way-is-clear": Mutant(
+        "src/page/order.c",
+        "page, from, to) == to)",
+        "page, from, to) >= 0)",
+        _DISORDER + "a_group_that_was_continued_elsewhere",
+    ),
+    "climb-lands-on-the-key": Mutant(
+        _CLIMB,
+        "key_is_right_of_page(layout, climb->key, page, climb->direction)",
+        "false",
+        "test_race_climb.py::test_the_leaf_just_read_splits_and_so_does_the_root",
+    ),
+    "suspended-plan-went-stale": Mutant(
+        "src/planner/switches.c",
+        "suspension->hashValue != 0 && is_affected(",
+        "false && is_affected(",
+        "test_switches.py::test_a_plan_that_went_stale_while_suspended_is_redone",
     ),
     "partition-truncated": Mutant(
         "src/partition/partition_lock.c",

@@ -1,0 +1,98 @@
+/*
+ * labels.c
+ *		Numbers that sort as an enum's labels do.
+ *
+ * The upper half is the OID of the last even label up to this one, and the lower half counts the
+ * odd labels since.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_enum.h"
+#include "utils/catcache.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "key/labels.h"
+
+#define KNOWN_LABELS 256
+
+typedef struct KnownLabel
+{
+	Oid label;
+	uint64 place;
+} KnownLabel;
+
+/* Direct-mapped. */
+static KnownLabel known_labels[KNOWN_LABELS];
+
+static void
+forget_labels(Datum unused, int cache, uint32 hash)
+{
+	memset(known_labels, 0, sizeof(known_labels));
+}
+
+static inline Form_pg_enum
+member(CatCList *labels, int n)
+{
+	return (Form_pg_enum) GETSTRUCT(&labels->members[n]->tuple);
+}
+
+static uint64
+place_among(CatCList *labels, float4 order)
+{
+	FormData_pg_enum even = {.oid = InvalidOid};
+	uint32 since = 0;
+
+	for (int i = 0; i < labels->n_members; i++)
+	{
+		Form_pg_enum other = member(labels, i);
+
+		if (label_sorts_by_oid(other->oid) && other->enumsortorder < order && other->oid > even.oid)
+			even = *other;
+	}
+	for (int i = 0; i < labels->n_members; i++)
+		since += member(labels, i)->enumsortorder <= order &&
+				 (!OidIsValid(even.oid) || member(labels, i)->enumsortorder > even.enumsortorder);
+	return (uint64) even.oid << 32 | since;
+}
+
+static uint64
+look_up_place(Oid label)
+{
+	static bool is_watching = false;
+	HeapTuple tuple = SearchSysCache1(ENUMOID, ObjectIdGetDatum(label));
+	Form_pg_enum entry;
+	CatCList *labels;
+	uint64 place;
+
+	if (!is_watching)
+		CacheRegisterSyscacheCallback(ENUMOID, forget_labels, (Datum) 0);
+	is_watching = true;
+
+	/* A dead entry may hold a label whose creation was rolled back. */
+	if (!HeapTupleIsValid(tuple))
+		return 0;
+	entry = (Form_pg_enum) GETSTRUCT(tuple);
+	labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(entry->enumtypid));
+	place = place_among(labels, entry->enumsortorder);
+	ReleaseSysCacheList(labels);
+	ReleaseSysCache(tuple);
+	return place;
+}
+
+pg_noinline uint64
+stride_label_place(Oid label)
+{
+	KnownLabel *known = &known_labels[label / 2 % KNOWN_LABELS];
+
+	if (label_sorts_by_oid(label))
+		return (uint64) label << 32;
+	if (known->label != label)
+	{
+		uint64 place = look_up_place(label);
+
+		*known = (KnownLabel){label, place};
+	}
+	return known->place;
+}
