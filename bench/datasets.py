@@ -28,6 +28,15 @@ def urls(name: str, collation: str, setup: Sequence[str] = ()) -> Dataset:
     return keyed_table(name, f"k text COLLATE {collation}", url, 3_000_000, setup=setup)
 
 
+def collated_urls(name: str, definition: str) -> Dataset:
+    return urls(name, "english", [f"CREATE COLLATION english ({definition})"])
+
+
+C_URLS = urls("url-c", '"C"')
+ICU_URLS = collated_urls("url-icu", "provider = icu, locale = 'en-US'")
+LIBC_URLS = collated_urls("url-libc", "provider = libc, locale = 'en_US.UTF-8'")
+
+
 def pgbench_tables(scale: int) -> Dataset:
     def initialize(server: Server) -> None:
         server.client("pgbench", "--initialize", "--init-steps=dtgp", f"--scale={scale}")

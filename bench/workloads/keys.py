@@ -5,16 +5,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from bench.dataset import Dataset, prewarm
-from bench.datasets import INT8_GROWN, urls
+from bench.dataset import prewarm
+from bench.datasets import C_URLS, ICU_URLS, INT8_GROWN, LIBC_URLS
 from bench.probe import Probes, WeighedProbes, join, keyed_table
 from bench.workload import NEVER_SLOWER, OURS, Result, Sample, Side
 from tools.server import Server
-
-
-def collated_urls(name: str, definition: str) -> Dataset:
-    return urls(name, "english", [f"CREATE COLLATION english ({definition})"])
-
 
 # The eighth power puts half of the keys in the first week of five years; g keeps them distinct.
 SKEWED_TIME = (
@@ -99,20 +94,47 @@ WORKLOADS = [
     WeighedProbes(
         name="probe-url",
         title="Probes of URLs with a 34-byte common prefix, C collation, 3M rows",
-        dataset=urls("url-c", '"C"'),
+        dataset=C_URLS,
         target={18: 2.5},
     ),
     WeighedProbes(
         name="probe-url-icu",
         title="Probes of URLs under ICU en-US, 3M rows",
-        dataset=collated_urls("url-icu", "provider = icu, locale = 'en-US'"),
-        target={18: 2},
+        dataset=ICU_URLS,
+        target=2.5,
     ),
     WeighedProbes(
         name="probe-url-libc",
         title="Probes of URLs under libc en_US.UTF-8, 3M rows",
-        dataset=collated_urls("url-libc", "provider = libc, locale = 'en_US.UTF-8'"),
-        target={18: 2},
+        dataset=LIBC_URLS,
+        target=2.5,
+    ),
+    WeighedProbes(
+        name="probe-citext",
+        title="Probes of citext e-mail addresses, 3M rows",
+        dataset=keyed_table(
+            "citext",
+            "k citext",
+            "left(md5(g::text), 12) || '@Example.com'",
+            3_000_000,
+            setup=["CREATE EXTENSION citext"],
+        ),
+    ),
+    WeighedProbes(
+        name="probe-enum",
+        title="Probes of (enum with a label added in the middle, int8 id), 3M rows",
+        dataset=keyed_table(
+            "enum",
+            "state state, id int8",
+            "('{new,open,review,done}'::state[])[1 + g % 4], g",
+            3_000_000,
+            key="state, id",
+            setup=[
+                "CREATE TYPE state AS ENUM ('new', 'open', 'done')",
+                "ALTER TYPE state ADD VALUE 'review' BEFORE 'done'",
+            ],
+        ),
+        sql=join("t.id", "t.state = p.state AND t.id = p.id"),
     ),
     WeighedProbes(
         name="probe-numeric",
