@@ -281,12 +281,11 @@ def test_no_group_comes_twice(old, upgrade, query):
     assert ours == true
 
 
-def test_a_group_that_starts_over_on_the_next_leaf(db, connect, postgres):
+def test_a_group_that_starts_over_on_the_next_leaf(old, connect, postgres):
     """With numeric ordering, a new 10 goes behind the 9s, which then vanish."""
     locale = "colllocale" if postgres.major >= 17 else "colliculocale"
-    if not rows(db, "SELECT FROM pg_collation WHERE collprovider = 'i'"):
-        pytest.skip("needs ICU")
-    db.execute(f"""
+    old.execute(f"""
+        DROP COLLATION os;
         CREATE COLLATION os (provider = icu, locale = 'und');
         CREATE TABLE t AS SELECT a COLLATE os, generate_series(1, size) AS b
             FROM (VALUES ('10', 366), ('9', 3), ('99', 300)) g(a, size);

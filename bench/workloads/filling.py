@@ -65,7 +65,7 @@ WORKLOADS = [
     *(
         Filling(
             name=f"filling-probes-{count}",
-            title=f"The same {count:,} probes of int8",
+            title=f"A statement that probes {count:,} of an int8 index's keys",
             dataset=INT8_GROWN,
             sql=join(probes=f"(SELECT k FROM probes LIMIT {count})"),
             settings=NESTED_LOOP,

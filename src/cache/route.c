@@ -319,21 +319,22 @@ stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, 
 	Route route;
 	bool due;
 
-	if (!arena_has_credit())
-		due = false;
-	else if (open_route(&route, entry, index_tag) == NULL)
+	if (open_route(&route, entry, index_tag) == NULL)
 	{
 		if (entry->summary != SUMMARY_NONE)
 			entry_forget_summary(entry);
-		due = stride_entry_visit(entry, VISITS_TO_BUILD) == VISITS_TO_BUILD;
+		due = arena_has_credit() && stride_entry_visit(entry, VISITS_TO_BUILD) == VISITS_TO_BUILD;
 	}
 	else if (route.header.nchildren != page_end(page) - page_start(page) ||
 			 route.header.level != BTPageGetOpaque(page)->btpo_level ||
 			 route.entries[slot].block != child)
-		due = entry_wear(entry, WEAR_STALE);
+		due = arena_has_credit() && entry_wear(entry, WEAR_STALE);
 	else
+	{
+		/* So many misses pay for the build themselves, and must not queue behind digests. */
 		due = misled != NULL && choose_child(&route, misled, direction) != slot &&
 			  entry_wear(entry, WEAR_MISLED);
+	}
 
 	if (due)
 		build_route(entry, index_tag, layout, page);
