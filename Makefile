@@ -8,7 +8,8 @@ VPATH := $(srcdir)
 MODULE_big = pg_stride
 EXTENSION = pg_stride
 PGFILEDESC = "pg_stride - faster scans of existing B-tree indexes and partitioned tables"
-OBJS := $(patsubst $(srcdir)/%.c,%.o,$(sort $(wildcard $(srcdir)/src/*.c $(srcdir)/src/*/*.c)))
+SOURCES := $(sort $(wildcard $(addprefix $(srcdir)/src/,*.c */*.c */*/*.c)))
+OBJS := $(SOURCES:$(srcdir)/%.c=%.o)
 DATA = $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/sql/pg_stride--*.sql))
 
 # installcheck needs a server that has pg_stride in shared_preload_libraries.

@@ -8,13 +8,13 @@
 
 #include "fmgr.h"
 
-#include "distinct/hooks.h"
-#include "partition/hooks.h"
+#include "base/settings.h"
+#include "nodes/distinct/upper_paths.h"
+#include "partition/lazy_scan.h"
 #include "planner/skip_cost.h"
 #include "scan/scan.h"
-#include "settings.h"
 #include "shared_memory.h"
-#include "stats/explain.h"
+#include "sql/explain.h"
 
 STRIDE_MODULE_MAGIC("1.1.0");
 

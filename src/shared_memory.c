@@ -11,9 +11,9 @@
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
+#include "base/counters.h"
 #include "cache/arena.h"
 #include "shared_memory.h"
-#include "stats/counters.h"
 
 static shmem_request_hook_type next_request_hook = NULL;
 static shmem_startup_hook_type next_startup_hook = NULL;

@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
+#include "base/settings.h"
 #include "bounds/builder.h"
 #include "compat/version.h"
-#include "settings.h"
 
 Size
 stride_bounds_size(int ncolumns, int nkeys)

@@ -11,8 +11,8 @@
 #include "access/sdir.h"
 #include "access/skey.h"
 
+#include "base/counters.h"
 #include "key/array.h"
-#include "stats/counters.h"
 
 typedef enum Side
 {

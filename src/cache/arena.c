@@ -16,8 +16,8 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/settings.h"
 #include "cache/arena.h"
-#include "settings.h"
 
 #define SHARED_BUFFERS_DIVISOR 20
 #define DEFAULT_PRIVATE_SIZE ((Size) 4 * 1024 * 1024)

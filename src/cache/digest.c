@@ -15,9 +15,9 @@
 #include "common/hashfn.h"
 #include "port/pg_bitutils.h"
 
+#include "base/vector.h"
 #include "cache/digest.h"
-#include "cache/page_images.h"
-#include "cache/vector.h"
+#include "cache/key_images.h"
 
 #define ABBREVIATION_BITS 16
 

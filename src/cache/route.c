@@ -10,9 +10,9 @@
  */
 #include "postgres.h"
 
-#include "cache/page_images.h"
+#include "base/vector.h"
+#include "cache/key_images.h"
 #include "cache/route.h"
-#include "cache/vector.h"
 
 #define HEADS_PER_GROUP ((int) (CACHE_LINE / sizeof(int32)))
 

@@ -11,8 +11,8 @@
  */
 #include "postgres.h"
 
+#include "base/settings.h"
 #include "page/search.h"
-#include "settings.h"
 
 /* Below this many tuples, estimating costs more than it saves. */
 #define FEWEST_TO_INTERPOLATE 16

@@ -24,9 +24,9 @@
 #include "storage/lmgr.h"
 #include "utils/syscache.h"
 
+#include "base/settings.h"
 #include "partition/takeover.h"
 #include "planner/switches.h"
-#include "settings.h"
 
 /* So few partitions are never too many to scan lazily. */
 #define FEW_PARTITIONS 4

@@ -15,8 +15,8 @@
 #include "utils/plancache.h"
 #include "utils/syscache.h"
 
+#include "base/settings.h"
 #include "planner/switches.h"
-#include "settings.h"
 
 /* No system cache has a negative id. This item holds 1 while its plan may be resumed, else 0. */
 #define SUSPENSION_ITEM (-100)

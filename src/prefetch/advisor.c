@@ -11,9 +11,9 @@
 
 #include "utils/spccache.h"
 
+#include "base/buffer.h"
 #include "compat/advice.h"
 #include "prefetch/advisor.h"
-#include "tree/buffer.h"
 
 #define FIRST_DISTANCE 8
 

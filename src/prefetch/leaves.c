@@ -12,9 +12,9 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+#include "bounds/target.h"
 #include "prefetch/advisor.h"
 #include "prefetch/leaves.h"
-#include "bounds/target.h"
 
 /* Refilled only below the greatest distance, by at most a page of downlinks. */
 #define QUEUE_SIZE (MAX_DISTANCE + MaxIndexTuplesPerPage)

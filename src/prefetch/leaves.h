@@ -6,7 +6,7 @@
 #define STRIDE_PREFETCH_LEAVES_H
 
 #include "bounds/bounds.h"
-#include "tree/tree.h"
+#include "btree/descend.h"
 
 typedef struct LeafReadAhead LeafReadAhead;
 

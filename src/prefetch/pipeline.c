@@ -14,10 +14,10 @@
 
 #include "access/htup_details.h"
 
+#include "base/buffer.h"
 #include "cache/arena.h"
 #include "prefetch/advisor.h"
 #include "prefetch/pipeline.h"
-#include "tree/buffer.h"
 
 #define ROWS_TO_TIME 64
 #define ROWS_TO_REST 512

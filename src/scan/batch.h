@@ -5,9 +5,9 @@
 #ifndef STRIDE_SCAN_BATCH_H
 #define STRIDE_SCAN_BATCH_H
 
+#include "bounds/bounds.h"
 #include "key/prefix.h"
 #include "page/page.h"
-#include "bounds/bounds.h"
 
 /* Most batches are a probe's few matches or one parent's children, and need no allocation. */
 #define SMALL_BATCH_ITEMS 64

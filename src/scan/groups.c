@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
+#include "am/state.h"
 #include "scan/scan.h"
-#include "scan/state.h"
 
 void
 stride_scan_expect_groups(IndexScanDesc descriptor, int ncolumns)

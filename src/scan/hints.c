@@ -7,8 +7,8 @@
  */
 #include "postgres.h"
 
+#include "base/pause.h"
 #include "scan/batch.h"
-#include "testing/pause.h"
 
 /* Whether a tuple points to exactly these rows. Deduplication may have regrouped them. */
 static bool

@@ -9,13 +9,13 @@
 #include "miscadmin.h"
 #include "storage/predicate.h"
 
-#include "compat/engine.h"
-#include "prefetch/advisor.h"
+#include "base/buffer.h"
+#include "base/pause.h"
+#include "base/settings.h"
 #include "bounds/filter.h"
+#include "compat/btree.h"
+#include "prefetch/advisor.h"
 #include "scan/reader.h"
-#include "settings.h"
-#include "testing/pause.h"
-#include "tree/buffer.h"
 
 /* Where, from the scan's position, the span between its ends stops on this page. */
 static inline int

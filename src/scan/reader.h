@@ -7,11 +7,11 @@
 
 #include "access/relscan.h"
 
+#include "btree/climb.h"
 #include "prefetch/leaves.h"
 #include "scan/batch.h"
 #include "scan/skip.h"
 #include "scan/visited.h"
-#include "tree/climb.h"
 
 /* How a reader reaches a leaf. */
 typedef enum Move

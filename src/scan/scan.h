@@ -8,7 +8,7 @@
 #include "access/genam.h"
 #include "nodes/execnodes.h"
 
-#include "stats/counters.h"
+#include "base/counters.h"
 
 extern void stride_scan_init(void);
 

@@ -26,13 +26,13 @@ class Mutant:
         return text
 
 
-_DESCEND = "src/tree/descend.c"
+_DESCEND = "src/btree/descend.c"
 _PAGE = "src/page/page.h"
-_STEP = "src/tree/step.c"
+_STEP = "src/btree/step.c"
 _READ = "src/scan/reader.c"
 _HINTS = "src/scan/hints.c"
-_CALLBACKS = "src/scan/callbacks.c"
-_CLIMB = "src/tree/climb.c"
+_CALLBACKS = "src/am/callbacks.c"
+_CLIMB = "src/btree/climb.c"
 _FILTER = "src/bounds/filter.c"
 
 _DISORDER = "test_disorder.py::test_"

@@ -1,0 +1,405 @@
+/*
+ * callbacks.c
+ *		The index access method's scan callbacks, each choosing between our engine and stock's.
+ *
+ * Any of them may be handed a scan that stock code began, which has no state of ours.
+ */
+#include "postgres.h"
+
+#include "access/amapi.h"
+#include "utils/memutils.h"
+
+#include "am/state.h"
+#include "base/settings.h"
+#include "bounds/filter.h"
+#include "compat/btree.h"
+
+/*
+ * Between two scans, a short statement drives our code out of the CPU's caches and predictors, so
+ * a scan costs what it has to fetch of it. This lays the usual path out in one piece. Whatever is
+ * large or rare beneath it must be pg_noinline.
+ */
+#define SHORT_SCAN_PATH __attribute__((hot, flatten))
+
+/* One allocation holds the scan and everything whose size depends on the index or the keys. */
+typedef struct ScanMemory
+{
+	Size columns;
+	Size target_values;
+	Size bounds;
+	Size total;
+} ScanMemory;
+
+static inline ScanMemory
+scan_memory(IndexScanDesc descriptor)
+{
+	int ncolumns = IndexRelationGetNumberOfKeyAttributes(descriptor->indexRelation);
+	ScanMemory memory = {.columns = MAXALIGN(sizeof(StrideScan))};
+
+	memory.target_values = memory.columns + MAXALIGN(ncolumns * sizeof(KeyColumn));
+	memory.bounds = memory.target_values + MAXALIGN(ncolumns * sizeof(KeyValue));
+	memory.total = memory.bounds + stride_bounds_size(ncolumns, descriptor->numberOfKeys);
+	return memory;
+}
+
+void
+stride_scan_adopt(IndexScanDesc descriptor)
+{
+	ScanMemory memory = scan_memory(descriptor);
+	MemoryContext context = GetMemoryChunkContext(descriptor);
+	StrideScan *scan = MemoryContextAlloc(context, memory.total);
+
+	memset(scan, 0, offsetof(StrideScan, reader.batch));
+	memset((char *) scan + memory.bounds, 0, memory.total - memory.bounds);
+	scan->descriptor = descriptor;
+	scan->context = context;
+	scan->marked_item = -1;
+	scan->reader.descriptor = descriptor;
+	stride_batch_init(&scan->reader.batch, context);
+	descriptor->xs_hitupdesc = (TupleDesc) scan;
+}
+
+/* Stock's state is large, so a scan gets it only if it has to fall back. */
+static SHORT_SCAN_PATH IndexScanDesc
+begin_scan(Relation index, int nkeys, int norderbys)
+{
+	IndexScanDesc descriptor;
+
+	if (!stride_enabled)
+		return btbeginscan(index, nkeys, norderbys);
+
+	descriptor = RelationGetIndexScan(index, nkeys, norderbys);
+	descriptor->xs_itupdesc = RelationGetDescr(index);
+	stride_scan_adopt(descriptor);
+	return descriptor;
+}
+
+static pg_noinline void
+start_stock_engine(StrideScan *scan)
+{
+	IndexScanDesc descriptor = scan->descriptor;
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	if (descriptor->opaque == NULL)
+	{
+		IndexScanDesc donor = btbeginscan(descriptor->indexRelation, descriptor->numberOfKeys, 0);
+
+		descriptor->opaque = donor->opaque;
+		IndexScanEnd(donor);
+	}
+	btrescan(descriptor, NULL, 0, NULL, 0);
+	MemoryContextSwitchTo(caller);
+	scan->engine = ENGINE_STOCK;
+}
+
+static pg_noinline SHORT_SCAN_PATH Fallback
+open_scan(StrideScan *scan)
+{
+	IndexScanDesc descriptor = scan->descriptor;
+	Relation index = descriptor->indexRelation;
+	ScanMemory memory = scan_memory(descriptor);
+	Fallback fallback;
+
+	if (descriptor->parallel_scan != NULL)
+		return FALLBACK_PARALLEL;
+	fallback = stride_index_fallback(index);
+	if (fallback != FALLBACK_NONE)
+		return fallback;
+
+	stride_tree_open(&scan->tree, index, (KeyColumn *) ((char *) scan + memory.columns));
+	stride_bounds_init(&scan->bounds, &scan->tree.layout, (char *) scan + memory.bounds);
+	scan->bounds.scan_context = scan->context;
+	scan->reader.tree = &scan->tree;
+	scan->reader.bounds = &scan->bounds;
+	scan->reader.counters = &scan->counters;
+	scan->reader.skipper.target.key.values = (KeyValue *) ((char *) scan + memory.target_values);
+
+	/*
+	 * A pin stops VACUUM from marking all-visible the heap pages of rows that an index-only scan
+	 * has yet to return. Without WAL it is also the only proof that hints are still safe.
+	 */
+	scan->reader.keeps_pins =
+		descriptor->heapRelation != NULL && (descriptor->xs_want_itup || !RelationNeedsWAL(index));
+	scan->opened = true;
+	return FALLBACK_NONE;
+}
+
+static inline Fallback
+start_our_engine(StrideScan *scan)
+{
+	IndexScanDesc descriptor = scan->descriptor;
+	Bounds *bounds = &scan->bounds;
+	Fallback fallback = FALLBACK_NONE;
+
+	if (descriptor->xs_snapshot->snapshot_type != SNAPSHOT_MVCC)
+		return FALLBACK_SNAPSHOT;
+	if (unlikely(!scan->opened))
+		fallback = open_scan(scan);
+	if (fallback == FALLBACK_NONE)
+		fallback = stride_bounds_set(bounds, descriptor->keyData, descriptor->numberOfKeys,
+									 scan->group_columns);
+	if (fallback != FALLBACK_NONE)
+		return fallback;
+
+	stride_reader_restart(&scan->reader, scan->group_columns);
+	lookahead_restart(&scan->lookahead, &scan->reader);
+	scan->engine = ENGINE_STRIDE;
+	scan->counters.counts[COUNTER_SCANS]++;
+	descriptor->xs_recheck = false;
+	return FALLBACK_NONE;
+}
+
+static inline bool
+runs_on_our_engine(StrideScan *scan)
+{
+	Fallback fallback;
+
+	if (scan == NULL || scan->engine != ENGINE_UNDECIDED)
+		return scan != NULL && scan->engine == ENGINE_STRIDE;
+
+	/* The planner's look at a column's extreme values is no scan of the user's. */
+	if (stride_enabled && scan->descriptor->xs_snapshot->snapshot_type != SNAPSHOT_NON_VACUUMABLE)
+	{
+		fallback = start_our_engine(scan);
+		if (likely(fallback == FALLBACK_NONE))
+			return true;
+		scan->counters.counts[COUNTER_FALLBACK_SCANS]++;
+		scan->counters.last_fallback = fallback;
+	}
+	start_stock_engine(scan);
+	return false;
+}
+
+static inline void
+forget_mark(StrideScan *scan)
+{
+	scan->marked_item = -1;
+	if (unlikely(scan->marked_batch != NULL))
+		batch_release(scan->marked_batch, scan->descriptor->indexRelation);
+}
+
+static SHORT_SCAN_PATH void
+rescan(IndexScanDesc descriptor, ScanKey keys, int nkeys, ScanKey orderbys, int norderbys)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	/* This also makes stock write its hints and drop its pins. */
+	if (scan == NULL || scan->engine == ENGINE_STOCK)
+		btrescan(descriptor, keys, nkeys, orderbys, norderbys);
+	else
+	{
+		forget_mark(scan);
+		batch_release(&scan->reader.batch, descriptor->indexRelation);
+		for (int i = 0; keys != NULL && i < descriptor->numberOfKeys; i++)
+			descriptor->keyData[i] = keys[i];
+	}
+	if (scan != NULL)
+		scan->engine = ENGINE_UNDECIDED;
+}
+
+static pg_noinline void
+save_marked_batch(StrideScan *scan)
+{
+	if (scan->marked_batch == NULL)
+	{
+		scan->marked_batch = MemoryContextAlloc(scan->context, sizeof(Batch));
+		stride_batch_init(scan->marked_batch, scan->context);
+	}
+	stride_batch_copy(scan->marked_batch, &scan->reader.batch);
+	scan->marked_batch->current = scan->marked_item;
+	scan->marked_item = -1;
+}
+
+/* Moves to the first match of the next leaf that has one. */
+static inline bool
+next_batch(StrideScan *scan, ScanDirection direction)
+{
+	if (unlikely(scan->marked_item >= 0))
+		save_marked_batch(scan);
+	while (stride_reader_advance(&scan->reader, direction))
+	{
+		if (scan->reader.batch.count > 0)
+			return true;
+	}
+	return false;
+}
+
+static pg_noinline bool
+look_ahead(StrideScan *scan, ScanDirection direction)
+{
+	scan->counters.counts[COUNTER_HEAP_PAGES_PREFETCHED] +=
+		stride_look_ahead(&scan->lookahead, &scan->reader, direction);
+	return true;
+}
+
+static inline bool
+return_item(IndexScanDesc descriptor, StrideScan *scan, int item, ScanDirection direction)
+{
+	Batch *batch = &scan->reader.batch;
+
+	batch->current = item;
+	if (scan->reader.coming.page != NULL)
+		fetch_more_of_leaf(&scan->reader.coming);
+	descriptor->xs_heaptid = batch->tids[item];
+	if (descriptor->xs_want_itup)
+		descriptor->xs_itup = batch_tuple(batch, item);
+	return likely(--scan->lookahead.countdown > 0) || look_ahead(scan, direction);
+}
+
+static inline int
+next_item(const Batch *batch, ScanDirection direction)
+{
+	return batch->current + (direction == batch->leaf.direction ? 1 : -1);
+}
+
+/* Returns the first item from this one on, which may lie outside the batch, that is a match. */
+static pg_noinline SHORT_SCAN_PATH bool
+return_next_match(IndexScanDesc descriptor, int item, ScanDirection direction)
+{
+	StrideScan *scan = scan_of(descriptor);
+	Batch *batch = &scan->reader.batch;
+
+	if (!runs_on_our_engine(scan))
+		return btgettuple(descriptor, direction);
+
+	for (;; item = next_item(batch, direction))
+	{
+		if ((unsigned) item >= (unsigned) batch->count)
+		{
+			if (!next_batch(scan, direction))
+				return false;
+			item = 0;
+		}
+		if (likely(!scan->reader.defers_range) ||
+			stride_is_in_costly_range(&scan->bounds, batch_tuple(batch, item), &batch->in_range))
+			return return_item(descriptor, scan, item, direction);
+		batch->current = item;
+	}
+}
+
+static SHORT_SCAN_PATH bool
+get_tuple(IndexScanDesc descriptor, ScanDirection direction)
+{
+	StrideScan *scan = scan_of(descriptor);
+	Batch *batch;
+	int next;
+
+	if (unlikely(scan == NULL || scan->engine == ENGINE_STOCK))
+		return btgettuple(descriptor, direction);
+	batch = &scan->reader.batch;
+	if (batch->count == 0)
+		return return_next_match(descriptor, 0, direction);
+
+	if (unlikely(descriptor->kill_prior_tuple))
+		batch->items[batch->current].dead = batch->has_dead = true;
+	next = next_item(batch, direction);
+	if (likely((unsigned) next < (unsigned) batch->count && !scan->reader.defers_range))
+		return return_item(descriptor, scan, next, direction);
+	return return_next_match(descriptor, next, direction);
+}
+
+static int64
+get_bitmap(IndexScanDesc descriptor, TIDBitmap *bitmap)
+{
+	StrideScan *scan = scan_of(descriptor);
+	int64 count = 0;
+
+	if (!runs_on_our_engine(scan))
+		return btgetbitmap(descriptor, bitmap);
+
+	while (next_batch(scan, ForwardScanDirection))
+	{
+		tbm_add_tuples(bitmap, scan->reader.batch.tids, scan->reader.batch.count, false);
+		count += scan->reader.batch.count;
+	}
+	return count;
+}
+
+/* The batch is copied only if the scan leaves it while the mark is still there. */
+static void
+mark_position(IndexScanDesc descriptor)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (!runs_on_our_engine(scan))
+	{
+		btmarkpos(descriptor);
+		return;
+	}
+	forget_mark(scan);
+	if (batch_is_on_leaf(&scan->reader.batch))
+		scan->marked_item = scan->reader.batch.current;
+}
+
+static void
+restore_position(IndexScanDesc descriptor)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (!runs_on_our_engine(scan))
+		btrestrpos(descriptor);
+	else if (scan->marked_item >= 0)
+		scan->reader.batch.current = scan->marked_item;
+	else
+	{
+		batch_release(&scan->reader.batch, descriptor->indexRelation);
+		if (scan->marked_batch != NULL && batch_is_on_leaf(scan->marked_batch))
+			stride_batch_copy(&scan->reader.batch, scan->marked_batch);
+		stride_reader_forget_course(&scan->reader);
+		lookahead_restart(&scan->lookahead, &scan->reader);
+	}
+}
+
+ScanCounters
+stride_scan_counters(const StrideScan *scan)
+{
+	ScanCounters counters = scan->counters;
+
+	if (scan->reader.skipper.watch.broken)
+		counters.disordered_file = relation_file_number(scan->descriptor->indexRelation);
+	counters.counts[COUNTER_CACHE_HITS] = scan->tree.cache_hits;
+	counters.counts[COUNTER_CACHE_MISSES] = scan->tree.cache_misses;
+	return counters;
+}
+
+static SHORT_SCAN_PATH void
+end_scan(IndexScanDesc descriptor)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (descriptor->opaque != NULL)
+		btendscan(descriptor);
+	if (scan == NULL)
+		return;
+
+	forget_mark(scan);
+	stride_reader_free(&scan->reader);
+	if (scan->counters.counts[COUNTER_SCANS] + scan->counters.counts[COUNTER_FALLBACK_SCANS] > 0)
+	{
+		ScanCounters counters = stride_scan_counters(scan);
+
+		stride_counters_add(RelationGetRelid(descriptor->indexRelation), &counters);
+	}
+
+	if (scan->marked_batch != NULL)
+	{
+		stride_batch_free(scan->marked_batch);
+		pfree(scan->marked_batch);
+	}
+	stride_lookahead_free(&scan->lookahead);
+	stride_bounds_free(&scan->bounds);
+	pfree(scan);
+	descriptor->xs_hitupdesc = NULL;
+}
+
+void
+stride_install_callbacks(IndexAmRoutine *routine)
+{
+	routine->ambeginscan = begin_scan;
+	routine->amrescan = rescan;
+	routine->amgettuple = get_tuple;
+	routine->amgetbitmap = get_bitmap;
+	routine->ammarkpos = mark_position;
+	routine->amrestrpos = restore_position;
+	routine->amendscan = end_scan;
+}

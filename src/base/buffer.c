@@ -1,0 +1,103 @@
+/*
+ * buffer.c
+ *		Reaching shared buffers without reading from disk.
+ */
+#include "postgres.h"
+
+#include "base/buffer.h"
+#include "base/pause.h"
+
+/* A backend spinlocks any one buffer at most about once in so many pins. They fit in 4 kB. */
+#define RECENT_PINS 1024
+
+Buffer
+stride_find_buffer(Relation relation, BlockNumber block)
+{
+	BufferTag tag;
+	uint32 hash;
+	int id;
+
+	set_buffer_tag(&tag, relation, block);
+	hash = BufTableHashCode(&tag);
+	LWLockAcquire(BufMappingPartitionLock(hash), LW_SHARED);
+	id = BufTableLookup(&tag, hash);
+	LWLockRelease(BufMappingPartitionLock(hash));
+	return id < 0 ? InvalidBuffer : id + 1;
+}
+
+/* The tag is read without a lock, so the answer may be out of date at once. */
+static inline bool
+seems_to_hold(Buffer hint, Relation relation, BlockNumber block)
+{
+	BufferTag tag;
+
+	set_buffer_tag(&tag, relation, block);
+	return buffer_hint_is_shared(hint) &&
+		   memcmp(&GetBufferDescriptor(hint - 1)->tag, &tag, sizeof(tag)) == 0;
+}
+
+Buffer
+stride_find_buffer_near(Relation relation, BlockNumber block, Buffer guess)
+{
+	return seems_to_hold(guess, relation, block) ? guess : stride_find_buffer(relation, block);
+}
+
+/* Whether this backend has pinned the buffer lately. Notes that it now has. */
+static inline bool
+was_pinned_lately(Buffer buffer)
+{
+	static Buffer recent[RECENT_PINS];
+	bool found = recent[(uint32) buffer % RECENT_PINS] == buffer;
+
+	recent[(uint32) buffer % RECENT_PINS] = buffer;
+	return found;
+}
+
+/* ReadRecentBuffer leaves the usage count alone, so the hottest leaves would be evicted first. */
+static inline void
+raise_usage_count(Buffer buffer)
+{
+	BufferDesc *descriptor = GetBufferDescriptor(buffer - 1);
+	uint32 state = pg_atomic_read_u32(&descriptor->state);
+
+	/* The state may change only while the header is unlocked. Losing a race loses one count. */
+	if (BUF_STATE_GET_USAGECOUNT(state) < BM_MAX_USAGE_COUNT && !(state & BM_LOCKED))
+		pg_atomic_compare_exchange_u32(&descriptor->state, &state, state + BUF_USAGECOUNT_ONE);
+}
+
+/* The block was in memory a moment ago, so it exists: our lock keeps the file from shrinking. */
+static bool
+pin_as_stock_does(Relation relation, BlockNumber block, Buffer hint)
+{
+	Buffer buffer = ReadBuffer(relation, block);
+
+	if (unlikely(buffer != hint))
+		ReleaseBuffer(buffer);
+	return buffer == hint;
+}
+
+/*
+ * ReadRecentBuffer spares the buffer table's cache misses, but takes the header's spinlock where
+ * ReadBuffer compares and swaps. So it serves only a buffer that nobody is using and that we have
+ * not used lately. A hot one's entry in the table is in the CPU's cache anyway.
+ */
+bool
+stride_pin_hinted_buffer(Relation relation, BlockNumber block, Buffer hint)
+{
+	uint32 state;
+
+	if (!seems_to_hold(hint, relation, block))
+		return false;
+	state = pg_atomic_read_u32(&GetBufferDescriptor(hint - 1)->state);
+	if (!(state & BM_VALID))
+		return false;
+	if (was_pinned_lately(hint) || BUF_STATE_GET_REFCOUNT(state) > 0 || (state & BM_LOCKED))
+		return pin_as_stock_does(relation, block, hint);
+
+	stride_pause_point("before-spinlock");
+	if (!ReadRecentBuffer(relation_file(relation), MAIN_FORKNUM, block, hint))
+		return false;
+	raise_usage_count(hint);
+	count_shared_buffer_hit(relation);
+	return true;
+}

@@ -1,0 +1,396 @@
+/*
+ * counters.c
+ *		What the engine has done for each index, over all connections.
+ *
+ * A table of fixed size, updated with atomic operations and no lock. An index may take any slot in
+ * a short window. If those all belong to indexes that still exist, its counts go only to the
+ * totals.
+ *
+ * A hot index's slot would be written by every statement of every backend. So each backend counts
+ * in a few tallies of its own, which readers add in, and moves one to the table only to reuse it.
+ * A reader may miss, for that moment, the counts that are being moved.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "port/atomics.h"
+#include "storage/proc.h"
+#include "utils/syscache.h"
+
+#include "base/counters.h"
+#include "compat/btree.h"
+
+#define SHARED_SLOTS 16384
+#define PRIVATE_SLOTS 1024
+#define WINDOW 32
+#define REFUSALS_BETWEEN_LOOKS 1024
+
+/* For each backend: room for the indexes that an application's usual statements scan. */
+#define TALLY_BUCKETS 64
+#define TALLY_WAYS 2
+#define TALLIES (TALLY_BUCKETS * TALLY_WAYS)
+
+typedef struct Tally
+{
+	pg_atomic_uint64 key; /* database and index; 0 if free */
+	pg_atomic_uint64 counts[NUM_COUNTERS];
+} Tally;
+
+typedef struct CounterSlot
+{
+	Tally tally;
+	pg_atomic_uint32 last_fallback;
+	pg_atomic_uint32 disordered_file;
+} CounterSlot;
+
+/* The slot after the last holds the counts that belong to no index. */
+static CounterSlot *slots = NULL;
+static uint32 nslots = 0;
+
+/* A backend's tallies outlive it, and pass to the next one in its place. */
+static Tally *tallies = NULL;
+static int nbackends = 0;
+
+/* Untouched, and so free, in a preloaded library. */
+static CounterSlot private_slots[PRIVATE_SLOTS + 1];
+
+static void
+init_tally(Tally *tally)
+{
+	pg_atomic_init_u64(&tally->key, 0);
+	for (int counter = 0; counter < NUM_COUNTERS; counter++)
+		pg_atomic_init_u64(&tally->counts[counter], 0);
+}
+
+static void
+attach(void *memory, uint32 count, bool initialize)
+{
+	slots = memory;
+	nslots = count;
+	for (uint32 i = 0; initialize && i <= count; i++)
+	{
+		init_tally(&slots[i].tally);
+		pg_atomic_init_u32(&slots[i].last_fallback, FALLBACK_NONE);
+		pg_atomic_init_u32(&slots[i].disordered_file, InvalidOid);
+	}
+}
+
+Size
+stride_counters_shared_size(void)
+{
+	return add_size(mul_size(MaxBackends, TALLIES * sizeof(Tally)),
+					(SHARED_SLOTS + 1) * sizeof(CounterSlot));
+}
+
+/* The tallies come first, so that no two backends' share a cache line. */
+void
+stride_counters_attach_shared(void *memory, bool found)
+{
+	tallies = memory;
+	nbackends = MaxBackends;
+	for (int i = 0; !found && i < nbackends * TALLIES; i++)
+		init_tally(&tallies[i]);
+	attach(tallies + nbackends * TALLIES, SHARED_SLOTS, !found);
+}
+
+static inline void
+open_table(void)
+{
+	if (unlikely(slots == NULL))
+		attach(private_slots, PRIVATE_SLOTS, true);
+}
+
+static inline uint64
+key_of(Oid index)
+{
+	return (uint64) MyDatabaseId << 32 | index;
+}
+
+static inline uint32
+hash_of(uint64 key)
+{
+	return murmurhash32((uint32) key ^ murmurhash32((uint32) (key >> 32)));
+}
+
+static inline CounterSlot *
+window_of(uint64 key)
+{
+	open_table();
+	return &slots[((uint64) hash_of(key) * (nslots - WINDOW + 1)) >> 32];
+}
+
+static inline Tally *
+bucket_of(uint64 key, int backend)
+{
+	return &tallies[backend * TALLIES + hash_of(key) % TALLY_BUCKETS * TALLY_WAYS];
+}
+
+static inline bool
+has_key(Tally *tally, uint64 key)
+{
+	return pg_atomic_read_u64(&tally->key) == key;
+}
+
+/* Zeroes a tally's counts, and adds them to another's unless that is NULL. */
+static void
+drain(Tally *from, Tally *to)
+{
+	for (int counter = 0; counter < NUM_COUNTERS; counter++)
+	{
+		uint64 count = pg_atomic_exchange_u64(&from->counts[counter], 0);
+
+		if (to != NULL && count != 0)
+			pg_atomic_fetch_add_u64(&to->counts[counter], (int64) count);
+	}
+}
+
+static void
+free_slot(CounterSlot *slot, bool keep_in_totals)
+{
+	drain(&slot->tally, keep_in_totals ? &slots[nslots].tally : NULL);
+	pg_atomic_write_u32(&slot->last_fallback, FALLBACK_NONE);
+	pg_atomic_write_u32(&slot->disordered_file, InvalidOid);
+	pg_atomic_exchange_u64(&slot->tally.key, 0);
+}
+
+/* Of another database's indexes we can tell only whether the database is gone. */
+static bool
+is_dropped(uint64 key)
+{
+	Oid database = (Oid) (key >> 32);
+
+	if (database == MyDatabaseId)
+		return !SearchSysCacheExists1(RELOID, ObjectIdGetDatum((Oid) key));
+	return !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database));
+}
+
+/* Frees a slot of a dropped index. After finding none, it does not look again for a while. */
+static pg_noinline bool
+make_room(CounterSlot *window)
+{
+	static int refusals_left = 0;
+
+	if (refusals_left > 0)
+	{
+		refusals_left--;
+		return false;
+	}
+	for (int i = 0; i < WINDOW && IsTransactionState(); i++)
+	{
+		if (is_dropped(pg_atomic_read_u64(&window[i].tally.key)))
+		{
+			free_slot(&window[i], true);
+			return true;
+		}
+	}
+	refusals_left = REFUSALS_BETWEEN_LOOKS;
+	return false;
+}
+
+static CounterSlot *
+find_slot(uint64 key)
+{
+	CounterSlot *window = window_of(key);
+
+	for (int i = 0; i < WINDOW; i++)
+	{
+		if (has_key(&window[i].tally, key))
+			return &window[i];
+	}
+	return NULL;
+}
+
+static pg_noinline CounterSlot *
+claim_slot(uint64 key)
+{
+	CounterSlot *window = window_of(key);
+	CounterSlot *slot = find_slot(key);
+
+	if (slot != NULL)
+		return slot;
+	for (int i = 0; i < WINDOW; i++)
+	{
+		uint64 found = pg_atomic_read_u64(&window[i].tally.key);
+
+		if ((found == 0 && pg_atomic_compare_exchange_u64(&window[i].tally.key, &found, key)) ||
+			found == key)
+			return &window[i];
+	}
+	return make_room(window) ? claim_slot(key) : &slots[nslots];
+}
+
+static bool
+is_empty(Tally *tally)
+{
+	return pg_atomic_read_u64(&tally->counts[COUNTER_SCANS]) == 0 &&
+		   pg_atomic_read_u64(&tally->counts[COUNTER_FALLBACK_SCANS]) == 0;
+}
+
+static pg_noinline Tally *
+reuse_tally(Tally *bucket, uint64 key)
+{
+	Tally *victim = &bucket[pg_prng_uint32(&pg_global_prng_state) % TALLY_WAYS];
+
+	for (int way = 0; way < TALLY_WAYS; way++)
+	{
+		if (is_empty(&bucket[way]))
+			victim = &bucket[way];
+	}
+	if (!is_empty(victim))
+		drain(victim, &claim_slot(pg_atomic_read_u64(&victim->key))->tally);
+	pg_atomic_write_u64(&victim->key, key);
+	return victim;
+}
+
+static inline Tally *
+claim_tally(uint64 key)
+{
+	int backend = (int) (MyProc - ProcGlobal->allProcs);
+	Tally *bucket;
+
+	if (unlikely(backend >= nbackends))
+		return &claim_slot(key)->tally;
+
+	bucket = bucket_of(key, backend);
+	for (int way = 0; way < TALLY_WAYS; way++)
+	{
+		if (likely(has_key(&bucket[way], key)))
+			return &bucket[way];
+	}
+	return reuse_tally(bucket, key);
+}
+
+static inline void
+write_if_changed(pg_atomic_uint32 *field, uint32 value)
+{
+	if (pg_atomic_read_u32(field) != value)
+		pg_atomic_write_u32(field, value);
+}
+
+void
+stride_counters_add(Oid index, const ScanCounters *counters)
+{
+	uint64 key = key_of(index);
+	Tally *tally = claim_tally(key);
+
+	/* Atomic even on our own tally, which a reset may be draining. */
+	for (int counter = 0; counter < NUM_COUNTERS; counter++)
+	{
+		if (counters->counts[counter] != 0)
+			pg_atomic_fetch_add_u64(&tally->counts[counter], (int64) counters->counts[counter]);
+	}
+	if (unlikely(counters->last_fallback != FALLBACK_NONE))
+		write_if_changed(&claim_slot(key)->last_fallback, counters->last_fallback);
+	if (unlikely(OidIsValid(counters->disordered_file)))
+		write_if_changed(&claim_slot(key)->disordered_file, counters->disordered_file);
+}
+
+bool
+stride_was_seen_out_of_order(Relation index)
+{
+	CounterSlot *slot = find_slot(key_of(RelationGetRelid(index)));
+
+	return slot != NULL &&
+		   pg_atomic_read_u32(&slot->disordered_file) == relation_file_number(index);
+}
+
+static void
+accumulate(ScanCounters *sum, Tally *tally)
+{
+	for (int counter = 0; counter < NUM_COUNTERS; counter++)
+		sum->counts[counter] += pg_atomic_read_u64(&tally->counts[counter]);
+}
+
+/* Two backends that race with a third freeing a slot may each claim one, so this adds up. */
+ScanCounters
+stride_counters_read(Oid index)
+{
+	uint64 key = key_of(index);
+	CounterSlot *window = window_of(key);
+	ScanCounters sum = {0};
+
+	for (int i = 0; i < WINDOW; i++)
+	{
+		if (!has_key(&window[i].tally, key))
+			continue;
+		accumulate(&sum, &window[i].tally);
+		if (sum.last_fallback == FALLBACK_NONE)
+			sum.last_fallback = (Fallback) pg_atomic_read_u32(&window[i].last_fallback);
+	}
+	for (int backend = 0; backend < nbackends; backend++)
+	{
+		Tally *bucket = bucket_of(key, backend);
+
+		for (int way = 0; way < TALLY_WAYS; way++)
+		{
+			if (has_key(&bucket[way], key))
+				accumulate(&sum, &bucket[way]);
+		}
+	}
+	return sum;
+}
+
+ScanCounters
+stride_counters_total(void)
+{
+	ScanCounters sum = {0};
+
+	open_table();
+	for (uint32 i = 0; i <= nslots; i++)
+		accumulate(&sum, &slots[i].tally);
+	for (int i = 0; i < nbackends * TALLIES; i++)
+		accumulate(&sum, &tallies[i]);
+	return sum;
+}
+
+void
+stride_counters_reset(void)
+{
+	open_table();
+	for (int i = 0; i < nbackends * TALLIES; i++)
+		drain(&tallies[i], NULL);
+	for (uint32 i = 0; i <= nslots; i++)
+		free_slot(&slots[i], false);
+}
+
+const char *
+stride_fallback_reason(Fallback fallback)
+{
+	switch (fallback)
+	{
+		case FALLBACK_NONE:
+			break;
+		case FALLBACK_NOT_BTREE:
+			return "not a B-tree with storage of its own";
+		case FALLBACK_SYSTEM_INDEX:
+			return "system catalog or TOAST index";
+		case FALLBACK_OTHER_EXTENSION:
+			return "another extension has replaced the index's callbacks";
+		case FALLBACK_OLD_FORMAT:
+			return "built before PostgreSQL 12; REINDEX brings it up to date";
+		case FALLBACK_OLD_SNAPSHOT_THRESHOLD:
+			return "old_snapshot_threshold is enabled";
+		case FALLBACK_PARALLEL:
+			return "parallel scan";
+		case FALLBACK_SNAPSHOT:
+			return "non-MVCC snapshot";
+		case FALLBACK_CROSS_TYPE:
+			return "operator family lacks a cross-type comparison";
+		case FALLBACK_COLLATION:
+			return "condition's collation differs from the index's";
+		case FALLBACK_TIME_ZONE:
+			return "timestamp compared with timestamptz where the time zone may change";
+		case FALLBACK_STOCK_SKIPS:
+			return "pg_stride.enable_skip_scan is off, and stock code can skip";
+		case FALLBACK_COLLATION_VERSION:
+			return "collation version mismatch, so REINDEX and refresh the version";
+		case FALLBACK_MISSING_LOCALE:
+			return "a collation's locale is not installed";
+		case FALLBACK_OUT_OF_ORDER:
+			return "a scan found entries out of order, so REINDEX";
+	}
+	return NULL;
+}

@@ -1,0 +1,100 @@
+/*
+ * settings.c
+ *		The pg_stride.* configuration parameters.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "base/pause.h"
+#include "base/settings.h"
+#include "planner/switches.h"
+
+#define DEFAULT_LAZY_PARTITION_THRESHOLD 32
+
+bool stride_enabled = true;
+int stride_page_search = PAGE_SEARCH_AUTO;
+bool stride_enable_key_cache = true;
+bool stride_enable_slot_guess = true;
+bool stride_enable_skip_scan = true;
+bool stride_enable_distinct_scan = true;
+bool stride_enable_prefetch = true;
+bool stride_enable_lazy_partitions = true;
+int stride_cache_size_kb = -1;
+int stride_lazy_partition_threshold = DEFAULT_LAZY_PARTITION_THRESHOLD;
+
+static const struct config_enum_entry page_search_names[] = {
+	{"auto", PAGE_SEARCH_AUTO, false},
+	{"binary", PAGE_SEARCH_BINARY, false},
+	{"fibonacci", PAGE_SEARCH_FIBONACCI, false},
+	{"interpolation", PAGE_SEARCH_INTERPOLATION, false},
+	{"exponential", PAGE_SEARCH_EXPONENTIAL, false},
+	{NULL, 0, false}};
+
+/* A cached plan outlives the settings it was made under. The hook runs before the assignment. */
+#define DEFINE_REPLAN_HOOK(type, variable)                                                         \
+	static void replan_for_##variable(type value, void *extra)                                     \
+	{                                                                                              \
+		if (value == (variable))                                                                   \
+			return;                                                                                \
+		(variable) = value;                                                                        \
+		stride_review_cached_plans();                                                              \
+	}
+
+DEFINE_REPLAN_HOOK(bool, stride_enabled)
+DEFINE_REPLAN_HOOK(bool, stride_enable_skip_scan)
+DEFINE_REPLAN_HOOK(bool, stride_enable_distinct_scan)
+DEFINE_REPLAN_HOOK(bool, stride_enable_lazy_partitions)
+DEFINE_REPLAN_HOOK(int, stride_lazy_partition_threshold)
+
+static void
+define_switch(const char *name, const char *description, bool *variable, GucBoolAssignHook assign)
+{
+	DefineCustomBoolVariable(name, description, NULL, variable, true, PGC_USERSET, 0, NULL, assign,
+							 NULL);
+}
+
+void
+stride_define_settings(void)
+{
+	define_switch("pg_stride.enabled", "Enables pg_stride; off means stock code and stock plans.",
+				  &stride_enabled, replan_for_stride_enabled);
+	define_switch("pg_stride.enable_key_cache", "Enables the cache of routes and digests.",
+				  &stride_enable_key_cache, NULL);
+	define_switch("pg_stride.enable_slot_guess",
+				  "Enables the key cache's guesses at a key's place within a leaf.",
+				  &stride_enable_slot_guess, NULL);
+	define_switch("pg_stride.enable_skip_scan",
+				  "Enables skipping over leading index columns, and its costing.",
+				  &stride_enable_skip_scan, replan_for_stride_enable_skip_scan);
+	define_switch("pg_stride.enable_distinct_scan", "Enables the loose DISTINCT scan.",
+				  &stride_enable_distinct_scan, replan_for_stride_enable_distinct_scan);
+	define_switch("pg_stride.enable_prefetch", "Enables read-ahead of index and heap pages.",
+				  &stride_enable_prefetch, NULL);
+	define_switch("pg_stride.enable_lazy_partitions", "Enables the lazy partition scan.",
+				  &stride_enable_lazy_partitions, replan_for_stride_enable_lazy_partitions);
+
+	DefineCustomEnumVariable("pg_stride.page_search", "Selects how an index page is searched.",
+							 NULL, &stride_page_search, PAGE_SEARCH_AUTO, page_search_names,
+							 PGC_USERSET, 0, NULL, NULL, NULL);
+
+	DefineCustomIntVariable(
+		"pg_stride.lazy_partition_threshold",
+		"Sets the fewest partitions for which the lazy partition scan is considered.", NULL,
+		&stride_lazy_partition_threshold, DEFAULT_LAZY_PARTITION_THRESHOLD, 1, INT_MAX, PGC_USERSET,
+		0, NULL, replan_for_stride_lazy_partition_threshold, NULL);
+
+	/* Only a preloaded library may define a parameter that is fixed at server start. */
+	DefineCustomIntVariable(
+		"pg_stride.cache_size", "Sets the memory for routes and digests.",
+		"-1 means 5% of shared_buffers, or 4MB for each connection if the library is not preloaded.",
+		&stride_cache_size_kb, -1, -1, Min(STRIDE_MAX_CACHE_SIZE_KB, MAX_KILOBYTES),
+		process_shared_preload_libraries_in_progress ? PGC_POSTMASTER : PGC_SUSET, GUC_UNIT_KB,
+		NULL, NULL, NULL);
+
+	stride_define_pause_setting();
+	MarkGUCPrefixReserved("pg_stride");
+}

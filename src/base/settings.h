@@ -1,0 +1,33 @@
+/*
+ * settings.h
+ *		The pg_stride.* configuration parameters.
+ */
+#ifndef STRIDE_BASE_SETTINGS_H
+#define STRIDE_BASE_SETTINGS_H
+
+/* 64 GB; the cache addresses its memory in 32-bit units of one cache line. */
+#define STRIDE_MAX_CACHE_SIZE_KB (64 * 1024 * 1024)
+
+typedef enum PageSearchStrategy
+{
+	PAGE_SEARCH_AUTO,
+	PAGE_SEARCH_BINARY,
+	PAGE_SEARCH_FIBONACCI,
+	PAGE_SEARCH_INTERPOLATION,
+	PAGE_SEARCH_EXPONENTIAL
+} PageSearchStrategy;
+
+extern bool stride_enabled;
+extern int stride_page_search;
+extern bool stride_enable_key_cache;
+extern bool stride_enable_slot_guess;
+extern bool stride_enable_skip_scan;
+extern bool stride_enable_distinct_scan;
+extern bool stride_enable_prefetch;
+extern bool stride_enable_lazy_partitions;
+extern int stride_cache_size_kb;
+extern int stride_lazy_partition_threshold;
+
+extern void stride_define_settings(void);
+
+#endif

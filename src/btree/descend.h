@@ -1,0 +1,67 @@
+/*
+ * descend.h
+ *		Moving through a B-tree: down to a key's leaf, and from one leaf to the next.
+ *
+ * Every leaf returned is live, pinned and share-locked. The caller's MVCC snapshot is what keeps
+ * a page from being recycled between our reading a link to it and following that link.
+ */
+#ifndef STRIDE_BTREE_DESCEND_H
+#define STRIDE_BTREE_DESCEND_H
+
+#include "cache/route.h"
+#include "page/search.h"
+
+/* One scan's handle on an index. */
+typedef struct Tree
+{
+	KeyLayout layout;
+	uint32 cache_tag;	  /* names the index's file in the cache; 0 if the cache does not apply */
+	int doubt;			  /* rises when the cache misleads this scan, and falls when it helps */
+	bool meets_evictions; /* a leaf had left the buffer that the cache named */
+	uint64 cache_hits;
+	uint64 cache_misses;
+} Tree;
+
+typedef struct Landing
+{
+	Buffer buffer;
+	PagePosition position;
+	LeafPlace place;
+} Landing;
+
+extern void stride_tree_open(Tree *tree, Relation index, KeyColumn *columns);
+
+/* Whether routes and digests are kept for an index with this layout. */
+extern bool stride_tree_is_cacheable(const KeyLayout *layout);
+
+/*
+ * Finds the leaf whose key range holds the key's position, on its side in "direction" if the
+ * position lies between two leaves. Returns false if the index has no root.
+ */
+extern bool stride_tree_descend(Tree *tree, const SearchKey *key, ScanDirection direction,
+								Landing *landing);
+
+/* Locks the parent of the key's leaf instead. InvalidBuffer if there is no such level. */
+extern Buffer stride_tree_find_parent(Tree *tree, const SearchKey *key, ScanDirection direction);
+
+/* Starts fetching into the CPU's cache what a later descent to this key will read. */
+extern void stride_tree_anticipate(Tree *tree, const SearchKey *key, ScanDirection direction);
+
+/*
+ * The leaf that follows page "from" in "direction", given the link that "from" had when it was
+ * read, and a hint of that link's buffer. InvalidBuffer at the end of the index. The caller holds
+ * no lock.
+ */
+extern Buffer stride_tree_step(Relation index, BlockNumber from, BlockNumber link, Buffer hint,
+							   ScanDirection direction);
+
+/* Releases "held", if valid, and then pins and share-locks the block that a link names. */
+extern Buffer stride_tree_lock_block(Relation index, Buffer held, BlockNumber block);
+
+/* Trades a locked page for its right sibling. */
+extern Buffer stride_tree_move_right(Relation index, Buffer buffer);
+
+/* Raises an error unless a page that a link led to is on the level that it should be. */
+extern void stride_tree_check_level(Relation index, Buffer buffer, uint32 level);
+
+#endif

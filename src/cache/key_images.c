@@ -1,0 +1,76 @@
+/*
+ * key_images.c
+ *		The key images of a page's tuples, from which routes and digests are built.
+ */
+#include "postgres.h"
+
+#include "cache/arena.h"
+#include "cache/key_images.h"
+#include "page/order.h"
+
+/* An image longer than this costs as much as several tuples'. */
+#define BYTES_PER_CREDIT 16
+
+/* At a microsecond each, the slowest collations' price, these take less than the summary. */
+#define SUSPECTS_TO_COMPARE 8
+
+bool
+stride_page_is_sound(Page page)
+{
+	int end = page_end(page);
+
+	if (end > MaxIndexTuplesPerPage + 1)
+		return false;
+	for (int offset = page_start(page); offset < end; offset++)
+	{
+		Size address = ItemIdGetOffset(PageGetItemId(page, offset));
+
+		if (address < SizeOfPageHeaderData || address != MAXALIGN(address) ||
+			address > BLCKSZ - sizeof(IndexTupleData) ||
+			address + IndexTupleSize(page_tuple(page, offset)) > BLCKSZ)
+			return false;
+	}
+	return true;
+}
+
+/* Images only approximate a collation, so the comparator has the last word on some suspects. */
+static bool
+seems_in_order(const PageImages *images, const KeyLayout *layout, Page page, int first)
+{
+	int suspects = 0;
+
+	for (int i = 1; i < images->count && suspects < SUSPECTS_TO_COMPARE; i++)
+	{
+		if (compare_bytes(page_image(images, i - 1), page_image(images, i)) <= 0)
+			continue;
+		if (!stride_pair_is_in_order(layout, layout->nknown, page_tuple(page, first + i - 1),
+									 page_tuple(page, first + i)))
+			return false;
+		suspects++;
+	}
+	return true;
+}
+
+bool
+stride_page_images_init(PageImages *images, const KeyLayout *layout, Page page, int first)
+{
+	images->count = page_end(page) - first;
+	images->starts[0] = 0;
+	initStringInfo(&images->bytes);
+	enlargeStringInfo(&images->bytes, BLCKSZ - 1);
+
+	for (int i = 0; i < images->count; i++)
+	{
+		KeyImage image;
+
+		stride_image_of_tuple(&image, layout, page_tuple(page, first + i));
+		appendBinaryStringInfoNT(&images->bytes, (char *) image.bytes, image.length);
+		images->starts[i + 1] = images->bytes.len;
+	}
+	arena_charge(Max(images->count, images->bytes.len / BYTES_PER_CREDIT));
+
+	if (layout->nfixed >= layout->nknown || seems_in_order(images, layout, page, first))
+		return true;
+	pfree(images->bytes.data);
+	return false;
+}

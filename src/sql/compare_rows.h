@@ -1,0 +1,24 @@
+/*
+ * compare_rows.h
+ *		Reduces a query's result to a fingerprint of constant size.
+ */
+#ifndef STRIDE_SQL_COMPARE_ROWS_H
+#define STRIDE_SQL_COMPARE_ROWS_H
+
+#include "nodes/parsenodes.h"
+#include "tcop/dest.h"
+
+/* Equal for two results that hold the same rows in the same order, as far as ORDER BY fixes it. */
+typedef struct ResultFingerprint
+{
+	int64 rows;
+	uint64 hash;
+} ResultFingerprint;
+
+/*
+ * Makes a receiver that adds the rows of "query" to a zeroed fingerprint. Call it before planning:
+ * it adds the query's hidden sort columns to its output.
+ */
+extern DestReceiver *stride_fingerprint_receiver(Query *query, ResultFingerprint *fingerprint);
+
+#endif

@@ -1,0 +1,263 @@
+/*
+ * views.c
+ *		The functions behind the views.
+ */
+#include "postgres.h"
+
+#include "compat/version.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/xlog.h"
+#include "catalog/pg_class.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
+#include "base/settings.h"
+#include "bounds/bounds.h"
+#include "btree/descend.h"
+#include "scan/scan.h"
+
+STRIDE_SQL_FUNCTION(pg_stride_index_counters);
+STRIDE_SQL_FUNCTION(pg_stride_totals);
+STRIDE_SQL_FUNCTION(pg_stride_reset);
+STRIDE_SQL_FUNCTION(pg_stride_cache_usage);
+STRIDE_SQL_FUNCTION(pg_stride_index_features);
+
+/* An SQL definition older than the library takes only the leading values. */
+static Datum
+result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls, int count)
+{
+	TupleDesc descriptor;
+
+	if (get_call_result_type(fcinfo, NULL, &descriptor) != TYPEFUNC_COMPOSITE ||
+		descriptor->natts > count)
+		elog(ERROR, "function's definition does not match the pg_stride library");
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values, nulls));
+}
+
+static Datum
+text_or_null(const char *string, bool *isnull)
+{
+	*isnull = string == NULL;
+	return string == NULL ? (Datum) 0 : CStringGetTextDatum(string);
+}
+
+static bool
+is_loaded_by(const char *setting)
+{
+	return setting != NULL && strstr(setting, "pg_stride") != NULL;
+}
+
+/* Once in a session: calling any of our functions loads the library, but only for that session. */
+static void
+warn_if_not_preloaded(void)
+{
+	static bool warned = false;
+
+	if (warned || stride_arena.shared || is_loaded_by(session_preload_libraries_string) ||
+		is_loaded_by(local_preload_libraries_string))
+		return;
+	warned = true;
+	ereport(
+		WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("pg_stride is not preloaded"),
+		errdetail(
+			"Only sessions that load the library are accelerated, and each has its own cache and counters."),
+		errhint("Add pg_stride to \"shared_preload_libraries\" and restart the server."));
+}
+
+Datum
+pg_stride_index_counters(PG_FUNCTION_ARGS)
+{
+	ScanCounters counters = stride_counters_read(PG_GETARG_OID(0));
+	Datum values[1 + NUM_COUNTERS];
+	bool nulls[1 + NUM_COUNTERS] = {false};
+
+	warn_if_not_preloaded();
+	values[0] = text_or_null(stride_fallback_reason(counters.last_fallback), &nulls[0]);
+	for (int i = 0; i < NUM_COUNTERS; i++)
+		values[1 + i] = Int64GetDatum((int64) counters.counts[i]);
+	return result_row(fcinfo, values, nulls, lengthof(values));
+}
+
+Datum
+pg_stride_totals(PG_FUNCTION_ARGS)
+{
+	ScanCounters counters = stride_counters_total();
+	Datum values[] = {Int64GetDatum((int64) counters.counts[COUNTER_SCANS]),
+					  Int64GetDatum((int64) counters.counts[COUNTER_FALLBACK_SCANS])};
+	bool nulls[lengthof(values)] = {false};
+
+	warn_if_not_preloaded();
+	return result_row(fcinfo, values, nulls, lengthof(values));
+}
+
+Datum
+pg_stride_reset(PG_FUNCTION_ARGS)
+{
+	stride_counters_reset();
+	PG_RETURN_VOID();
+}
+
+Datum
+pg_stride_cache_usage(PG_FUNCTION_ARGS)
+{
+	ArenaUsage usage = stride_arena_usage();
+	Datum values[] = {BoolGetDatum(stride_arena.shared), Int64GetDatum((int64) usage.size),
+					  Int64GetDatum((int64) usage.used), Int64GetDatum(usage.routes),
+					  Int64GetDatum(usage.digests)};
+	bool nulls[lengthof(values)] = {false};
+
+	warn_if_not_preloaded();
+	return result_row(fcinfo, values, nulls, lengthof(values));
+}
+
+/* In the order of pg_stride_indexes' columns. */
+typedef enum Feature
+{
+	FEATURE_ENGINE,
+	FEATURE_INLINED_COMPARISON,
+	FEATURE_KEY_CACHE,
+	FEATURE_SKIP_SCAN,
+	FEATURE_DISTINCT_SCAN,
+	FEATURE_PREFETCH,
+	NUM_FEATURES
+} Feature;
+
+static const char *
+column_name(const KeyLayout *layout, int column)
+{
+	return quote_identifier(
+		NameStr(TupleDescAttr(RelationGetDescr(layout->index), column)->attname));
+}
+
+static const char *
+why_not_inlined(const KeyLayout *layout)
+{
+	for (int i = 0; i < layout->ncolumns; i++)
+	{
+		const KeyComparator *comparator = &layout->columns[i].comparator;
+
+		if (compares_by_function(comparator))
+			return psprintf("column %s is compared by its %s", column_name(layout, i),
+							comparator->collated || comparator->fault != COLLATION_SOUND
+								? "collation"
+								: "operator class's function");
+	}
+	return NULL;
+}
+
+/* Why the order of the first "ncolumns" columns is not trusted, or NULL. */
+static const char *
+describe_disorder(const KeyLayout *layout, int ncolumns)
+{
+	Fallback disorder = stride_known_disorder(layout, Min(ncolumns, layout->ncolumns));
+
+	if (disorder == FALLBACK_NONE || disorder == FALLBACK_OUT_OF_ORDER)
+		return stride_fallback_reason(disorder);
+	return psprintf("column %s: %s", column_name(layout, layout->nsound),
+					stride_fallback_reason(disorder));
+}
+
+static const char *
+why_not_cached(const KeyLayout *layout)
+{
+	if (!stride_enable_key_cache)
+		return "pg_stride.enable_key_cache is off";
+	if (!stride_arena_open())
+		return "pg_stride.cache_size leaves no memory for the key cache";
+	if (stride_tree_is_cacheable(layout))
+		return NULL;
+	if (layout->nknown > 0)
+		return "temporary indexes are not kept in the key cache";
+	if (layout->nsound == 0)
+		return describe_disorder(layout, 1);
+	return psprintf("the key cache does not know the order of column %s", column_name(layout, 0));
+}
+
+static const char *
+why_no_engine(Relation index)
+{
+	if (!stride_enabled)
+		return "pg_stride.enabled is off";
+	if (!index->rd_index->indisvalid)
+		return "the index is not valid";
+	if (RELATION_IS_OTHER_TEMP(index))
+		return "the index belongs to another session";
+	if (!RelationIsPermanent(index) && RecoveryInProgress())
+		return "an unlogged index cannot be read on a standby";
+	return stride_index_refusal(index);
+}
+
+/* Leaves NULL for each feature that applies. A last place is for what stops only some scans. */
+static void
+find_obstacles(Relation index, const char **obstacles)
+{
+	KeyColumn columns[INDEX_MAX_KEYS];
+	KeyLayout layout;
+
+	obstacles[FEATURE_ENGINE] = why_no_engine(index);
+	if (obstacles[FEATURE_ENGINE] != NULL)
+		return;
+
+	stride_layout_init(&layout, index, columns);
+	obstacles[FEATURE_INLINED_COMPARISON] = why_not_inlined(&layout);
+	obstacles[FEATURE_KEY_CACHE] = why_not_cached(&layout);
+	if (layout.ncolumns == 1)
+		obstacles[FEATURE_SKIP_SCAN] = "a single key column leaves none to skip";
+	else if (!stride_enable_skip_scan)
+		obstacles[FEATURE_SKIP_SCAN] = "pg_stride.enable_skip_scan is off";
+	else
+		obstacles[FEATURE_SKIP_SCAN] = describe_disorder(&layout, 2);
+	obstacles[FEATURE_DISTINCT_SCAN] = stride_enable_distinct_scan
+										   ? describe_disorder(&layout, 1)
+										   : "pg_stride.enable_distinct_scan is off";
+	obstacles[NUM_FEATURES] = describe_disorder(&layout, layout.ncolumns);
+	if (!stride_enable_prefetch)
+		obstacles[FEATURE_PREFETCH] = "pg_stride.enable_prefetch is off";
+	else if (RelationUsesLocalBuffers(index))
+		obstacles[FEATURE_PREFETCH] = "temporary indexes are not read ahead";
+}
+
+static const char *
+join_distinct(const char **notes, int count)
+{
+	const char *joined = NULL;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (notes[i] != NULL && (joined == NULL || strstr(joined, notes[i]) == NULL))
+			joined = joined == NULL ? notes[i] : psprintf("%s; %s", joined, notes[i]);
+	}
+	return joined;
+}
+
+/* NULL for anything but an index, and for one that has just been dropped. */
+Datum
+pg_stride_index_features(PG_FUNCTION_ARGS)
+{
+	Relation index = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
+	const char *obstacles[NUM_FEATURES + 1] = {NULL};
+	Datum values[NUM_FEATURES + 1];
+	bool nulls[NUM_FEATURES + 1] = {false};
+	bool is_index = index != NULL && index->rd_rel->relkind == RELKIND_INDEX;
+
+	warn_if_not_preloaded();
+	if (is_index)
+		find_obstacles(index, obstacles);
+
+	/* The view visits every index, so it must not keep their locks. */
+	if (index != NULL)
+		relation_close(index, AccessShareLock);
+	if (!is_index)
+		PG_RETURN_NULL();
+
+	for (int i = 0; i < NUM_FEATURES; i++)
+		values[i] = BoolGetDatum(obstacles[FEATURE_ENGINE] == NULL && obstacles[i] == NULL);
+	values[NUM_FEATURES] =
+		text_or_null(join_distinct(obstacles, lengthof(obstacles)), &nulls[NUM_FEATURES]);
+	return result_row(fcinfo, values, nulls, lengthof(values));
+}
