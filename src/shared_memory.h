@@ -1,11 +1,11 @@
 /*
  * shared_memory.h
- *		Reserves the shared memory of a preloaded library.
+ *		The shared memory of a preloaded library.
  */
 #ifndef STRIDE_SHARED_MEMORY_H
 #define STRIDE_SHARED_MEMORY_H
 
-/* Does nothing unless the library is being preloaded. */
-extern void stride_shared_memory_init(void);
+extern Size stride_shmem_size(void);
+extern void stride_shmem_init(void);
 
 #endif

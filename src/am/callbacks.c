@@ -6,20 +6,16 @@
  */
 #include "postgres.h"
 
-#include "access/amapi.h"
 #include "utils/memutils.h"
 
+#include "am/callbacks.h"
+#include "am/eligibility.h"
 #include "am/state.h"
+#include "base/cpu.h"
 #include "base/settings.h"
 #include "bounds/filter.h"
+#include "bounds/preprocess.h"
 #include "compat/btree.h"
-
-/*
- * Between two scans, a short statement drives our code out of the CPU's caches and predictors, so
- * a scan costs what it has to fetch of it. This lays the usual path out in one piece. Whatever is
- * large or rare beneath it must be pg_noinline.
- */
-#define SHORT_SCAN_PATH __attribute__((hot, flatten))
 
 /* One allocation holds the scan and everything whose size depends on the index or the keys. */
 typedef struct ScanMemory
@@ -350,18 +346,6 @@ restore_position(IndexScanDesc descriptor)
 	}
 }
 
-ScanCounters
-stride_scan_counters(const StrideScan *scan)
-{
-	ScanCounters counters = scan->counters;
-
-	if (scan->reader.skipper.watch.broken)
-		counters.disordered_file = relation_file_number(scan->descriptor->indexRelation);
-	counters.counts[COUNTER_CACHE_HITS] = scan->tree.cache_hits;
-	counters.counts[COUNTER_CACHE_MISSES] = scan->tree.cache_misses;
-	return counters;
-}
-
 static SHORT_SCAN_PATH void
 end_scan(IndexScanDesc descriptor)
 {
@@ -376,7 +360,7 @@ end_scan(IndexScanDesc descriptor)
 	stride_reader_free(&scan->reader);
 	if (scan->counters.counts[COUNTER_SCANS] + scan->counters.counts[COUNTER_FALLBACK_SCANS] > 0)
 	{
-		ScanCounters counters = stride_scan_counters(scan);
+		ScanCounters counters = scan_counters(scan);
 
 		stride_counters_add(RelationGetRelid(descriptor->indexRelation), &counters);
 	}

@@ -1,10 +1,13 @@
 /*
  * state.h
- *		The state of one scan, shared by the files of the engine.
+ *		The state of one scan, and the ways to reach it. Private to this directory.
  */
 #ifndef STRIDE_AM_STATE_H
 #define STRIDE_AM_STATE_H
 
+#include "nodes/execnodes.h"
+
+#include "am/routine.h"
 #include "scan/heap_prefetch.h"
 #include "scan/reader.h"
 
@@ -46,13 +49,45 @@ scan_of(IndexScanDesc descriptor)
 	return (StrideScan *) descriptor->xs_hitupdesc;
 }
 
-/* callbacks.c */
-extern void stride_install_callbacks(struct IndexAmRoutine *routine);
-extern void stride_scan_adopt(IndexScanDesc descriptor);
-extern ScanCounters stride_scan_counters(const StrideScan *scan);
+/* As scan_of, for a descriptor of any access method, or none. */
+static inline StrideScan *
+attached_scan_of(IndexScanDesc descriptor)
+{
+	return descriptor != NULL && index_is_attached(descriptor->indexRelation) ? scan_of(descriptor)
+																			  : NULL;
+}
 
-/* attach.c: as scan_of, for a descriptor of any access method. */
-extern StrideScan *stride_scan_state(IndexScanDesc descriptor);
-extern Fallback stride_index_fallback(Relation index);
+/* The index is NULL under plain EXPLAIN, and the descriptor until the node first needs it. */
+static inline Relation
+node_index(PlanState *node, IndexScanDesc *descriptor)
+{
+	switch (nodeTag(node))
+	{
+		case T_IndexScanState:
+			*descriptor = ((IndexScanState *) node)->iss_ScanDesc;
+			return ((IndexScanState *) node)->iss_RelationDesc;
+		case T_IndexOnlyScanState:
+			*descriptor = ((IndexOnlyScanState *) node)->ioss_ScanDesc;
+			return ((IndexOnlyScanState *) node)->ioss_RelationDesc;
+		case T_BitmapIndexScanState:
+			*descriptor = ((BitmapIndexScanState *) node)->biss_ScanDesc;
+			return ((BitmapIndexScanState *) node)->biss_RelationDesc;
+		default:
+			*descriptor = NULL;
+			return NULL;
+	}
+}
+
+static inline ScanCounters
+scan_counters(const StrideScan *scan)
+{
+	ScanCounters counters = scan->counters;
+
+	if (scan->reader.skipper.watch.broken)
+		counters.disordered_file = relation_file_number(scan->descriptor->indexRelation);
+	counters.counts[COUNTER_CACHE_HITS] = scan->tree.cache_hits;
+	counters.counts[COUNTER_CACHE_MISSES] = scan->tree.cache_misses;
+	return counters;
+}
 
 #endif

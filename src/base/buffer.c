@@ -25,21 +25,11 @@ stride_find_buffer(Relation relation, BlockNumber block)
 	return id < 0 ? InvalidBuffer : id + 1;
 }
 
-/* The tag is read without a lock, so the answer may be out of date at once. */
-static inline bool
-seems_to_hold(Buffer hint, Relation relation, BlockNumber block)
-{
-	BufferTag tag;
-
-	set_buffer_tag(&tag, relation, block);
-	return buffer_hint_is_shared(hint) &&
-		   memcmp(&GetBufferDescriptor(hint - 1)->tag, &tag, sizeof(tag)) == 0;
-}
-
 Buffer
 stride_find_buffer_near(Relation relation, BlockNumber block, Buffer guess)
 {
-	return seems_to_hold(guess, relation, block) ? guess : stride_find_buffer(relation, block);
+	return buffer_seems_to_hold(guess, relation, block) ? guess
+														: stride_find_buffer(relation, block);
 }
 
 /* Whether this backend has pinned the buffer lately. Notes that it now has. */
@@ -58,11 +48,11 @@ static inline void
 raise_usage_count(Buffer buffer)
 {
 	BufferDesc *descriptor = GetBufferDescriptor(buffer - 1);
-	uint32 state = pg_atomic_read_u32(&descriptor->state);
+	BufferState state = read_buffer_state(descriptor);
 
 	/* The state may change only while the header is unlocked. Losing a race loses one count. */
 	if (BUF_STATE_GET_USAGECOUNT(state) < BM_MAX_USAGE_COUNT && !(state & BM_LOCKED))
-		pg_atomic_compare_exchange_u32(&descriptor->state, &state, state + BUF_USAGECOUNT_ONE);
+		compare_exchange_buffer_state(descriptor, &state, state + BUF_USAGECOUNT_ONE);
 }
 
 /* The block was in memory a moment ago, so it exists: our lock keeps the file from shrinking. */
@@ -84,11 +74,11 @@ pin_as_stock_does(Relation relation, BlockNumber block, Buffer hint)
 bool
 stride_pin_hinted_buffer(Relation relation, BlockNumber block, Buffer hint)
 {
-	uint32 state;
+	BufferState state;
 
-	if (!seems_to_hold(hint, relation, block))
+	if (!buffer_seems_to_hold(hint, relation, block))
 		return false;
-	state = pg_atomic_read_u32(&GetBufferDescriptor(hint - 1)->state);
+	state = read_buffer_state(GetBufferDescriptor(hint - 1));
 	if (!(state & BM_VALID))
 		return false;
 	if (was_pinned_lately(hint) || BUF_STATE_GET_REFCOUNT(state) > 0 || (state & BM_LOCKED))

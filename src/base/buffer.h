@@ -7,7 +7,7 @@
 
 #include "miscadmin.h"
 
-#include "compat/btree.h"
+#include "compat/buffer.h"
 
 /* A hint is any number; only one in range may be turned into an address. */
 static inline bool
@@ -23,23 +23,24 @@ unpinned_page(Buffer buffer)
 	return BufferBlocks + (Size) (buffer - 1) * BLCKSZ;
 }
 
-/* A quick test of a shared buffer, without a lock and whatever its relation. */
+/* The tag is read without a lock, so the answer may be out of date at once. */
 static inline bool
-buffer_seems_to_hold(Buffer buffer, BlockNumber block)
+buffer_seems_to_hold(Buffer hint, Relation relation, BlockNumber block)
 {
-	return GetBufferDescriptor(buffer - 1)->tag.blockNum == block;
+	BufferTag tag;
+
+	set_buffer_tag(&tag, relation, block);
+	return buffer_hint_is_shared(hint) &&
+		   memcmp(&GetBufferDescriptor(hint - 1)->tag, &tag, sizeof(tag)) == 0;
 }
 
-/* Starts fetching what pinning a shared buffer, and checking its B-tree page, will read. */
-static inline Page
-prefetch_buffer_lines(Buffer buffer)
+/* For assertions. A page outside shared buffers is local, and needs no lock. */
+static inline bool
+page_is_locked(Page page)
 {
-	Page page = unpinned_page(buffer);
+	Size number = ((uintptr_t) page - (uintptr_t) BufferBlocks) / BLCKSZ;
 
-	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
-	__builtin_prefetch(page);
-	__builtin_prefetch(page + BLCKSZ - sizeof(BTPageOpaqueData));
-	return page;
+	return number >= (Size) NBuffers || buffer_is_locked((Buffer) number + 1);
 }
 
 /* The shared buffer that held a block a moment ago, or InvalidBuffer. Takes no pin. */

@@ -21,7 +21,7 @@
 #include "utils/syscache.h"
 
 #include "base/counters.h"
-#include "compat/btree.h"
+#include "compat/buffer.h"
 
 #define SHARED_SLOTS 16384
 #define PRIVATE_SLOTS 1024
@@ -66,7 +66,7 @@ init_tally(Tally *tally)
 }
 
 static void
-attach(void *memory, uint32 count, bool initialize)
+use_memory(void *memory, uint32 count, bool initialize)
 {
 	slots = memory;
 	nslots = count;
@@ -79,7 +79,7 @@ attach(void *memory, uint32 count, bool initialize)
 }
 
 Size
-stride_counters_shared_size(void)
+stride_counters_shmem_size(void)
 {
 	return add_size(mul_size(MaxBackends, TALLIES * sizeof(Tally)),
 					(SHARED_SLOTS + 1) * sizeof(CounterSlot));
@@ -87,20 +87,20 @@ stride_counters_shared_size(void)
 
 /* The tallies come first, so that no two backends' share a cache line. */
 void
-stride_counters_attach_shared(void *memory, bool found)
+stride_counters_shmem_init(void *memory, bool found)
 {
 	tallies = memory;
 	nbackends = MaxBackends;
 	for (int i = 0; !found && i < nbackends * TALLIES; i++)
 		init_tally(&tallies[i]);
-	attach(tallies + nbackends * TALLIES, SHARED_SLOTS, !found);
+	use_memory(tallies + nbackends * TALLIES, SHARED_SLOTS, !found);
 }
 
 static inline void
 open_table(void)
 {
 	if (unlikely(slots == NULL))
-		attach(private_slots, PRIVATE_SLOTS, true);
+		use_memory(private_slots, PRIVATE_SLOTS, true);
 }
 
 static inline uint64
@@ -354,43 +354,4 @@ stride_counters_reset(void)
 		drain(&tallies[i], NULL);
 	for (uint32 i = 0; i <= nslots; i++)
 		free_slot(&slots[i], false);
-}
-
-const char *
-stride_fallback_reason(Fallback fallback)
-{
-	switch (fallback)
-	{
-		case FALLBACK_NONE:
-			break;
-		case FALLBACK_NOT_BTREE:
-			return "not a B-tree with storage of its own";
-		case FALLBACK_SYSTEM_INDEX:
-			return "system catalog or TOAST index";
-		case FALLBACK_OTHER_EXTENSION:
-			return "another extension has replaced the index's callbacks";
-		case FALLBACK_OLD_FORMAT:
-			return "built before PostgreSQL 12; REINDEX brings it up to date";
-		case FALLBACK_OLD_SNAPSHOT_THRESHOLD:
-			return "old_snapshot_threshold is enabled";
-		case FALLBACK_PARALLEL:
-			return "parallel scan";
-		case FALLBACK_SNAPSHOT:
-			return "non-MVCC snapshot";
-		case FALLBACK_CROSS_TYPE:
-			return "operator family lacks a cross-type comparison";
-		case FALLBACK_COLLATION:
-			return "condition's collation differs from the index's";
-		case FALLBACK_TIME_ZONE:
-			return "timestamp compared with timestamptz where the time zone may change";
-		case FALLBACK_STOCK_SKIPS:
-			return "pg_stride.enable_skip_scan is off, and stock code can skip";
-		case FALLBACK_COLLATION_VERSION:
-			return "collation version mismatch, so REINDEX and refresh the version";
-		case FALLBACK_MISSING_LOCALE:
-			return "a collation's locale is not installed";
-		case FALLBACK_OUT_OF_ORDER:
-			return "a scan found entries out of order, so REINDEX";
-	}
-	return NULL;
 }

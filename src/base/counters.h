@@ -7,6 +7,8 @@
 
 #include "utils/relcache.h"
 
+#include "base/fallback.h"
+
 /* In the order of pg_stat_stride's columns. */
 typedef enum Counter
 {
@@ -20,26 +22,6 @@ typedef enum Counter
 	NUM_COUNTERS
 } Counter;
 
-/* Why a scan was left to stock code, or may not skip. */
-typedef enum Fallback
-{
-	FALLBACK_NONE,
-	FALLBACK_NOT_BTREE,
-	FALLBACK_SYSTEM_INDEX,
-	FALLBACK_OTHER_EXTENSION,
-	FALLBACK_OLD_FORMAT,
-	FALLBACK_OLD_SNAPSHOT_THRESHOLD,
-	FALLBACK_PARALLEL,
-	FALLBACK_SNAPSHOT,
-	FALLBACK_CROSS_TYPE,
-	FALLBACK_COLLATION,
-	FALLBACK_TIME_ZONE,
-	FALLBACK_STOCK_SKIPS,
-	FALLBACK_COLLATION_VERSION,
-	FALLBACK_MISSING_LOCALE,
-	FALLBACK_OUT_OF_ORDER
-} Fallback;
-
 typedef struct ScanCounters
 {
 	uint64 counts[NUM_COUNTERS];
@@ -47,8 +29,8 @@ typedef struct ScanCounters
 	Oid disordered_file; /* the index's file number, if its entries were out of order */
 } ScanCounters;
 
-extern Size stride_counters_shared_size(void);
-extern void stride_counters_attach_shared(void *memory, bool found);
+extern Size stride_counters_shmem_size(void);
+extern void stride_counters_shmem_init(void *memory, bool found);
 
 /* Adds to, or reads, the counters of an index of this database. */
 extern void stride_counters_add(Oid index, const ScanCounters *counters);
@@ -60,8 +42,5 @@ extern bool stride_was_seen_out_of_order(Relation index);
 /* Over all databases, dropped and untracked indexes included. */
 extern ScanCounters stride_counters_total(void);
 extern void stride_counters_reset(void);
-
-/* In plain words; NULL for FALLBACK_NONE. */
-extern const char *stride_fallback_reason(Fallback fallback);
 
 #endif

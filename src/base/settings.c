@@ -11,10 +11,10 @@
 
 #include "base/pause.h"
 #include "base/settings.h"
-#include "planner/switches.h"
 
 #define DEFAULT_LAZY_PARTITION_THRESHOLD 32
 
+bool stride_preloaded = false;
 bool stride_enabled = true;
 int stride_page_search = PAGE_SEARCH_AUTO;
 bool stride_enable_key_cache = true;
@@ -25,6 +25,8 @@ bool stride_enable_prefetch = true;
 bool stride_enable_lazy_partitions = true;
 int stride_cache_size_kb = -1;
 int stride_lazy_partition_threshold = DEFAULT_LAZY_PARTITION_THRESHOLD;
+
+static void (*review_cached_plans)(void);
 
 static const struct config_enum_entry page_search_names[] = {
 	{"auto", PAGE_SEARCH_AUTO, false},
@@ -41,7 +43,7 @@ static const struct config_enum_entry page_search_names[] = {
 		if (value == (variable))                                                                   \
 			return;                                                                                \
 		(variable) = value;                                                                        \
-		stride_review_cached_plans();                                                              \
+		review_cached_plans();                                                                     \
 	}
 
 DEFINE_REPLAN_HOOK(bool, stride_enabled)
@@ -58,8 +60,11 @@ define_switch(const char *name, const char *description, bool *variable, GucBool
 }
 
 void
-stride_define_settings(void)
+stride_define_settings(void (*on_planner_setting)(void))
 {
+	stride_preloaded = process_shared_preload_libraries_in_progress;
+	review_cached_plans = on_planner_setting;
+
 	define_switch("pg_stride.enabled", "Enables pg_stride; off means stock code and stock plans.",
 				  &stride_enabled, replan_for_stride_enabled);
 	define_switch("pg_stride.enable_key_cache", "Enables the cache of routes and digests.",
@@ -92,8 +97,7 @@ stride_define_settings(void)
 		"pg_stride.cache_size", "Sets the memory for routes and digests.",
 		"-1 means 5% of shared_buffers, or 4MB for each connection if the library is not preloaded.",
 		&stride_cache_size_kb, -1, -1, Min(STRIDE_MAX_CACHE_SIZE_KB, MAX_KILOBYTES),
-		process_shared_preload_libraries_in_progress ? PGC_POSTMASTER : PGC_SUSET, GUC_UNIT_KB,
-		NULL, NULL, NULL);
+		stride_preloaded ? PGC_POSTMASTER : PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
 
 	stride_define_pause_setting();
 	MarkGUCPrefixReserved("pg_stride");

@@ -17,6 +17,9 @@ typedef enum PageSearchStrategy
 	PAGE_SEARCH_EXPONENTIAL
 } PageSearchStrategy;
 
+/* Whether the library came from shared_preload_libraries. */
+extern bool stride_preloaded;
+
 extern bool stride_enabled;
 extern int stride_page_search;
 extern bool stride_enable_key_cache;
@@ -28,6 +31,7 @@ extern bool stride_enable_lazy_partitions;
 extern int stride_cache_size_kb;
 extern int stride_lazy_partition_threshold;
 
-extern void stride_define_settings(void);
+/* The callback runs after each change of a setting that can alter a plan, and must not fail. */
+extern void stride_define_settings(void (*on_planner_setting)(void));
 
 #endif

@@ -11,7 +11,7 @@
 #include "access/sdir.h"
 #include "access/skey.h"
 
-#include "base/counters.h"
+#include "base/fallback.h"
 #include "key/array.h"
 
 typedef enum Side
@@ -100,16 +100,6 @@ typedef struct Bounds
 extern Size stride_bounds_size(int ncolumns, int nkeys);
 extern void stride_bounds_init(Bounds *bounds, const KeyLayout *layout, char *memory);
 extern void stride_bounds_free(Bounds *bounds);
-
-/* Why the order of an index's first "ncolumns" columns is not to be trusted, if it is not. */
-extern Fallback stride_known_disorder(const KeyLayout *layout, int ncolumns);
-
-/*
- * Takes a new set of keys, which it does not change, or says why it cannot. Leaving groups needs
- * every column's bounds, even where the keys are a point.
- */
-extern Fallback stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys,
-								  int group_columns);
 
 /*
  * Continues a key's first "ncolumns" values with the later columns' bounds on one side, which

@@ -13,7 +13,9 @@
 
 #include "base/pause.h"
 #include "btree/climb.h"
+#include "btree/step.h"
 #include "compat/btree.h"
+#include "page/search.h"
 
 /* A page that the jump can safely reach. */
 typedef struct Foothold

@@ -5,7 +5,7 @@
 #ifndef STRIDE_BTREE_CLIMB_H
 #define STRIDE_BTREE_CLIMB_H
 
-#include "btree/descend.h"
+#include "cache/route.h"
 #include "page/order.h"
 
 /* Only huge keys make a taller tree. There the longest jumps become steps. */

@@ -16,7 +16,9 @@
 #include "base/pause.h"
 #include "base/settings.h"
 #include "btree/descend.h"
+#include "btree/step.h"
 #include "cache/digest.h"
+#include "compat/btree.h"
 
 /* A scan that the cache keeps misleading consults it only now and then. */
 #define DOUBT_PER_WRONG_LEAF 4
@@ -172,7 +174,8 @@ land_on_suggested_leaf(Descent *descent, PageEntry *entry, Landing *landing)
 
 	if (!buffer_hint_is_shared(buffer))
 		return false;
-	if (unlikely(descent->tree->meets_evictions) && !buffer_seems_to_hold(buffer, entry->block))
+	if (unlikely(descent->tree->meets_evictions) &&
+		!buffer_seems_to_hold(buffer, index, entry->block))
 		return false;
 	page = prefetch_buffer_lines(buffer);
 	if (entry->linked_lsn == 0 && landing->place.slot + 1 < landing->place.nslots)

@@ -1,9 +1,6 @@
 /*
  * descend.h
- *		Moving through a B-tree: down to a key's leaf, and from one leaf to the next.
- *
- * Every leaf returned is live, pinned and share-locked. The caller's MVCC snapshot is what keeps
- * a page from being recycled between our reading a link to it and following that link.
+ *		Finding a key's leaf. Every page returned is live, pinned and share-locked.
  */
 #ifndef STRIDE_BTREE_DESCEND_H
 #define STRIDE_BTREE_DESCEND_H
@@ -46,22 +43,5 @@ extern Buffer stride_tree_find_parent(Tree *tree, const SearchKey *key, ScanDire
 
 /* Starts fetching into the CPU's cache what a later descent to this key will read. */
 extern void stride_tree_anticipate(Tree *tree, const SearchKey *key, ScanDirection direction);
-
-/*
- * The leaf that follows page "from" in "direction", given the link that "from" had when it was
- * read, and a hint of that link's buffer. InvalidBuffer at the end of the index. The caller holds
- * no lock.
- */
-extern Buffer stride_tree_step(Relation index, BlockNumber from, BlockNumber link, Buffer hint,
-							   ScanDirection direction);
-
-/* Releases "held", if valid, and then pins and share-locks the block that a link names. */
-extern Buffer stride_tree_lock_block(Relation index, Buffer held, BlockNumber block);
-
-/* Trades a locked page for its right sibling. */
-extern Buffer stride_tree_move_right(Relation index, Buffer buffer);
-
-/* Raises an error unless a page that a link led to is on the level that it should be. */
-extern void stride_tree_check_level(Relation index, Buffer buffer, uint32 level);
 
 #endif

@@ -9,7 +9,8 @@
 
 #include "base/buffer.h"
 #include "base/pause.h"
-#include "btree/descend.h"
+#include "btree/step.h"
+#include "compat/c.h"
 
 /* Pages to try right of a stale left link before asking the page that we came from again. */
 #define SPLITS_TO_CHASE 4

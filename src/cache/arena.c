@@ -79,7 +79,7 @@ configured_size(Size automatic)
 
 /* Touches only the directory, so the operating system supplies the rest as it fills. */
 static void
-attach(void *memory, Size size, bool initialize)
+use_memory(void *memory, Size size, bool initialize)
 {
 	char *start = (char *) TYPEALIGN(CACHE_LINE, memory);
 	uint32 nlines = (uint32) ((size - CONTROL_SIZE) / CACHE_LINE - 1);
@@ -104,18 +104,18 @@ attach(void *memory, Size size, bool initialize)
 }
 
 Size
-stride_arena_shared_size(void)
+stride_arena_shmem_size(void)
 {
 	return configured_size((Size) NBuffers * BLCKSZ / SHARED_BUFFERS_DIVISOR);
 }
 
 void
-stride_arena_attach_shared(void *memory, bool found)
+stride_arena_shmem_init(void *memory, bool found)
 {
 	stride_arena.shared = true;
-	arena_size = stride_arena_shared_size();
+	arena_size = stride_arena_shmem_size();
 	if (arena_size > 0)
-		attach(memory, arena_size, !found);
+		use_memory(memory, arena_size, !found);
 }
 
 /*
@@ -137,7 +137,7 @@ stride_arena_open(void)
 		if (memory == NULL)
 			return false;
 		arena_size = size;
-		attach(memory, size, true);
+		use_memory(memory, size, true);
 		stride_arena.credit = PRIVATE_CREDIT;
 	}
 

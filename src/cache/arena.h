@@ -16,10 +16,9 @@
 #include "storage/block.h"
 #include "storage/buf.h"
 
-/* The unit of allocation: a CPU cache line. */
-#define CACHE_LINE 64
+#include "base/cpu.h"
 
-/* The line at which an object begins. */
+/* The cache line at which an object begins. Lines are the unit of allocation. */
 typedef uint32 CacheRef;
 
 #define NO_CACHE_REF PG_UINT32_MAX
@@ -117,8 +116,8 @@ typedef struct ArenaUsage
 	int64 digests;
 } ArenaUsage;
 
-extern Size stride_arena_shared_size(void);
-extern void stride_arena_attach_shared(void *memory, bool found);
+extern Size stride_arena_shmem_size(void);
+extern void stride_arena_shmem_init(void *memory, bool found);
 
 /* Readies the arena for a scan, creating a private one if need be. False if there is none. */
 extern bool stride_arena_open(void);

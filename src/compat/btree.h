@@ -1,33 +1,27 @@
 /*
  * btree.h
- *		Differences between majors in buffers, B-trees and their statistics.
+ *		Differences between majors in B-trees and their statistics.
  */
 #ifndef STRIDE_COMPAT_BTREE_H
 #define STRIDE_COMPAT_BTREE_H
 
+#include "access/amapi.h"
 #include "access/nbtree.h"
 #include "access/relscan.h"
 #include "pgstat.h"
-#include "storage/buf_internals.h"
-#include "storage/bufmgr.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#if PG_VERSION_NUM >= 160000
-#define relation_file(relation) ((relation)->rd_locator)
-#define relation_file_number(relation) ((relation)->rd_locator.relNumber)
-#else
-#define relation_file(relation) ((relation)->rd_node)
-#define relation_file_number(relation) ((relation)->rd_node.relNode)
-#endif
-
+/* Needs no catalog. From 19 the handler returns a constant, which must not be freed. */
 static inline void
-set_buffer_tag(BufferTag *tag, Relation relation, BlockNumber block)
+copy_btree_routine(IndexAmRoutine *copy)
 {
-#if PG_VERSION_NUM >= 160000
-	InitBufferTag(tag, &relation->rd_locator, MAIN_FORKNUM, block);
-#else
-	INIT_BUFFERTAG(*tag, relation->rd_node, MAIN_FORKNUM, block);
+	const IndexAmRoutine *routine = GetIndexAmRoutine(F_BTHANDLER);
+
+	memcpy(copy, routine, sizeof(IndexAmRoutine));
+#if PG_VERSION_NUM < 190000
+	pfree(unconstify(IndexAmRoutine *, routine));
 #endif
 }
 
@@ -52,19 +46,6 @@ search_with_stack(Relation index, BTScanInsert key, Buffer *leaf)
 	return _bt_search(index, NULL, key, leaf, BT_READ, NULL);
 #else
 	return _bt_search(index, key, leaf, BT_READ, NULL);
-#endif
-}
-
-/* Adds to the statistics what ReadBuffer would have, and ReadRecentBuffer does not. */
-static inline void
-count_shared_buffer_hit(Relation relation)
-{
-	pgstat_count_buffer_read(relation);
-	pgstat_count_buffer_hit(relation);
-#if PG_VERSION_NUM >= 180000
-	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT, 1, 0);
-#elif PG_VERSION_NUM >= 160000
-	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT);
 #endif
 }
 

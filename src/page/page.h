@@ -11,6 +11,8 @@
 #include "access/nbtree.h"
 #include "access/sdir.h"
 
+#include "base/buffer.h"
+
 static inline IndexTuple
 page_tuple(Page page, int offset)
 {
@@ -76,6 +78,18 @@ static inline ScanDirection
 opposite_direction(ScanDirection direction)
 {
 	return (ScanDirection) -direction;
+}
+
+/* Starts fetching what pinning a shared buffer, and checking its B-tree page, will read. */
+static inline Page
+prefetch_buffer_lines(Buffer buffer)
+{
+	Page page = unpinned_page(buffer);
+
+	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+	__builtin_prefetch(page);
+	__builtin_prefetch(page + BLCKSZ - sizeof(BTPageOpaqueData));
+	return page;
 }
 
 /* Offsets are written this many at a time, which compilers turn into one vector store. */

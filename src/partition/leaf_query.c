@@ -11,9 +11,9 @@
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/planmain.h"
-#include "optimizer/planner.h"
 #include "rewrite/rewriteManip.h"
 
+#include "compat/hooks.h"
 #include "compat/partition.h"
 #include "partition/leaf_query.h"
 
@@ -80,6 +80,7 @@ stride_plan_leaf(const ScanRequest *request, Relation leaf, Relation top, ParamL
 				 bool *names_row_type)
 {
 	Query *query = build_query(request, leaf, top, names_row_type);
+	int options = request->fraction > 0 ? CURSOR_OPT_FAST_PLAN : 0;
 	double session_fraction = cursor_tuple_fraction;
 	int session_exclusion = constraint_exclusion;
 	bool session_seqscan = enable_seqscan;
@@ -94,8 +95,7 @@ stride_plan_leaf(const ScanRequest *request, Relation leaf, Relation top, ParamL
 	enable_bitmapscan &= request->access != ACCESS_INDEX;
 	PG_TRY();
 	{
-		statement =
-			standard_planner(query, NULL, request->fraction > 0 ? CURSOR_OPT_FAST_PLAN : 0, values);
+		statement = call_planner(standard_planner, (PlannerCall){query, NULL, options, values});
 	}
 	PG_FINALLY();
 	{

@@ -8,7 +8,8 @@
 
 #include "compat/partition.h"
 #include "partition/leaf_scan.h"
-#include "scan/scan.h"
+
+void (*stride_prepare_leaf_plan)(PlanState *plan);
 
 static void
 open_leaf(LeafScan *scan, Relation leaf, LeafSetting *setting, const Bitmapset *covering_params)
@@ -37,7 +38,7 @@ open_leaf(LeafScan *scan, Relation leaf, LeafSetting *setting, const Bitmapset *
 	*scan = (LeafScan){estate, ExecInitNode(plan.statement->planTree, estate, setting->eflags),
 					   plan.can_rescan, covering_params != NULL};
 	if ((setting->eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-		stride_attach_plan(scan->plan);
+		stride_prepare_leaf_plan(scan->plan);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -17,6 +17,9 @@ typedef struct LeafScan
 	bool is_covered;
 } LeafScan;
 
+/* Set by stride_register_lazy_scan. */
+extern void (*stride_prepare_leaf_plan)(PlanState *plan);
+
 extern void stride_start_leaf(LeafScan *scan, Relation leaf, LeafSetting *setting,
 							  const Bitmapset *covering_params);
 extern void stride_close_leaf(LeafScan *scan);

@@ -19,4 +19,10 @@ extern uint64 stride_lazy_scans_begun;
 /* The node's tree, or NULL if it is some other node. */
 extern PartitionTree *stride_tree_of(PlanState *node);
 
+static inline bool
+is_lazy_scan(PlanState *node)
+{
+	return IsA(node, CustomScanState) && stride_tree_of(node) != NULL;
+}
+
 #endif

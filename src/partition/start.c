@@ -11,7 +11,6 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
 #include "tcop/pquery.h"
 #include "utils/snapmgr.h"
 
@@ -84,29 +83,22 @@ lock_level(PartitionTree *tree, Level *level, int *allowance)
 	}
 }
 
-static bool
-lock_in_plan(PlanState *node, void *argument)
+static void
+lock_in_tree(PartitionTree *tree, EarlyLocks *outcome)
 {
-	PartitionTree *tree = stride_tree_of(node);
-	EarlyLocks *outcome = argument;
+	int allowance = tree->setting.site->request.stops_early ? EARLY_LOCKS_UNDER_LIMIT : INT_MAX;
 	ListCell *cell;
 
-	if (tree != NULL)
+	tree->setting.outside.executor_is_starting = true;
+	lock_level(tree, &tree->top, &allowance);
+	tree->setting.outside.executor_is_starting = false;
+	foreach(cell, tree->partitions)
 	{
-		int allowance = tree->setting.site->request.stops_early ? EARLY_LOCKS_UNDER_LIMIT : INT_MAX;
+		LockedPartition *locked = &((Partition *) lfirst(cell))->locked;
 
-		tree->setting.outside.executor_is_starting = true;
-		lock_level(tree, &tree->top, &allowance);
-		tree->setting.outside.executor_is_starting = false;
-		foreach(cell, tree->partitions)
-		{
-			LockedPartition *locked = &((Partition *) lfirst(cell))->locked;
-
-			outcome->waited |= locked->waited;
-			outcome->conflicted |= locked->conflict != CONFLICT_NONE;
-		}
+		outcome->waited |= locked->waited;
+		outcome->conflicted |= locked->conflict != CONFLICT_NONE;
 	}
-	return planstate_tree_walker(node, lock_in_plan, outcome);
 }
 
 static bool
@@ -137,33 +129,26 @@ should_restart(const QueryDesc *query, const EarlyLocks *outcome)
 }
 
 /* A conflict that remains is reported if the scan reaches that partition. */
-void
-stride_lock_known_partitions(QueryDesc *query, int eflags, ExecutorStart_hook_type start_again)
+bool
+stride_lock_known_partitions(QueryDesc *query, int eflags, List *lazy_scans, int restarts)
 {
+	EarlyLocks outcome = {false, false};
+	MemoryContext caller;
+	ListCell *cell;
+
 	if (eflags & EXEC_FLAG_EXPLAIN_GENERIC)
-		return;
-	for (int restarts = 0;; restarts++)
-	{
-		EarlyLocks outcome = {false, false};
-		MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-		ListCell *cell;
+		return true;
+	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+	foreach(cell, lazy_scans)
+		lock_in_tree(stride_tree_of(lfirst(cell)), &outcome);
+	MemoryContextSwitchTo(caller);
+	if (restarts == MAX_RESTARTS || (eflags & EXEC_FLAG_EXPLAIN_ONLY) ||
+		!should_restart(query, &outcome))
+		return true;
 
-		lock_in_plan(query->planstate, &outcome);
-		/* Some nodes link to their sub-selects only once they run. Unused ones are null. */
-		foreach(cell, query->estate->es_subplanstates)
-		{
-			if (lfirst(cell) != NULL)
-				lock_in_plan(lfirst(cell), &outcome);
-		}
-		MemoryContextSwitchTo(caller);
-		if (restarts == MAX_RESTARTS || (eflags & EXEC_FLAG_EXPLAIN_ONLY) ||
-			!should_restart(query, &outcome))
-			return;
-
-		standard_ExecutorFinish(query);
-		standard_ExecutorEnd(query);
-		/* In place, because our callers hold pointers to it. */
-		stride_advance_snapshot(query->snapshot, GetTransactionSnapshot());
-		start_again(query, eflags);
-	}
+	standard_ExecutorFinish(query);
+	standard_ExecutorEnd(query);
+	/* In place, because our callers hold pointers to it. */
+	stride_advance_snapshot(query->snapshot, GetTransactionSnapshot());
+	return false;
 }

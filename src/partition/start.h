@@ -7,7 +7,11 @@
 
 #include "executor/executor.h"
 
-extern void stride_lock_known_partitions(QueryDesc *query, int eflags,
-										 ExecutorStart_hook_type start_again);
+/*
+ * "lazy_scans" are the started plan's nodes. Returns false if it has ended the executor and moved
+ * the snapshot, so that the caller must start the query again, as it has "restarts" times so far.
+ */
+extern bool stride_lock_known_partitions(QueryDesc *query, int eflags, List *lazy_scans,
+										 int restarts);
 
 #endif

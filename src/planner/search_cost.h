@@ -7,7 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
-#include "scan/scan.h"
+#include "am/eligibility.h"
 
 /* A scan that crosses a stretch of an index and reads only parts of it. */
 typedef struct SearchPattern

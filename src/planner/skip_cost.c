@@ -16,7 +16,6 @@
 #include "nodes/pathnodes.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
-#include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/index_selfuncs.h"
 
@@ -40,9 +39,6 @@ typedef struct ColumnConditions
 	List *conditions; /* RestrictInfos */
 	double values;	  /* how many values equality allows, or 0 without one */
 } ColumnConditions;
-
-static get_relation_info_hook_type previous_relation_info_hook;
-static set_rel_pathlist_hook_type previous_pathlist_hook;
 
 static ColumnConditions
 conditions_on_column(PlannerInfo *root, IndexPath *path, int column)
@@ -269,13 +265,10 @@ estimate_and_watch(PlannerInfo *root, IndexPath *path, double loop_count, Cost *
 		*total = discounted;
 }
 
-static void
-watch_indexes(PlannerInfo *root, Oid relation, bool is_parent, RelOptInfo *rel)
+void
+stride_install_skip_estimators(RelOptInfo *rel)
 {
 	ListCell *cell;
-
-	if (previous_relation_info_hook != NULL)
-		previous_relation_info_hook(root, relation, is_parent, rel);
 
 	foreach(cell, rel->indexlist)
 	{
@@ -286,8 +279,8 @@ watch_indexes(PlannerInfo *root, Oid relation, bool is_parent, RelOptInfo *rel)
 	}
 }
 
-static void
-add_skip_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+void
+stride_add_skip_paths(PlannerInfo *root, RelOptInfo *rel)
 {
 	bool any_noted = false;
 	ListCell *cell;
@@ -307,17 +300,4 @@ add_skip_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte
 	/* The other indexes take part again, because a bitmap scan may combine them with these. */
 	if (any_noted)
 		create_index_paths(root, rel);
-
-	/* Other extensions come last, so that they can still remove or replace any path. */
-	if (previous_pathlist_hook != NULL)
-		previous_pathlist_hook(root, rel, rti, rte);
-}
-
-void
-stride_skip_cost_init(void)
-{
-	previous_relation_info_hook = get_relation_info_hook;
-	get_relation_info_hook = watch_indexes;
-	previous_pathlist_hook = set_rel_pathlist_hook;
-	set_rel_pathlist_hook = add_skip_paths;
 }

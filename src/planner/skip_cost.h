@@ -5,6 +5,12 @@
 #ifndef STRIDE_PLANNER_SKIP_COST_H
 #define STRIDE_PLANNER_SKIP_COST_H
 
-extern void stride_skip_cost_init(void);
+#include "nodes/pathnodes.h"
+
+/* Gives our cost estimator to those of a new relation's B-trees that still have stock's. */
+extern void stride_install_skip_estimators(RelOptInfo *rel);
+
+/* After stock has made the relation's paths, adds the serial skip scans that it priced too high. */
+extern void stride_add_skip_paths(PlannerInfo *root, RelOptInfo *rel);
 
 #endif

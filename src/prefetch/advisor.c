@@ -12,6 +12,7 @@
 #include "utils/spccache.h"
 
 #include "base/buffer.h"
+#include "base/cpu.h"
 #include "compat/advice.h"
 #include "prefetch/advisor.h"
 

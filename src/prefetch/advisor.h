@@ -5,7 +5,6 @@
 #ifndef STRIDE_PREFETCH_ADVISOR_H
 #define STRIDE_PREFETCH_ADVISOR_H
 
-#include "portability/instr_time.h"
 #include "storage/block.h"
 #include "utils/relcache.h"
 
@@ -50,13 +49,6 @@ blocks_ascend(BlockNumber first, BlockNumber second, BlockNumber third)
 {
 	return first < second && second < third && (second - first == 1 || third - second == 1) &&
 		   third - first <= LONGEST_SEQUENTIAL_STEP + 1;
-}
-
-static inline double
-nanoseconds_between(instr_time start, instr_time end)
-{
-	INSTR_TIME_SUBTRACT(end, start);
-	return INSTR_TIME_GET_DOUBLE(end) * 1e9;
 }
 
 #endif

@@ -15,8 +15,7 @@
 #include "access/htup_details.h"
 
 #include "base/buffer.h"
-#include "cache/arena.h"
-#include "prefetch/advisor.h"
+#include "base/cpu.h"
 #include "prefetch/pipeline.h"
 
 #define ROWS_TO_TIME 64

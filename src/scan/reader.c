@@ -13,6 +13,7 @@
 #include "base/pause.h"
 #include "base/settings.h"
 #include "bounds/filter.h"
+#include "btree/step.h"
 #include "compat/btree.h"
 #include "prefetch/advisor.h"
 #include "scan/reader.h"

@@ -7,6 +7,7 @@
 
 #include "access/relscan.h"
 
+#include "base/counters.h"
 #include "btree/climb.h"
 #include "prefetch/leaves.h"
 #include "scan/batch.h"

@@ -21,6 +21,7 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
+#include "compat/hooks.h"
 #include "compat/planner.h"
 #include "compat/read_only.h"
 #include "planner/switches.h"
@@ -100,7 +101,7 @@ run_query(const char *sql, Run *run)
 	instr_time elapsed;
 
 	INSTR_TIME_SET_CURRENT(start);
-	plan = pg_plan_query(query, sql, CURSOR_OPT_PARALLEL_OK, NULL);
+	plan = call_planner(pg_plan_query, (PlannerCall){query, sql, CURSOR_OPT_PARALLEL_OK});
 	if (!CommandIsReadOnly(plan))
 		refuse_statement("The query changes or locks rows.");
 

@@ -6,8 +6,7 @@
 
 #include "commands/defrem.h"
 
-#include "compat/explain.h"
-#include "scan/scan.h"
+#include "am/control.h"
 #include "sql/explain.h"
 
 #if EXPLAIN_IS_EXTENSIBLE
@@ -22,8 +21,6 @@ static const char *const counter_labels[NUM_COUNTERS] = {
 	[COUNTER_HEAP_PAGES_PREFETCHED] = "Stride Heap Pages Prefetched"};
 
 static int extension_id;
-static explain_per_node_hook_type next_node_hook = NULL;
-static explain_validate_options_hook_type next_validate_hook = NULL;
 
 static bool
 is_requested(ExplainState *state)
@@ -37,25 +34,20 @@ take_option(ExplainState *state, DefElem *option, ParseState *parse_state)
 	SetExplainExtensionState(state, extension_id, defGetBoolean(option) ? &extension_id : NULL);
 }
 
-static void
-validate_options(ExplainState *state, List *options, ParseState *parse_state)
+void
+stride_validate_explain_options(ExplainState *state)
 {
-	if (next_validate_hook)
-		next_validate_hook(state, options, parse_state);
 	if (is_requested(state) && !state->analyze)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("EXPLAIN option STRIDE requires ANALYZE"));
 }
 
-static void
-explain_node(PlanState *node, List *ancestors, const char *relationship, const char *plan_name,
-			 ExplainState *state)
+void
+stride_explain_node(PlanState *node, ExplainState *state)
 {
 	ScanCounters counters;
 	const char *engine = "stock";
 
-	if (next_node_hook)
-		next_node_hook(node, ancestors, relationship, plan_name, state);
 	if (!is_requested(state) || !stride_node_counters(node, &counters) ||
 		node->instrument == NULL || node->instrument->nloops == 0)
 		return;
@@ -79,17 +71,11 @@ explain_node(PlanState *node, List *ancestors, const char *relationship, const c
 	}
 }
 
-#endif
-
 void
-stride_explain_init(void)
+stride_register_explain_option(void)
 {
-#if EXPLAIN_IS_EXTENSIBLE
 	extension_id = GetExplainExtensionId("pg_stride");
 	RegisterExtensionExplainOption("stride", take_option);
-	next_validate_hook = explain_validate_options_hook;
-	explain_validate_options_hook = validate_options;
-	next_node_hook = explain_per_node_hook;
-	explain_per_node_hook = explain_node;
-#endif
 }
+
+#endif

@@ -1,8 +1,10 @@
 /*
  * test_functions.c
- *		Functions for the tests, which a superuser must declare; the extension does not.
+ *		Functions for the tests, in test builds only. A superuser must declare them.
  */
 #include "postgres.h"
+
+#ifdef STRIDE_TEST_BUILD
 
 #include "compat/version.h"
 
@@ -102,3 +104,5 @@ pg_stride_test_vectors(PG_FUNCTION_ARGS)
 	}
 	PG_RETURN_INT32(agreed);
 }
+
+#endif

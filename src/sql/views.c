@@ -15,10 +15,11 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "am/eligibility.h"
+#include "base/counters.h"
 #include "base/settings.h"
-#include "bounds/bounds.h"
+#include "bounds/preprocess.h"
 #include "btree/descend.h"
-#include "scan/scan.h"
 
 STRIDE_SQL_FUNCTION(pg_stride_index_counters);
 STRIDE_SQL_FUNCTION(pg_stride_totals);
@@ -57,7 +58,7 @@ warn_if_not_preloaded(void)
 {
 	static bool warned = false;
 
-	if (warned || stride_arena.shared || is_loaded_by(session_preload_libraries_string) ||
+	if (warned || stride_preloaded || is_loaded_by(session_preload_libraries_string) ||
 		is_loaded_by(local_preload_libraries_string))
 		return;
 	warned = true;
@@ -189,7 +190,7 @@ why_no_engine(Relation index)
 		return "the index belongs to another session";
 	if (!RelationIsPermanent(index) && RecoveryInProgress())
 		return "an unlogged index cannot be read on a standby";
-	return stride_index_refusal(index);
+	return stride_fallback_reason(stride_index_fallback(index));
 }
 
 /* Leaves NULL for each feature that applies. A last place is for what stops only some scans. */

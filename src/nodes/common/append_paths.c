@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/pathnode.h"
@@ -21,17 +20,14 @@ typedef struct MemberScans
 	bool any_loose;
 } MemberScans;
 
-/*
- * Whether the relation's rows are just those of its own indexes or planned children. A custom scan
- * may know of others: the lazy partition scan, for one, plans only a sample of the partitions.
- */
+/* Whether the relation's rows are just those of its own indexes or children. A custom scan may add
+ * any. */
 static bool
 is_ordinary(RelOptInfo *rel, RangeTblEntry *rte)
 {
 	ListCell *cell;
 
-	if (rte->rtekind != RTE_RELATION || rte->tablesample != NULL ||
-		(rte->relkind == RELKIND_PARTITIONED_TABLE && rel->part_rels == NULL))
+	if (rte->rtekind != RTE_RELATION || rte->tablesample != NULL)
 		return false;
 
 	foreach(cell, rel->pathlist)

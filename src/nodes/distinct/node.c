@@ -12,9 +12,9 @@
 #include "access/relscan.h"
 #include "nodes/extensible.h"
 
+#include "am/control.h"
 #include "compat/planner.h"
 #include "nodes/distinct/node.h"
-#include "scan/scan.h"
 
 #define NODE_NAME "StrideDistinctScan"
 

@@ -16,11 +16,8 @@
 #include "compat/planner.h"
 #include "nodes/common/append_paths.h"
 #include "nodes/distinct/estimate.h"
-#include "nodes/distinct/node.h"
 #include "nodes/distinct/upper_paths.h"
 #include "planner/switches.h"
-
-static create_upper_paths_hook_type previous_upper_paths_hook;
 
 /* Stock's own estimate, so that its paths and ours differ only in cost. */
 static double
@@ -82,13 +79,10 @@ add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output,
 											(List *) grouping->havingQual));
 }
 
-static void
-add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
-				void *extra)
+void
+stride_add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+					   RelOptInfo *output, void *extra)
 {
-	if (previous_upper_paths_hook != NULL)
-		previous_upper_paths_hook(root, stage, input, output, extra);
-
 	if (stage != UPPERREL_DISTINCT && stage != UPPERREL_GROUP_AGG)
 		return;
 	if (!enable_indexscan)
@@ -107,12 +101,4 @@ add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 		add_distinct_paths(root, input, output);
 	else
 		add_grouping_paths(root, input, output, extra);
-}
-
-void
-stride_distinct_init(void)
-{
-	stride_register_distinct_node();
-	previous_upper_paths_hook = create_upper_paths_hook;
-	create_upper_paths_hook = add_loose_paths;
 }

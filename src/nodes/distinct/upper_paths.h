@@ -1,10 +1,15 @@
 /*
  * upper_paths.h
- *		Registers the loose DISTINCT scan.
+ *		Offers the planner DISTINCT, GROUP BY and aggregates over loose scans.
  */
 #ifndef STRIDE_NODES_DISTINCT_UPPER_PATHS_H
 #define STRIDE_NODES_DISTINCT_UPPER_PATHS_H
 
-extern void stride_distinct_init(void);
+#include "nodes/pathnodes.h"
+
+/* Takes the arguments of create_upper_paths_hook. The planner must know all of the input's tables.
+ */
+extern void stride_add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+								   RelOptInfo *output, void *extra);
 
 #endif

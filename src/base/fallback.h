@@ -1,0 +1,30 @@
+/*
+ * fallback.h
+ *		Why a scan was left to stock code, or may not skip.
+ */
+#ifndef STRIDE_BASE_FALLBACK_H
+#define STRIDE_BASE_FALLBACK_H
+
+typedef enum Fallback
+{
+	FALLBACK_NONE,
+	FALLBACK_NOT_BTREE,
+	FALLBACK_SYSTEM_INDEX,
+	FALLBACK_OTHER_EXTENSION,
+	FALLBACK_OLD_FORMAT,
+	FALLBACK_OLD_SNAPSHOT_THRESHOLD,
+	FALLBACK_PARALLEL,
+	FALLBACK_SNAPSHOT,
+	FALLBACK_CROSS_TYPE,
+	FALLBACK_COLLATION,
+	FALLBACK_TIME_ZONE,
+	FALLBACK_STOCK_SKIPS,
+	FALLBACK_COLLATION_VERSION,
+	FALLBACK_MISSING_LOCALE,
+	FALLBACK_OUT_OF_ORDER
+} Fallback;
+
+/* In plain words; NULL for FALLBACK_NONE. */
+extern const char *stride_fallback_reason(Fallback fallback);
+
+#endif

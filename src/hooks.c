@@ -1,0 +1,238 @@
+/*
+ * hooks.c
+ *		Every hook of PostgreSQL's that we take, and the order of features within each.
+ *
+ *   Hook               Before other extensions    After them
+ *   planner            lazy scan                  lazy scan, which may plan again
+ *   new relation       lazy scan                  skip costing
+ *   relation's paths   skip costing               lazy scan
+ *   upper paths                                   loose scan, except of a lazy table
+ *   executor start                                the engine, then the lazy scan's locks
+ *
+ * "Other extensions" are those loaded before us. Features do not call one another: where one must
+ * give way to another, this file says so.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/paths.h"
+#include "storage/ipc.h"
+#include "storage/shmem.h"
+
+#include "am/attach.h"
+#include "base/settings.h"
+#include "compat/hooks.h"
+#include "hooks.h"
+#include "nodes/distinct/node.h"
+#include "nodes/distinct/upper_paths.h"
+#include "partition/lazy_scan.h"
+#include "partition/node.h"
+#include "partition/start.h"
+#include "planner/skip_cost.h"
+#include "shared_memory.h"
+#include "sql/explain.h"
+
+/* Remembers who held a hook, and takes it. */
+#define CHAIN(hook, ours) (previous.ours = (hook), (hook) = (ours))
+
+static struct
+{
+	shmem_request_hook_type on_shmem_request;
+	shmem_startup_hook_type on_shmem_startup;
+	planner_hook_type on_planner;
+	new_relation_hook_type on_new_relation;
+	set_rel_pathlist_hook_type on_relation_paths;
+	create_upper_paths_hook_type on_upper_paths;
+	ExecutorStart_hook_type on_executor_start;
+#if EXPLAIN_IS_EXTENSIBLE
+	explain_validate_options_hook_type on_explain_options;
+	explain_per_node_hook_type on_explain_node;
+#endif
+} previous;
+
+static void
+on_shmem_request(void)
+{
+	if (previous.on_shmem_request)
+		previous.on_shmem_request();
+	RequestAddinShmemSpace(stride_shmem_size());
+}
+
+static void
+on_shmem_startup(void)
+{
+	if (previous.on_shmem_startup)
+		previous.on_shmem_startup();
+	stride_shmem_init();
+}
+
+static PlannedStmt *
+on_planner(PLANNER_PARAMETERS)
+{
+	return stride_plan_with_lazy_scans(previous.on_planner ? previous.on_planner : standard_planner,
+									   PLANNER_CALL);
+}
+
+static void
+on_new_relation(NEW_RELATION_PARAMETERS)
+{
+	/* First, since others may hide indexes that the planner has locked. */
+	stride_consider_lazy_scan(root, rel);
+	if (previous.on_new_relation)
+		previous.on_new_relation(NEW_RELATION_ARGUMENTS);
+
+	/* Last, to see which indexes, and which estimators, the others have left. */
+	stride_install_skip_estimators(rel);
+}
+
+static void
+on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+{
+	/* First, so that others can still remove or replace any path. */
+	stride_add_skip_paths(root, rel);
+	if (previous.on_relation_paths)
+		previous.on_relation_paths(root, rel, rti, rte);
+
+	/* Last, since any path that others build on the sampled partitions must go too. */
+	stride_replace_with_lazy_paths(root, rel);
+}
+
+static void
+on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+			   void *extra)
+{
+	if (previous.on_upper_paths)
+		previous.on_upper_paths(root, stage, input, output, extra);
+
+	/* Paths built from a lazy table's children would lose the rows of all the other partitions. */
+	if (!stride_is_lazy_table(input))
+		stride_add_loose_paths(root, stage, input, output, extra);
+}
+
+/* What the walk of a plan has found, for features that act once it is over. */
+typedef struct PlanFindings
+{
+	List *lazy_scans;
+} PlanFindings;
+
+/* Each feature's turn at an initialised node. A sub-select's nodes may come twice. */
+static inline void
+prepare_node(PlanState *node, PlanFindings *findings)
+{
+	if (stride_enabled)
+		stride_attach_node(node);
+	if (unlikely(is_lazy_scan(node)))
+		findings->lazy_scans = lappend(findings->lazy_scans, node);
+}
+
+/* Whether the outer plan, if any, is all that lies below a node. */
+static inline bool
+has_only_outer_plan(const PlanState *node)
+{
+	return node->initPlan == NIL && node->subPlan == NIL &&
+		   (IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState) || IsA(node, LimitState) ||
+			IsA(node, LockRowsState) || IsA(node, ModifyTableState) || IsA(node, ResultState));
+}
+
+/* The shortest statements are such chains, and would notice the cost of the general walk. */
+static bool
+walk_plan(PlanState *node, void *findings)
+{
+	for (; node != NULL; node = outerPlanState(node))
+	{
+		prepare_node(node, findings);
+		if (!has_only_outer_plan(node))
+			return planstate_tree_walker(node, walk_plan, findings);
+	}
+	return false;
+}
+
+static void
+prepare_leaf_plan(PlanState *plan)
+{
+	PlanFindings findings = {NIL};
+
+	walk_plan(plan, &findings);
+	Assert(findings.lazy_scans == NIL);
+}
+
+static void
+on_executor_start(QueryDesc *query, int eflags)
+{
+	for (int restarts = 0;; restarts++)
+	{
+		uint64 lazy_scans_before = stride_lazy_scans_begun;
+		PlanFindings findings = {NIL};
+		ListCell *cell;
+		bool started;
+
+		if (previous.on_executor_start)
+			previous.on_executor_start(query, eflags);
+		else
+			standard_ExecutorStart(query, eflags);
+
+		/* A plan that was made while we were enabled needs its locks even if we no longer are. */
+		if (!stride_enabled && stride_lazy_scans_begun == lazy_scans_before)
+			return;
+
+		/* Some nodes link their sub-selects into the tree only when they first run. */
+		walk_plan(query->planstate, &findings);
+		foreach(cell, query->estate->es_subplanstates)
+			walk_plan(lfirst(cell), &findings);
+		if (likely(findings.lazy_scans == NIL))
+			return;
+
+		started = stride_lock_known_partitions(query, eflags, findings.lazy_scans, restarts);
+		list_free(findings.lazy_scans);
+		if (started)
+			return;
+	}
+}
+
+#if EXPLAIN_IS_EXTENSIBLE
+
+static void
+on_explain_options(ExplainState *state, List *options, ParseState *parse_state)
+{
+	if (previous.on_explain_options)
+		previous.on_explain_options(state, options, parse_state);
+	stride_validate_explain_options(state);
+}
+
+static void
+on_explain_node(PlanState *node, List *ancestors, const char *relationship, const char *plan_name,
+				ExplainState *state)
+{
+	if (previous.on_explain_node)
+		previous.on_explain_node(node, ancestors, relationship, plan_name, state);
+	stride_explain_node(node, state);
+}
+
+#endif
+
+void
+stride_install_hooks(void)
+{
+	stride_init_access_method();
+	stride_register_distinct_node();
+	stride_register_lazy_scan(prepare_leaf_plan);
+
+	if (stride_preloaded)
+	{
+		CHAIN(shmem_request_hook, on_shmem_request);
+		CHAIN(shmem_startup_hook, on_shmem_startup);
+	}
+	CHAIN(planner_hook, on_planner);
+	CHAIN(new_relation_hook, on_new_relation);
+	CHAIN(set_rel_pathlist_hook, on_relation_paths);
+	CHAIN(create_upper_paths_hook, on_upper_paths);
+	CHAIN(ExecutorStart_hook, on_executor_start);
+
+#if EXPLAIN_IS_EXTENSIBLE
+	stride_register_explain_option();
+	CHAIN(explain_validate_options_hook, on_explain_options);
+	CHAIN(explain_per_node_hook, on_explain_node);
+#endif
+}
