@@ -171,7 +171,7 @@ forget_mark(StrideScan *scan)
 {
 	scan->marked_item = -1;
 	if (unlikely(scan->marked_batch != NULL))
-		batch_release(scan->marked_batch, scan->descriptor->indexRelation);
+		batch_release(scan->marked_batch);
 }
 
 static SHORT_SCAN_PATH void
@@ -185,7 +185,7 @@ rescan(IndexScanDesc descriptor, ScanKey keys, int nkeys, ScanKey orderbys, int 
 	else
 	{
 		forget_mark(scan);
-		batch_release(&scan->reader.batch, descriptor->indexRelation);
+		reader_leave_leaf(&scan->reader);
 		for (int i = 0; keys != NULL && i < descriptor->numberOfKeys; i++)
 			descriptor->keyData[i] = keys[i];
 	}
@@ -234,8 +234,8 @@ return_item(IndexScanDesc descriptor, StrideScan *scan, int item, ScanDirection 
 	Batch *batch = &scan->reader.batch;
 
 	batch->current = item;
-	if (scan->reader.coming.page != NULL)
-		fetch_more_of_leaf(&scan->reader.coming);
+	if (scan->reader.sibling.page != NULL)
+		prefetch_more_of_sibling(&scan->reader.sibling);
 	descriptor->xs_heaptid = batch->tids[item];
 	if (descriptor->xs_want_itup)
 		descriptor->xs_itup = batch_tuple(batch, item);
@@ -338,7 +338,7 @@ restore_position(IndexScanDesc descriptor)
 		scan->reader.batch.current = scan->marked_item;
 	else
 	{
-		batch_release(&scan->reader.batch, descriptor->indexRelation);
+		reader_leave_leaf(&scan->reader);
 		if (scan->marked_batch != NULL && batch_is_on_leaf(scan->marked_batch))
 			stride_batch_copy(&scan->reader.batch, scan->marked_batch);
 		stride_reader_forget_course(&scan->reader);

@@ -8,7 +8,6 @@
 
 #include "access/genam.h"
 #include "access/stratnum.h"
-#include "catalog/pg_am_d.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"

@@ -5,6 +5,7 @@
 #ifndef STRIDE_PLANNER_SEARCH_COST_H
 #define STRIDE_PLANNER_SEARCH_COST_H
 
+#include "catalog/pg_am_d.h"
 #include "nodes/pathnodes.h"
 
 #include "am/eligibility.h"
@@ -23,6 +24,13 @@ extern Cost stride_search_cost(PlannerInfo *root, IndexOptInfo *index, SearchPat
 
 /* Whether serial scans of this index will be the engine's, and skip by so many columns. */
 extern Skipping stride_planned_skipping(IndexOptInfo *index, int ncolumns);
+
+/* Whether an index is a B-tree that holds every row that the query wants of its table. */
+static inline bool
+is_usable_btree(const IndexOptInfo *index)
+{
+	return index->relam == BTREE_AM_OID && (index->indpred == NIL || index->predOK);
+}
 
 /* The leading index columns up to the last that has a condition. */
 static inline int

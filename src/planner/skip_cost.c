@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_am_d.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 #include "optimizer/optimizer.h"
@@ -215,7 +214,7 @@ is_probed(PlannerInfo *root, RelOptInfo *table)
 		double rows = table->tuples;
 		RestrictInfo *condition;
 
-		if (index->relam != BTREE_AM_OID || (index->indpred != NIL && !index->predOK))
+		if (!is_usable_btree(index))
 			continue;
 		for (int i = 0; i < index->nkeycolumns && (condition = find_equality(index, i)) != NULL;
 			 i++)

@@ -33,7 +33,7 @@ typedef enum Refill
 	REFILL_FROM_TARGET
 } Refill;
 
-struct LeafReadAhead
+struct LeafPrefetch
 {
 	Tree *tree;
 	Bounds *bounds;
@@ -52,14 +52,14 @@ struct LeafReadAhead
 	KeyValue target_values[FLEXIBLE_ARRAY_MEMBER];
 };
 
-LeafReadAhead *
+LeafPrefetch *
 stride_leaves_create(Tree *tree, Bounds *bounds)
 {
-	LeafReadAhead *ahead =
-		MemoryContextAlloc(bounds->scan_context, offsetof(LeafReadAhead, target_values) +
+	LeafPrefetch *ahead =
+		MemoryContextAlloc(bounds->scan_context, offsetof(LeafPrefetch, target_values) +
 													 tree->layout.ncolumns * sizeof(KeyValue));
 
-	memset(ahead, 0, offsetof(LeafReadAhead, queue));
+	memset(ahead, 0, offsetof(LeafPrefetch, queue));
 	ahead->tree = tree;
 	ahead->bounds = bounds;
 	ahead->target.key.values = ahead->target_values;
@@ -67,14 +67,14 @@ stride_leaves_create(Tree *tree, Bounds *bounds)
 }
 
 void
-stride_leaves_free(LeafReadAhead *ahead)
+stride_leaves_free(LeafPrefetch *ahead)
 {
 	target_free(&ahead->target);
 	pfree(ahead);
 }
 
 void
-stride_leaves_forget(LeafReadAhead *ahead)
+stride_leaves_forget(LeafPrefetch *ahead)
 {
 	ahead->planned = false;
 	ahead->advisor.distance = 0;
@@ -82,7 +82,7 @@ stride_leaves_forget(LeafReadAhead *ahead)
 
 /* The block may have come from the cache, so it may be anything. */
 static Buffer
-lock_parent(LeafReadAhead *ahead, BlockNumber block)
+lock_parent(LeafPrefetch *ahead, BlockNumber block)
 {
 	Relation index = ahead->tree->layout.index;
 	Buffer buffer;
@@ -123,7 +123,7 @@ separator_after(Page page, int offset, ScanDirection direction)
 
 /* Whether the scan needs the child beyond a separator, a later one, or none. */
 static Verdict
-judge_separator(LeafReadAhead *ahead, IndexTuple separator)
+judge_separator(LeafPrefetch *ahead, IndexTuple separator)
 {
 	Bounds *bounds = ahead->bounds;
 	ScanDirection direction = ahead->direction;
@@ -148,7 +148,7 @@ judge_separator(LeafReadAhead *ahead, IndexTuple separator)
 }
 
 static void
-enqueue(LeafReadAhead *ahead, Page page, int offset)
+enqueue(LeafPrefetch *ahead, Page page, int offset)
 {
 	Assert(ahead->nqueued < QUEUE_SIZE);
 	ahead->queue[ahead->nqueued++] = BTreeTupleGetDownLink(page_tuple(page, offset));
@@ -156,7 +156,7 @@ enqueue(LeafReadAhead *ahead, Page page, int offset)
 
 /* Queues the children needed after the one at "offset", and says how to go on. */
 static Refill
-plan_children(LeafReadAhead *ahead, Page page, int offset)
+plan_children(LeafPrefetch *ahead, Page page, int offset)
 {
 	const KeyLayout *layout = &ahead->tree->layout;
 	ScanDirection direction = ahead->direction;
@@ -194,7 +194,7 @@ plan_children(LeafReadAhead *ahead, Page page, int offset)
 }
 
 static void
-refill_queue(LeafReadAhead *ahead)
+refill_queue(LeafPrefetch *ahead)
 {
 	bool from_target = ahead->refill == REFILL_FROM_TARGET;
 	Buffer buffer = from_target
@@ -224,7 +224,7 @@ refill_queue(LeafReadAhead *ahead)
 
 /* Finds the leaf's downlink, which the scan's steps may have taken some parents along. */
 static void
-start_plan(LeafReadAhead *ahead, BlockNumber leaf, LeafPlace *place)
+start_plan(LeafPrefetch *ahead, BlockNumber leaf, LeafPlace *place)
 {
 	ScanDirection toward = place->slot < 0 ? BackwardScanDirection : ForwardScanDirection;
 	BlockNumber block = place->parent;
@@ -261,7 +261,7 @@ start_plan(LeafReadAhead *ahead, BlockNumber leaf, LeafPlace *place)
 
 /* Drops the queue's front up to the leaf that the scan has reached. */
 static void
-follow_scan(LeafReadAhead *ahead, BlockNumber leaf)
+follow_scan(LeafPrefetch *ahead, BlockNumber leaf)
 {
 	int reach = Min(ahead->nqueued, ahead->nadvised + MOST_STRAYS);
 
@@ -280,7 +280,7 @@ follow_scan(LeafReadAhead *ahead, BlockNumber leaf)
 }
 
 int
-stride_leaves_advance(LeafReadAhead *ahead, BlockNumber leaf, LeafPlace *place,
+stride_leaves_advance(LeafPrefetch *ahead, BlockNumber leaf, LeafPlace *place,
 					  ScanDirection direction, bool was_read)
 {
 	Advisor *advisor = &ahead->advisor;

@@ -8,20 +8,20 @@
 #include "bounds/bounds.h"
 #include "btree/descend.h"
 
-typedef struct LeafReadAhead LeafReadAhead;
+typedef struct LeafPrefetch LeafPrefetch;
 
-extern LeafReadAhead *stride_leaves_create(Tree *tree, Bounds *bounds);
-extern void stride_leaves_free(LeafReadAhead *ahead);
+extern LeafPrefetch *stride_leaves_create(Tree *tree, Bounds *bounds);
+extern void stride_leaves_free(LeafPrefetch *ahead);
 
 /* For a scan that restarts, turns round or returns to a mark. */
-extern void stride_leaves_forget(LeafReadAhead *ahead);
+extern void stride_leaves_forget(LeafPrefetch *ahead);
 
 /*
  * Reports that the scan has moved on to a leaf, and whether it had to read it. "place" is the last
  * that the scan knows of the leaf's parent, and may be corrected. The caller holds no page lock.
  * Returns the number of leaves advised.
  */
-extern int stride_leaves_advance(LeafReadAhead *ahead, BlockNumber leaf, LeafPlace *place,
+extern int stride_leaves_advance(LeafPrefetch *ahead, BlockNumber leaf, LeafPlace *place,
 								 ScanDirection direction, bool was_read);
 
 #endif

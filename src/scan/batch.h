@@ -62,9 +62,6 @@ extern void stride_batch_fill(Batch *batch, const KeyLayout *layout, Page page,
 /* The destination must be on no leaf. It takes a pin of its own, and none of the pending hints. */
 extern void stride_batch_copy(Batch *to, const Batch *from);
 
-/* Marks on the leaf the tuples whose rows the executor found dead, if that is still safe. */
-extern void stride_batch_write_hints(Batch *batch, Relation index);
-
 static inline bool
 batch_is_on_leaf(const Batch *batch)
 {
@@ -77,12 +74,11 @@ batch_tuple(const Batch *batch, int item)
 	return (IndexTuple) (batch->tuples + batch->items[item].tuple_start);
 }
 
-/* Takes the batch off its leaf; "leaf" keeps its links. */
+/* Takes a batch with no hints pending off its leaf; "leaf" keeps its links. */
 static inline void
-batch_release(Batch *batch, Relation index)
+batch_release(Batch *batch)
 {
-	if (unlikely(batch->has_dead))
-		stride_batch_write_hints(batch, index);
+	Assert(!batch->has_dead);
 	if (BufferIsValid(batch->leaf.buffer))
 		ReleaseBuffer(batch->leaf.buffer);
 	batch->leaf.buffer = InvalidBuffer;

@@ -5,7 +5,7 @@
 #ifndef STRIDE_SCAN_GROUPS_H
 #define STRIDE_SCAN_GROUPS_H
 
-#include "scan/reader.h"
+#include "scan/state.h"
 
 /* Makes the next fetch pass over the rest of the current item's group, as far as that is safe. */
 extern void stride_reader_leave_group(Reader *reader);

@@ -3,9 +3,7 @@
  *		Prefetches the table rows that a scan's coming matches point to.
  *
  * While the backend is reading blocks, the coming rows go to the advisor; otherwise to the CPU's
- * pipeline. To see past the current leaf, a scout runs the same scan further ahead. What it finds
- * is only advice: the scan reads each leaf again for itself when it gets there, so pins, hints and
- * predicate locks are exactly as without it.
+ * pipeline. A scout finds those beyond the current leaf.
  */
 #include "postgres.h"
 
@@ -15,6 +13,7 @@
 
 #include "base/settings.h"
 #include "scan/heap_prefetch.h"
+#include "scan/scout.h"
 
 /* The most rows between two looks. */
 #define IDLE_INTERVAL 64
@@ -38,10 +37,7 @@ void
 stride_lookahead_free(Lookahead *lookahead)
 {
 	if (lookahead->scout != NULL)
-	{
-		stride_reader_free(lookahead->scout);
-		pfree(lookahead->scout);
-	}
+		stride_scout_free(lookahead->scout);
 }
 
 static inline bool
@@ -80,8 +76,8 @@ static void
 send_scout(Lookahead *lookahead, Reader *reader)
 {
 	if (lookahead->scout == NULL)
-		lookahead->scout = stride_reader_create_scout(reader);
-	stride_reader_follow(lookahead->scout, reader);
+		lookahead->scout = stride_scout_create(reader);
+	stride_scout_send(lookahead->scout, reader);
 }
 
 /* Never more rows than the scan has returned, so a LIMIT wastes at most as much as it used. */
@@ -116,10 +112,9 @@ advise_coming_rows(Lookahead *lookahead, Reader *reader, ScanDirection direction
 
 	while (wants_more(lookahead, &gathering) && leaves_allowed-- > 0)
 	{
-		Batch *ahead = &lookahead->scout->batch;
+		Batch *ahead = stride_scout_batch(lookahead->scout, direction);
 
-		if (ahead->current == ahead->count &&
-			(!batch_is_on_leaf(ahead) || !stride_reader_advance(lookahead->scout, direction)))
+		if (ahead == NULL)
 			break;
 		ahead->current += gather(lookahead, &gathering, ahead, ahead->current);
 	}

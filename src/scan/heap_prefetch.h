@@ -9,7 +9,7 @@
 
 #include "prefetch/advisor.h"
 #include "prefetch/pipeline.h"
-#include "scan/reader.h"
+#include "scan/state.h"
 
 /* A scan that returns fewer rows never looks ahead. */
 #define ROWS_BEFORE_LOOKAHEAD 4
@@ -50,7 +50,7 @@ lookahead_restart(Lookahead *lookahead, const Reader *reader)
 
 	/* The scout's target may point into the last rescan's keys. */
 	if (lookahead->scout != NULL)
-		batch_release(&lookahead->scout->batch, reader->descriptor->indexRelation);
+		batch_release(&lookahead->scout->batch);
 }
 
 #endif

@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "base/pause.h"
-#include "scan/batch.h"
+#include "scan/hints.h"
 
 /* Whether a tuple points to exactly these rows. Deduplication may have regrouped them. */
 static bool
@@ -20,24 +20,22 @@ tuple_has_tids(IndexTuple tuple, const ItemPointerData *tids, int count)
 		   memcmp(BTreeTupleGetPosting(tuple), tids, count * sizeof(ItemPointerData)) == 0;
 }
 
-/* Inserts move tuples to the right. One that has moved any other way goes without its hint. */
-static bool
-mark_dead(Page page, int offset, const ItemPointerData *tids, int count)
+/*
+ * The line pointer of the tuple with these rows, unless it is marked already: marking it again
+ * would only log another page image. Inserts move tuples to the right; one that has moved any other
+ * way goes without its hint.
+ */
+static ItemId
+find_unmarked(Page page, int offset, const ItemPointerData *tids, int count)
 {
 	for (offset = Max(offset, page_start(page)); offset < page_end(page); offset++)
 	{
 		ItemId id = PageGetItemId(page, offset);
 
 		if (tuple_has_tids(page_tuple(page, offset), tids, count))
-		{
-			/* Marking it again would only log another page image. */
-			if (ItemIdIsDead(id))
-				return false;
-			ItemIdMarkDead(id);
-			return true;
-		}
+			return ItemIdIsDead(id) ? NULL : id;
 	}
-	return false;
+	return NULL;
 }
 
 static void
@@ -50,22 +48,28 @@ mark_dead_tuples(const Batch *batch, Buffer buffer)
 	{
 		OffsetNumber offset = batch->items[first].offset;
 		bool all_dead = true;
+		ItemId id;
 
 		for (end = first; end < batch->count && batch->items[end].offset == offset; end++)
 			all_dead &= batch->items[end].dead;
-		if (all_dead)
-			changed |= mark_dead(page, offset, &batch->tids[first], end - first);
+		id = all_dead ? find_unmarked(page, offset, &batch->tids[first], end - first) : NULL;
+		if (id == NULL)
+			continue;
+		if (!changed && !begin_setting_hints(buffer))
+			return;
+		ItemIdMarkDead(id);
+		changed = true;
 	}
 
 	if (changed)
 	{
 		BTPageGetOpaque(page)->btpo_flags |= BTP_HAS_GARBAGE;
-		MarkBufferDirtyHint(buffer, true);
+		finish_setting_hints(buffer);
 	}
 }
 
 pg_noinline void
-stride_batch_write_hints(Batch *batch, Relation index)
+stride_set_dead_hints(Batch *batch, Relation index)
 {
 	Buffer buffer = batch->leaf.buffer;
 

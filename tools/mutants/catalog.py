@@ -29,7 +29,8 @@ class Mutant:
 _DESCEND = "src/btree/descend.c"
 _PAGE = "src/page/page.h"
 _STEP = "src/btree/step.c"
-_READ = "src/scan/reader.c"
+_READ = "src/scan/read_leaf.c"
+_MOVE = "src/scan/move.c"
 _HINTS = "src/scan/hints.c"
 _CALLBACKS = "src/am/callbacks.c"
 _CLIMB = "src/btree/climb.c"
@@ -104,7 +105,7 @@ MUTANTS = {
         _LINKS + "pages_are_deleted_before_a_step",
     ),
     "inherited-key-range": Mutant(
-        _READ,
+        _MOVE,
         "stride_search_leaf(reader->bounds->layout, &reader->bounds->ends[SIDE_LOW], page,"
         " page_start(page), page_end(page), page_start(page))",
         "(PagePosition){page_start(page), false, false}",
@@ -153,14 +154,14 @@ MUTANTS = {
         _SERIALIZABLE + "test_phantom_conflicts",
     ),
     "empty-index-lock": Mutant(
-        _READ,
+        _MOVE,
         "PredicateLockRelation(reader->descriptor->indexRelation,"
         " reader->descriptor->xs_snapshot);",
         "",
         _SERIALIZABLE + "TestEmptyIndex::test_first_row_conflicts",
     ),
     "empty-index-second-look": Mutant(
-        _READ,
+        _MOVE,
         "return stride_tree_descend(reader->tree, key, direction, landing);",
         "return false;",
         _SERIALIZABLE + "TestEmptyIndex::test_first_row_comes_before_the_index_is_locked",

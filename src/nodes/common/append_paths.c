@@ -1,6 +1,7 @@
 /*
  * append_paths.c
- *		Reads a query's one relation, with its partitions or children, by loose scans.
+ *		Reads a relation, with its partitions or children, by a node of ours on each table that suits
+ *it.
  */
 #include "postgres.h"
 
@@ -11,14 +12,16 @@
 #include "optimizer/tlist.h"
 
 #include "nodes/common/append_paths.h"
-#include "nodes/distinct/table_path.h"
+#include "nodes/common/index_paths.h"
 
-/* One scan for each table of a hierarchy. */
-typedef struct MemberScans
+/* One path for each table of a hierarchy. */
+typedef struct MemberPaths
 {
+	TablePathMaker maker;
+	void *context;
 	List *paths;
-	bool any_loose;
-} MemberScans;
+	bool any_ours;
+} MemberPaths;
 
 /* Whether the relation's rows are just those of its own indexes or children. A custom scan may add
  * any. */
@@ -42,39 +45,53 @@ is_ordinary(RelOptInfo *rel, RangeTblEntry *rte)
 	return true;
 }
 
-static LooseRequest
-request_for_child(PlannerInfo *root, LooseRequest request, AppendRelInfo *child)
+Node *
+stride_in_table_terms(PlannerInfo *root, Node *expr, TableRequest request)
 {
-	request.keys = stride_keys_for_child(root, request.keys, child);
+	ListCell *cell;
+
+	foreach(cell, request.lineage)
+	{
+		AppendRelInfo *link = lfirst_node(AppendRelInfo, cell);
+
+		expr = adjust_appendrel_attrs(root, expr, 1, &link);
+	}
+	return expr;
+}
+
+static TableRequest
+request_for_child(PlannerInfo *root, TableRequest request, AppendRelInfo *link)
+{
+	request.lineage = lappend(list_copy(request.lineage), link);
 	request.target = copy_pathtarget(request.target);
 	request.target->exprs =
-		(List *) adjust_appendrel_attrs(root, (Node *) request.target->exprs, 1, &child);
+		(List *) adjust_appendrel_attrs(root, (Node *) request.target->exprs, 1, &link);
 	return request;
 }
 
-/* Scans a member loosely if that beats its usual scan, counting the work that rows cause above. */
+/* Takes our path if it beats the member's usual one, counting the work that rows cause above. */
 static void
-add_member_scan(PlannerInfo *root, RelOptInfo *member, LooseRequest request, Path *loose,
-				MemberScans *scans)
+add_member_path(PlannerInfo *root, RelOptInfo *member, TableRequest request, Path *ours,
+				MemberPaths *members)
 {
 	Path *usual = member->cheapest_total_path;
 
-	if (loose != NULL &&
-		compare_path_costs(stride_path_in_order(root, member, loose, request.pathkeys),
+	if (ours != NULL &&
+		compare_path_costs(stride_path_in_order(root, member, ours, request.pathkeys),
 						   stride_path_in_order(root, member, usual, request.pathkeys),
 						   TOTAL_COST) < 0)
 	{
-		scans->paths = lappend(scans->paths, loose);
-		scans->any_loose = true;
+		members->paths = lappend(members->paths, ours);
+		members->any_ours = true;
 	}
 	else
-		scans->paths =
-			lappend(scans->paths, create_projection_path(root, member, usual, request.target));
+		members->paths =
+			lappend(members->paths, create_projection_path(root, member, usual, request.target));
 }
 
 static void
-collect_member_scans(PlannerInfo *root, RelOptInfo *parent, LooseRequest request,
-					 MemberScans *scans)
+collect_member_paths(PlannerInfo *root, RelOptInfo *parent, TableRequest request,
+					 MemberPaths *members)
 {
 	ListCell *cell;
 
@@ -84,53 +101,52 @@ collect_member_scans(PlannerInfo *root, RelOptInfo *parent, LooseRequest request
 		AppendRelInfo *link = lfirst_node(AppendRelInfo, cell);
 		RelOptInfo *child = root->simple_rel_array[link->child_relid];
 		RangeTblEntry *rte = root->simple_rte_array[link->child_relid];
-		LooseRequest child_request;
+		TableRequest child_request;
 
 		if (link->parent_relid != parent->relid || IS_DUMMY_REL(child))
 			continue;
 
 		child_request = request_for_child(root, request, link);
 		if (!is_ordinary(child, rte))
-			add_member_scan(root, child, child_request, NULL, scans);
+			add_member_path(root, child, child_request, NULL, members);
 		else if (rte->inh)
-			collect_member_scans(root, child, child_request, scans);
+			collect_member_paths(root, child, child_request, members);
 		else
-			add_member_scan(root, child, child_request,
-							stride_loose_table_path(root, child, child_request), scans);
+			add_member_path(root, child, child_request,
+							members->maker(root, child, child_request, members->context), members);
 	}
 }
 
 static List *
-hierarchy_paths(PlannerInfo *root, RelOptInfo *rel, LooseRequest request)
+append_paths(PlannerInfo *root, RelOptInfo *rel, List *members, List *pathkeys)
 {
-	MemberScans scans = {NIL, false};
-	Path *append;
-	List *paths;
+	Path *append = (Path *) create_append_path(root, rel, members, NIL, NIL, NULL, 0, false, -1);
+	List *paths = list_make1(stride_path_in_order(root, rel, append, pathkeys));
 
-	collect_member_scans(root, rel, request, &scans);
-	if (!scans.any_loose)
-		return NIL;
-
-	append = (Path *) create_append_path(root, rel, scans.paths, NIL, NIL, NULL, 0, false, -1);
-	paths = list_make1(stride_path_in_order(root, rel, append, request.pathkeys));
-	if (request.pathkeys != NIL)
-		paths = lappend(paths,
-						create_merge_append_path(root, rel, scans.paths, request.pathkeys, NULL));
+	if (pathkeys != NIL)
+		paths = lappend(paths, create_merge_append_path(root, rel, members, pathkeys, NULL));
 	return paths;
 }
 
 List *
-stride_loose_input_paths(PlannerInfo *root, RelOptInfo *rel, DistinctKeys keys, List *pathkeys)
+stride_paths_by_table(PlannerInfo *root, RelOptInfo *rel, List *pathkeys, TablePathMaker maker,
+					  void *context)
 {
 	RangeTblEntry *rte = root->simple_rte_array[rel->relid];
-	LooseRequest request = {keys, rel->reltarget, pathkeys};
+	TableRequest request = {rel->reltarget, pathkeys, NIL};
 	Path *path;
 
+	Assert(rel->reloptkind == RELOPT_BASEREL);
 	if (!is_ordinary(rel, rte) || IS_DUMMY_REL(rel))
 		return NIL;
 	if (rte->inh)
-		return hierarchy_paths(root, rel, request);
+	{
+		MemberPaths members = {maker, context, NIL, false};
 
-	path = stride_loose_table_path(root, rel, request);
+		collect_member_paths(root, rel, request, &members);
+		return members.any_ours ? append_paths(root, rel, members.paths, pathkeys) : NIL;
+	}
+
+	path = maker(root, rel, request, context);
 	return path != NULL ? list_make1(stride_path_in_order(root, rel, path, pathkeys)) : NIL;
 }

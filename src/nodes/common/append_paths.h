@@ -1,14 +1,33 @@
 /*
  * append_paths.h
- *		Reads a query's one relation, with its partitions or children, by loose scans.
+ *		Reads a relation, with its partitions or children, by a node of ours on each table that suits
+ *it.
  */
 #ifndef STRIDE_NODES_COMMON_APPEND_PATHS_H
 #define STRIDE_NODES_COMMON_APPEND_PATHS_H
 
-#include "nodes/distinct/keys.h"
+#include "nodes/pathnodes.h"
 
-/* Paths that give the rows of "rel" that the keys need, and few others, sorted by "pathkeys". */
-extern List *stride_loose_input_paths(PlannerInfo *root, RelOptInfo *rel, DistinctKeys keys,
-									  List *pathkeys);
+/* What the plan above wants of one table. */
+typedef struct TableRequest
+{
+	PathTarget *target; /* in terms of that table's columns */
+	List *pathkeys;		/* the order into which the rows will be sorted, unless they come in it */
+	List *lineage;		/* AppendRelInfos, from the query's relation down to the table */
+} TableRequest;
+
+/* Returns a path of a plain table, or NULL if the node does not suit it. */
+typedef Path *(*TablePathMaker)(PlannerInfo *root, RelOptInfo *table, TableRequest request,
+								void *context);
+
+/*
+ * Paths of a base relation, sorted by "pathkeys". A child keeps its usual path unless that of
+ * "maker" is cheaper. NIL if no table gets one of the latter.
+ */
+extern List *stride_paths_by_table(PlannerInfo *root, RelOptInfo *rel, List *pathkeys,
+								   TablePathMaker maker, void *context);
+
+/* An expression of the query's relation, in terms of the columns of the table that is asked. */
+extern Node *stride_in_table_terms(PlannerInfo *root, Node *expr, TableRequest request);
 
 #endif

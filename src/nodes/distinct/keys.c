@@ -12,7 +12,6 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type_d.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/appendinfo.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -126,7 +125,7 @@ stride_keys_of_grouping(PlannerInfo *root, List *outputs, Node *having, Distinct
 }
 
 static List *
-translate_keys(PlannerInfo *root, List *keys, AppendRelInfo *child)
+translate_keys(PlannerInfo *root, List *keys, TableRequest request)
 {
 	List *translated = NIL;
 	ListCell *cell;
@@ -136,16 +135,16 @@ translate_keys(PlannerInfo *root, List *keys, AppendRelInfo *child)
 		DistinctKey *key = lfirst(cell);
 
 		translated =
-			append_key(translated, adjust_appendrel_attrs(root, key->expr, 1, &child), key->clause);
+			append_key(translated, stride_in_table_terms(root, key->expr, request), key->clause);
 	}
 	return translated;
 }
 
 DistinctKeys
-stride_keys_for_child(PlannerInfo *root, DistinctKeys keys, AppendRelInfo *child)
+stride_keys_for_table(PlannerInfo *root, DistinctKeys keys, TableRequest request)
 {
-	return (DistinctKeys){translate_keys(root, keys.group, child),
-						  translate_keys(root, keys.tiebreak, child)};
+	return (DistinctKeys){translate_keys(root, keys.group, request),
+						  translate_keys(root, keys.tiebreak, request)};
 }
 
 /* Whether the index column is the key, and has "opno" for this strategy under its collation. */

@@ -8,6 +8,8 @@
 #include "access/sdir.h"
 #include "nodes/pathnodes.h"
 
+#include "nodes/common/append_paths.h"
+
 /* An expression, and how the query compares its values. */
 typedef struct DistinctKey
 {
@@ -28,9 +30,9 @@ extern DistinctKeys stride_keys_of_distinct(PlannerInfo *root);
 extern bool stride_keys_of_grouping(PlannerInfo *root, List *outputs, Node *having,
 									DistinctKeys *keys);
 
-/* The same keys in terms of a partition's or inheritance child's columns. */
-extern DistinctKeys stride_keys_for_child(PlannerInfo *root, DistinctKeys keys,
-										  AppendRelInfo *child);
+/* The same keys in terms of the columns of the table that is asked. */
+extern DistinctKeys stride_keys_for_table(PlannerInfo *root, DistinctKeys keys,
+										  TableRequest request);
 
 /*
  * The fewest leading index columns such that a scan in this direction finds every row that the

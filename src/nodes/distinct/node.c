@@ -3,83 +3,49 @@
  *		The StrideDistinctScan node, from path to execution.
  *
  * The node passes on the rows of a stock index scan, and after each tells the engine to leave that
- * row's group. Visibility, filters, predicate locks and projection are thus stock's work, and are
- * done before a group is left. The plan above removes duplicates all the same, so the result does
- * not depend on whether anything was skipped.
+ * row's group. So a group is left only at a row that is visible and passes every filter. The plan
+ * above removes duplicates all the same, and the result does not depend on whether any were
+ *skipped.
  */
 #include "postgres.h"
 
-#include "access/relscan.h"
-#include "nodes/extensible.h"
-
 #include "am/control.h"
 #include "compat/planner.h"
+#include "nodes/common/index_parent.h"
 #include "nodes/distinct/node.h"
 
 #define NODE_NAME "StrideDistinctScan"
 
 typedef struct DistinctScanState
 {
-	CustomScanState custom;
-	PlanState *child;
-	IndexScanDesc scan; /* the child's; NULL until the first fetch */
-	int ncolumns;
+	IndexParentState parent;
 	bool in_group; /* the last fetch returned a row, whose group is yet to be left */
 } DistinctScanState;
 
-static void
-begin_node(CustomScanState *node, EState *estate, int eflags)
+static int
+prefix_columns(CustomScanState *node)
 {
-	DistinctScanState *state = (DistinctScanState *) node;
-	PlanState *self = &node->ss.ps;
-	CustomScan *plan = castNode(CustomScan, self->plan);
-
-	Assert(!(eflags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
-	state->ncolumns = intVal(linitial(plan->custom_private));
-	state->child = ExecInitNode(linitial(plan->custom_plans), estate, eflags);
-	node->custom_ps = list_make1(state->child);
-
-	/* The parent receives the child's own slots. */
-	self->resultops = ExecGetResultSlotOps(state->child, &self->resultopsfixed);
-	self->resultopsset = true;
-}
-
-/* The child would begin its scan within its first fetch, too late to tell the engine of groups. */
-static pg_noinline void
-begin_child_scan(DistinctScanState *state)
-{
-	if (IsA(state->child, IndexOnlyScanState))
-	{
-		IndexOnlyScanState *child = (IndexOnlyScanState *) state->child;
-
-		state->scan = child->ioss_ScanDesc = begin_node_index_scan(child, ioss);
-		state->scan->xs_want_itup = true;
-	}
-	else
-	{
-		IndexScanState *child = castNode(IndexScanState, state->child);
-
-		state->scan = child->iss_ScanDesc = begin_node_index_scan(child, iss);
-	}
-	stride_scan_expect_groups(state->scan, state->ncolumns);
-
-	/* Computes the scan keys and hands them to the index. */
-	ExecReScan(state->child);
+	return intVal(linitial(castNode(CustomScan, node->ss.ps.plan)->custom_private));
 }
 
 static TupleTableSlot *
 next_group(CustomScanState *node)
 {
 	DistinctScanState *state = (DistinctScanState *) node;
+	IndexParentState *parent = &state->parent;
 	TupleTableSlot *row;
 
 	/* Leave only now, since the last row may have pointed into the scan's memory. */
 	if (likely(state->in_group))
-		stride_scan_leave_group(state->scan);
-	else if (state->scan == NULL)
-		begin_child_scan(state);
+		stride_scan_leave_group(parent->scan);
+	else if (parent->scan == NULL)
+	{
+		stride_begin_child_scan(parent);
+		stride_scan_expect_groups(parent->scan, prefix_columns(node));
+		ExecReScan(parent->child);
+	}
 
-	row = ExecProcNode(state->child);
+	row = ExecProcNode(parent->child);
 	state->in_group = !TupIsNull(row);
 	return row;
 }
@@ -87,46 +53,29 @@ next_group(CustomScanState *node)
 static void
 rescan_node(CustomScanState *node)
 {
-	DistinctScanState *state = (DistinctScanState *) node;
-
-	state->in_group = false;
-	if (node->ss.ps.chgParam != NULL)
-		UpdateChangedParamSet(state->child, node->ss.ps.chgParam);
-
-	/* A child whose parameters changed rescans itself at its next fetch. */
-	if (state->scan != NULL && state->child->chgParam == NULL)
-		ExecReScan(state->child);
-}
-
-static void
-end_node(CustomScanState *node)
-{
-	ExecEndNode(((DistinctScanState *) node)->child);
+	((DistinctScanState *) node)->in_group = false;
+	stride_index_parent_rescan(node);
 }
 
 static void
 explain_node(CustomScanState *node, List *ancestors, ExplainState *explain)
 {
-	ExplainPropertyInteger("Prefix Columns", NULL, ((DistinctScanState *) node)->ncolumns, explain);
+	ExplainPropertyInteger("Prefix Columns", NULL, prefix_columns(node), explain);
 }
 
 static const CustomExecMethods exec_methods = {
 	.CustomName = NODE_NAME,
-	.BeginCustomScan = begin_node,
+	.BeginCustomScan = stride_index_parent_begin,
 	.ExecCustomScan = next_group,
 	.ReScanCustomScan = rescan_node,
-	.EndCustomScan = end_node,
+	.EndCustomScan = stride_index_parent_end,
 	.ExplainCustomScan = explain_node,
 };
 
 static Node *
 create_state(CustomScan *plan)
 {
-	CustomScanState *node = palloc0(sizeof(DistinctScanState));
-
-	NodeSetTag(node, T_CustomScanState);
-	node->methods = &exec_methods;
-	return (Node *) node;
+	return stride_index_parent_state(sizeof(DistinctScanState), &exec_methods);
 }
 
 static const CustomScanMethods scan_methods = {
@@ -138,25 +87,7 @@ static Plan *
 create_node_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
 				 List *child_plans)
 {
-	CustomScan *plan = makeNode(CustomScan);
-	Plan *child = linitial(child_plans);
-
-	/* The planner gates both us and the child with any one-time filter. Ours is enough. */
-	if (IsA(child, Result))
-	{
-		child = outerPlan(child);
-		child->targetlist = copyObject(tlist);
-	}
-	if (!IsA(child, IndexScan) && !IsA(child, IndexOnlyScan))
-		elog(ERROR, "unexpected child of " NODE_NAME ": %d", (int) nodeTag(child));
-
-	/* The child checks every clause, and its output is ours. */
-	plan->scan.plan.targetlist = tlist;
-	plan->custom_scan_tlist = copyObject(tlist);
-	plan->custom_plans = list_make1(child);
-	plan->custom_private = path->custom_private;
-	plan->methods = &scan_methods;
-	return &plan->scan.plan;
+	return stride_index_parent_plan(path, tlist, child_plans, &scan_methods);
 }
 
 static const CustomPathMethods path_methods = {
@@ -167,16 +98,10 @@ static const CustomPathMethods path_methods = {
 Path *
 stride_make_distinct_node_path(IndexPath *scan, int ncolumns)
 {
-	CustomPath *node = makeNode(CustomPath);
+	CustomPath *node = stride_index_parent_path(scan, &path_methods);
 
-	node->path.pathtype = T_CustomScan;
-	node->path.parent = scan->path.parent;
-	node->path.pathtarget = scan->path.pathtarget;
-	node->path.pathkeys = scan->path.pathkeys;
-	node->path.parallel_safe = scan->path.parallel_safe;
-	node->custom_paths = list_make1(scan);
+	Assert(ncolumns > 0 && ncolumns <= scan->indexinfo->nkeycolumns);
 	node->custom_private = list_make1(makeInteger(ncolumns));
-	node->methods = &path_methods;
 	return &node->path;
 }
 

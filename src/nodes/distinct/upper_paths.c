@@ -14,8 +14,8 @@
 #include "optimizer/tlist.h"
 
 #include "compat/planner.h"
-#include "nodes/common/append_paths.h"
 #include "nodes/distinct/estimate.h"
+#include "nodes/distinct/paths.h"
 #include "nodes/distinct/upper_paths.h"
 #include "planner/switches.h"
 
@@ -39,7 +39,7 @@ add_distinct_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 	if (root->parse->hasDistinctOn && list_length(root->sort_pathkeys) > list_length(pathkeys))
 		pathkeys = root->sort_pathkeys;
 
-	foreach(cell, stride_loose_input_paths(root, input, stride_keys_of_distinct(root), pathkeys))
+	foreach(cell, stride_loose_paths(root, input, stride_keys_of_distinct(root), pathkeys))
 		add_path(output, (Path *) create_upper_unique_path(
 							 root, output, lfirst(cell), list_length(root->distinct_pathkeys),
 							 estimate_result_rows(root, input, clauses)));
@@ -74,7 +74,7 @@ add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output,
 		return;
 
 	/* From 16, these pathkeys include the order that DISTINCT aggregates count on. */
-	foreach(cell, stride_loose_input_paths(root, input, keys, root->group_pathkeys))
+	foreach(cell, stride_loose_paths(root, input, keys, root->group_pathkeys))
 		add_path(output, make_grouping_path(root, input, output, lfirst(cell),
 											(List *) grouping->havingQual));
 }

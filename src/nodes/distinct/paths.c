@@ -1,20 +1,18 @@
 /*
- * table_path.c
- *		Chooses the loose scan of one table.
+ * paths.c
+ *		Chooses the loose scan of each of a relation's tables.
  */
 #include "postgres.h"
 
-#include "catalog/pg_am_d.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
-#include "optimizer/paths.h"
 
-#include "compat/planner.h"
+#include "nodes/common/index_paths.h"
 #include "nodes/distinct/estimate.h"
 #include "nodes/distinct/node.h"
-#include "nodes/distinct/table_path.h"
+#include "nodes/distinct/paths.h"
 #include "planner/search_cost.h"
 
 /* A function with side effects must still see every row. We cannot look into a subplan for one. */
@@ -25,12 +23,12 @@ must_see_every_row(Node *expr)
 }
 
 static bool
-is_worth_trying(PlannerInfo *root, RelOptInfo *table, LooseRequest request)
+is_worth_trying(PlannerInfo *root, RelOptInfo *table, DistinctKeys keys, PathTarget *target)
 {
 	List *exprs = NIL;
 	ListCell *cell;
 
-	foreach(cell, request.keys.group)
+	foreach(cell, keys.group)
 		exprs = lappend(exprs, ((DistinctKey *) lfirst(cell))->expr);
 	if (!stride_groups_save_enough(table, stride_estimate_groups(root, table, exprs)))
 		return false;
@@ -40,71 +38,7 @@ is_worth_trying(PlannerInfo *root, RelOptInfo *table, LooseRequest request)
 		if (must_see_every_row((Node *) lfirst_node(RestrictInfo, cell)->clause))
 			return false;
 	}
-	return !must_see_every_row((Node *) request.target->exprs);
-}
-
-/*
- * The planner has usually discarded its paths over this index, and its matching of conditions to
- * columns is private. So have it make them again, for a stand-in that has no other choice.
- * Returns NULL if it sees no use for the index: then there are no conditions, and the heap is read.
- */
-static IndexPath *
-stock_path_over(PlannerInfo *root, IndexOptInfo *index)
-{
-	RelOptInfo stand_in = *index->rel;
-	bool has_bitmap_scans = index->amhasgetbitmap;
-	IndexPath *best = NULL;
-	ListCell *cell;
-
-	stand_in.indexlist = list_make1(index);
-	stand_in.pathlist = NIL;
-	stand_in.consider_parallel = false;
-	index->amhasgetbitmap = false;
-	create_index_paths(root, &stand_in);
-	index->amhasgetbitmap = has_bitmap_scans;
-
-	foreach(cell, stand_in.pathlist)
-	{
-		Path *path = lfirst(cell);
-
-		if (IsA(path, IndexPath) && path->param_info == NULL &&
-			(best == NULL || path->total_cost < best->path.total_cost))
-			best = (IndexPath *) path;
-	}
-	return best;
-}
-
-/* Leaves to the filter any condition with which stock code, if it ran, would lose index order. */
-static List *
-clauses_keeping_order(List *clauses)
-{
-	List *kept = NIL;
-	ListCell *cell;
-
-	foreach(cell, clauses)
-	{
-		IndexClause *clause = lfirst_node(IndexClause, cell);
-
-		if (STOCK_ORDERS_LATER_ARRAYS || clause->indexcol == 0 ||
-			!IsA(clause->rinfo->clause, ScalarArrayOpExpr))
-			kept = lappend(kept, clause);
-	}
-	return kept;
-}
-
-static IndexPath *
-make_child_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction, PathTarget *target)
-{
-	IndexPath *stock = stock_path_over(root, index);
-	List *clauses = stock != NULL ? clauses_keeping_order(stock->indexclauses) : NIL;
-	bool index_only = stock != NULL && stock->path.pathtype == T_IndexOnlyScan;
-	List *pathkeys = build_index_pathkeys(root, index, direction);
-	IndexPath *path = create_index_path(root, index, clauses, NIL, NIL,
-										truncate_useless_pathkeys(root, index->rel, pathkeys),
-										direction, index_only, NULL, 1.0, false);
-
-	/* An index scan can project, so this changes the path in place. */
-	return castNode(IndexPath, apply_projection_to_path(root, index->rel, &path->path, target));
+	return !must_see_every_row((Node *) target->exprs);
 }
 
 static Path *
@@ -118,7 +52,7 @@ make_loose_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction,
 
 	if (skipping == SKIPPING_NONE)
 		return NULL;
-	scan = make_child_path(root, index, direction, target);
+	scan = stride_ordered_index_path(root, index, direction, target);
 	groups = stride_estimate_prefix_groups(root, scan, ncolumns);
 	if (!stride_groups_save_enough(index->rel, groups) ||
 		stride_planned_skipping(index, columns_with_conditions(scan)) == SKIPPING_NONE)
@@ -139,14 +73,6 @@ make_loose_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction,
 	return path;
 }
 
-Path *
-stride_path_in_order(PlannerInfo *root, RelOptInfo *rel, Path *path, List *pathkeys)
-{
-	if (pathkeys_contained_in(pathkeys, path->pathkeys))
-		return path;
-	return (Path *) create_sort_path(root, rel, path, pathkeys, -1.0);
-}
-
 /* The indexes of a table whose groups suit the keys in some direction. */
 static List *
 suitable_indexes(RelOptInfo *table, DistinctKeys keys)
@@ -158,7 +84,7 @@ suitable_indexes(RelOptInfo *table, DistinctKeys keys)
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
 
-		if (index->relam != BTREE_AM_OID || (index->indpred != NIL && !index->predOK))
+		if (!is_usable_btree(index))
 			continue;
 		if (stride_prefix_for_keys(index, keys, ForwardScanDirection) > 0 ||
 			(keys.tiebreak != NIL &&
@@ -168,17 +94,18 @@ suitable_indexes(RelOptInfo *table, DistinctKeys keys)
 	return indexes;
 }
 
-Path *
-stride_loose_table_path(PlannerInfo *root, RelOptInfo *table, LooseRequest request)
+/* The cheapest loose scan of a plain table, or NULL if none would pass over enough rows. */
+static Path *
+loose_table_path(PlannerInfo *root, RelOptInfo *table, TableRequest request, void *query_keys)
 {
 	static const ScanDirection directions[] = {ForwardScanDirection, BackwardScanDirection};
-	List *indexes =
-		stride_groups_save_enough(table, 1) ? suitable_indexes(table, request.keys) : NIL;
+	DistinctKeys keys = stride_keys_for_table(root, *(DistinctKeys *) query_keys, request);
+	List *indexes = stride_groups_save_enough(table, 1) ? suitable_indexes(table, keys) : NIL;
 	Path *best = NULL;
 	Path *best_in_order = NULL;
 	ListCell *cell;
 
-	if (indexes == NIL || !is_worth_trying(root, table, request))
+	if (indexes == NIL || !is_worth_trying(root, table, keys, request.target))
 		return NULL;
 
 	foreach(cell, indexes)
@@ -187,7 +114,7 @@ stride_loose_table_path(PlannerInfo *root, RelOptInfo *table, LooseRequest reque
 
 		for (size_t i = 0; i < lengthof(directions); i++)
 		{
-			int ncolumns = stride_prefix_for_keys(index, request.keys, directions[i]);
+			int ncolumns = stride_prefix_for_keys(index, keys, directions[i]);
 			Path *path;
 			Path *in_order;
 
@@ -210,4 +137,10 @@ stride_loose_table_path(PlannerInfo *root, RelOptInfo *table, LooseRequest reque
 		}
 	}
 	return best;
+}
+
+List *
+stride_loose_paths(PlannerInfo *root, RelOptInfo *rel, DistinctKeys keys, List *pathkeys)
+{
+	return stride_paths_by_table(root, rel, pathkeys, loose_table_path, &keys);
 }

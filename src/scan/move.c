@@ -1,0 +1,187 @@
+/*
+ * move.c
+ *		The ways in which a reader reaches its next leaf: starting, stepping and jumping.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "storage/predicate.h"
+
+#include "base/pause.h"
+#include "btree/step.h"
+#include "compat/btree.h"
+#include "scan/move.h"
+
+/* An index without a root has no page to predicate-lock. */
+static pg_noinline bool
+descend_again_under_lock(Reader *reader, const SearchKey *key, ScanDirection direction,
+						 Landing *landing)
+{
+	if (!IsolationIsSerializable())
+		return false;
+	stride_pause_point("empty-index");
+	PredicateLockRelation(reader->descriptor->indexRelation, reader->descriptor->xs_snapshot);
+
+	/* An insert just before we took the lock met no conflict, so we must meet its tuple. */
+	return stride_tree_descend(reader->tree, key, direction, landing);
+}
+
+/* At least this many leaves lie between two places; under different parents there may be more. */
+static int
+leaves_between(LeafPlace from, LeafPlace to, ScanDirection direction)
+{
+	int distance;
+
+	if (from.parent == to.parent)
+		distance = (to.slot - from.slot) * direction;
+	else if (ScanDirectionIsForward(direction))
+		distance = from.nslots - from.slot + to.slot;
+	else
+		distance = from.slot + to.nslots - to.slot;
+	return Max(distance - 1, 0);
+}
+
+/* While this element's leaf is read, the CPU can fetch the next one's. */
+static void
+anticipate_next_element(Reader *reader, ScanDirection direction)
+{
+	const SearchKey *target = &reader->skipper.target.key;
+	int n = reader->bounds->nproven;
+	KeyArray *array = n < target->ncolumns ? reader->bounds->columns[n].array : NULL;
+	KeyValue values[INDEX_MAX_KEYS];
+	SearchKey key = {target->ncolumns, target->after, values};
+
+	if (array == NULL || array->current + direction < 0 ||
+		array->current + direction >= array->count)
+		return;
+	memcpy(values, target->values, key.ncolumns * sizeof(KeyValue));
+	array_element(array, array->current + direction, &values[n]);
+	stride_tree_anticipate(reader->tree, &key, direction);
+}
+
+static inline bool
+start(Reader *reader, ScanDirection direction, Landing *landing)
+{
+	const SearchKey *key = &reader->bounds->ends[near_side(direction)];
+
+	if (unlikely(reader->tracks_visits))
+		stride_forget_visits(&reader->visited);
+	if (!reader->is_scout)
+		count_index_search(reader->descriptor);
+	if (!stride_tree_descend(reader->tree, key, direction, landing) &&
+		!descend_again_under_lock(reader, key, direction, landing))
+		return false;
+	reader->place = landing->place;
+	return true;
+}
+
+static inline PagePosition
+near_edge(Reader *reader, Page page, ScanDirection direction)
+{
+	if (ScanDirectionIsBackward(direction))
+		return (PagePosition){page_end(page), false, false};
+
+	/* This leaf may have inherited a deleted one's key range, and new keys below our low end. */
+	return stride_search_leaf(reader->bounds->layout, &reader->bounds->ends[SIDE_LOW], page,
+							  page_start(page), page_end(page), page_start(page));
+}
+
+static PagePosition
+find_target(Reader *reader, Page page, ScanDirection direction)
+{
+	Skipper *skipper = &reader->skipper;
+	int position = target_needs_watching(skipper) ? near_edge(reader, page, direction).offset
+												  : page_exit(page, opposite_direction(direction));
+
+	return approach_target(skipper, page, position,
+						   search_ahead(reader->bounds->layout, &skipper->target.key, page,
+										position, page_exit(page, direction), NO_GUESS));
+}
+
+static bool
+climb_to_target(Reader *reader, BlockNumber from, ScanDirection direction, Landing *landing)
+{
+	Skipper *skipper = &reader->skipper;
+	Climb climb = {&skipper->watch, &reader->ancestors, &skipper->target.key,
+				   skipper->target.nshared, direction};
+
+	landing->buffer = stride_tree_climb(&climb, from, &landing->place);
+	if (!BufferIsValid(landing->buffer))
+		return false;
+	landing->position = find_target(reader, BufferGetPage(landing->buffer), direction);
+	return true;
+}
+
+/* Returns false if the reader has to step instead. */
+static pg_noinline bool
+jump(Reader *reader, const BatchLeaf *from, ScanDirection direction, Landing *landing)
+{
+	BlockNumber block;
+
+	if (target_needs_watching(&reader->skipper))
+	{
+		if (!climb_to_target(reader, from->block, direction, landing))
+			return false;
+	}
+	else
+	{
+		anticipate_next_element(reader, direction);
+		if (!stride_tree_descend(reader->tree, &reader->skipper.target.key, direction, landing))
+			return false;
+	}
+	if (!reader->is_scout)
+		count_index_search(reader->descriptor);
+
+	block = BufferGetBlockNumber(landing->buffer);
+	reader->short_jumps = block == from->links[far_side(direction)] || block == from->block;
+	if (unlikely(reader->tracks_visits) && stride_was_visited(&reader->visited, block))
+	{
+		_bt_relbuf(reader->descriptor->indexRelation, landing->buffer);
+		return false;
+	}
+
+	if (!reader->is_scout)
+		reader->counters->counts[COUNTER_PAGES_SKIPPED] +=
+			leaves_between(reader->place, landing->place, direction);
+	reader->place = landing->place;
+	return true;
+}
+
+static pg_noinline bool
+step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, Landing *landing)
+{
+	Page page;
+
+	landing->buffer =
+		stride_tree_step(reader->descriptor->indexRelation, from->block,
+						 from->links[far_side(direction)], reader->sibling.buffer, direction);
+	reader->sibling.buffer = InvalidBuffer;
+	if (!BufferIsValid(landing->buffer))
+		return false;
+	reader->place.slot += direction;
+
+	page = BufferGetPage(landing->buffer);
+	if (unlikely(reader->tracks_visits) &&
+		stride_was_visited(&reader->visited, BufferGetBlockNumber(landing->buffer)))
+		landing->position = (PagePosition){page_exit(page, direction), false, false};
+	else if (move == MOVE_STEP_TO_TARGET)
+		landing->position = find_target(reader, page, direction);
+	else
+		landing->position = near_edge(reader, page, direction);
+	return true;
+}
+
+bool
+stride_move(Reader *reader, Move *move, const BatchLeaf *from, ScanDirection direction,
+			Landing *landing)
+{
+	if (*move == MOVE_START)
+		return start(reader, direction, landing);
+	if (*move == MOVE_JUMP)
+	{
+		if (jump(reader, from, direction, landing))
+			return true;
+		*move = target_needs_watching(&reader->skipper) ? MOVE_STEP_TO_TARGET : MOVE_STEP;
+	}
+	return step(reader, *move, from, direction, landing);
+}

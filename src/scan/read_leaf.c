@@ -1,0 +1,183 @@
+/*
+ * read_leaf.c
+ *		Copies a locked leaf's matches into the batch, and decides how to reach the next leaf.
+ */
+#include "postgres.h"
+
+#include "storage/predicate.h"
+
+#include "bounds/filter.h"
+#include "scan/read_leaf.h"
+
+/* Where, from the scan's position, the span between its ends stops on this page. */
+static inline int
+find_limit(Reader *reader, Page page, int from, Move move, ScanDirection direction)
+{
+	const SearchKey *end = &reader->bounds->ends[far_side(direction)];
+	int exit = page_exit(page, direction);
+	int guess = exit;
+
+	if (from == exit)
+		return exit;
+
+	if (move == MOVE_START && end->ncolumns > 0 && !end->values[end->ncolumns - 1].isnull)
+		guess = NO_GUESS;
+	return search_ahead(reader->bounds->layout, end, page, from, exit, guess).offset;
+}
+
+static inline bool
+span_continues(Reader *reader, Page page, int limit, ScanDirection direction)
+{
+	if (limit != page_exit(page, direction))
+		return false;
+	if (ScanDirectionIsBackward(direction))
+		return !P_LEFTMOST(BTPageGetOpaque(page));
+	return key_is_right_of_page(reader->bounds->layout, &reader->bounds->ends[SIDE_HIGH], page,
+								BackwardScanDirection);
+}
+
+/*
+ * A descent must not come back to tuples that the scan has passed, so the target has to lie
+ * outside this page: past its high key, or before its first tuple.
+ */
+static Move
+choose_move_to_target(Reader *reader, Page page, ScanDirection direction)
+{
+	const KeyLayout *layout = reader->bounds->layout;
+	Target *target = &reader->skipper.target;
+
+	if (ScanDirectionIsForward(direction)
+			? !key_is_right_of_page(layout, &target->key, page, direction)
+			: page_start(page) < page_end(page) &&
+				  stride_tuple_precedes(layout, &target->key, page_tuple(page, page_start(page))))
+		return MOVE_STEP;
+
+	/* Behind another group's high key, this group can only be starting over. */
+	if (ScanDirectionIsForward(direction) && target_needs_watching(&reader->skipper) &&
+		stride_pass_equal(layout, &target->key, target->nshared, page, P_HIKEY, P_FIRSTKEY) ==
+			P_HIKEY)
+		return MOVE_STEP;
+
+	stride_target_detach(target, reader->bounds);
+	return reader->short_jumps ? MOVE_STEP_TO_TARGET : MOVE_JUMP;
+}
+
+/* Selects the matches of plain equalities, and returns whether more may lie beyond the page. */
+static inline bool
+select_equal(Reader *reader, Page page, PagePosition position, ScanDirection direction,
+			 Selection *selection)
+{
+	const Bounds *bounds = reader->bounds;
+	int exit = page_exit(page, direction);
+	int next = position.offset;
+	KnownPrefix known = {NULL};
+	int count = 0;
+
+	/* A search infers a tie from the tuple's neighbours only where the key has several columns. */
+	if (bounds->nequal == 1 &&
+		(ScanDirectionIsForward(direction) ? position.tie_after : position.tie_before))
+	{
+		selection->offsets[count++] = (OffsetNumber) offset_ahead(next, direction);
+		next += direction;
+	}
+
+	for (; next != exit; next += direction)
+	{
+		int offset = offset_ahead(next, direction);
+
+		/* The last tuple is tested even if dead, or the scan would go on through other keys. */
+		if (ItemIdIsDead(PageGetItemId(page, offset)) && reader->descriptor->ignore_killed_tuples &&
+			next + direction != exit)
+			continue;
+		if (!tuple_has_prefix(bounds->layout, &bounds->ends[SIDE_LOW], bounds->nequal,
+							  page_tuple(page, offset), &known))
+			break;
+		selection->offsets[count++] = (OffsetNumber) offset;
+	}
+	selection->count = count;
+	return span_continues(reader, page, next, direction);
+}
+
+/* The same for any other conditions. It also plans the next move. */
+static pg_noinline bool
+select_matches(Reader *reader, Page page, int position, Move move, ScanDirection direction,
+			   Selection *selection)
+{
+	Bounds *bounds = reader->bounds;
+	int limit = find_limit(reader, page, position, move, direction);
+	PageOutcome outcome = OUTCOME_CONTINUE;
+
+	if (reader->skipper.watch.ncolumns > 0)
+	{
+		/* The first sample comes before the first skip. */
+		stride_sample_order(&reader->skipper.watch, page,
+							reader->has_sampled ? 1 : PAIRS_IN_SAMPLE);
+		reader->has_sampled = true;
+	}
+
+	selection->count = 0;
+	if (bounds->nsought <= bounds->nproven)
+		select_span(selection, position, limit, direction);
+	else if (position != limit)
+		outcome =
+			stride_skip_page(&reader->skipper, bounds, page, position, limit, direction, selection);
+	else if (move == MOVE_STEP_TO_TARGET)
+	{
+		reader->short_jumps = false;
+		outcome = OUTCOME_TARGET;
+	}
+
+	stride_filter_unsought(bounds, page, selection, reader->defers_range);
+
+	if (outcome == OUTCOME_END || !span_continues(reader, page, limit, direction))
+		return false;
+	if (outcome == OUTCOME_TARGET)
+		reader->next_move = choose_move_to_target(reader, page, direction);
+	return true;
+}
+
+void
+stride_read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move,
+				 ScanDirection direction)
+{
+	IndexScanDesc descriptor = reader->descriptor;
+	Relation index = descriptor->indexRelation;
+	Page page = BufferGetPage(buffer);
+	BatchLeaf *leaf = &reader->batch.leaf;
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	Selection selection;
+
+	/* Even a leaf without a match covers keys that a later insert could make one. */
+	if (!reader->is_scout)
+		PredicateLockPage(index, block, descriptor->xs_snapshot);
+
+	if (unlikely(reader->tracks_visits))
+		stride_visit(&reader->visited, block, reader->bounds->scan_context);
+
+	reader->next_move = MOVE_STEP;
+	leaf->more[far_side(direction)] =
+		reader->bounds->point
+			? select_equal(reader, page, position, direction, &selection)
+			: select_matches(reader, page, position.offset, move, direction, &selection);
+	stride_batch_fill(&reader->batch, reader->bounds->layout, page, &selection,
+					  descriptor->ignore_killed_tuples,
+					  !reader->is_scout && (descriptor->xs_want_itup || reader->group_columns > 0 ||
+											reader->defers_range));
+	reader->batch.current = 0;
+
+	leaf->block = block;
+	leaf->direction = direction;
+	leaf->links[SIDE_LOW] = BTPageGetOpaque(page)->btpo_prev;
+	leaf->links[SIDE_HIGH] = BTPageGetOpaque(page)->btpo_next;
+	leaf->more[near_side(direction)] = move != MOVE_START;
+
+	if (reader->keeps_pins && reader->batch.count > 0)
+	{
+		leaf->buffer = buffer;
+		_bt_unlockbuf(index, buffer);
+		return;
+	}
+	if (reader->batch.count > 0 && descriptor->heapRelation != NULL)
+		leaf->lsn = BufferGetLSNAtomic(buffer);
+	_bt_relbuf(index, buffer);
+}

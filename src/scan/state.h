@@ -1,0 +1,54 @@
+/*
+ * state.h
+ *		A reader: one scan's position in an index, and what it has learnt on the way there.
+ */
+#ifndef STRIDE_SCAN_STATE_H
+#define STRIDE_SCAN_STATE_H
+
+#include "access/relscan.h"
+
+#include "base/counters.h"
+#include "btree/climb.h"
+#include "prefetch/leaves.h"
+#include "prefetch/sibling.h"
+#include "scan/batch.h"
+#include "scan/skip.h"
+#include "scan/visited.h"
+
+/* How a reader reaches a leaf. */
+typedef enum Move
+{
+	MOVE_STEP,			 /* along a link, to the leaf's near edge */
+	MOVE_STEP_TO_TARGET, /* along a link, to the skipper's target */
+	MOVE_JUMP,			 /* through inner pages to the skipper's target */
+	MOVE_START			 /* by a descent to the near end of the scan */
+} Move;
+
+typedef struct Reader
+{
+	IndexScanDesc descriptor;
+	Tree *tree;
+	Bounds *bounds;
+	ScanCounters *counters;
+	bool keeps_pins;
+	int group_columns;	/* see stride_scan_expect_groups; 0 if no group may be left */
+	bool defers_range;	/* the batch's items are yet to be tested on a costly range */
+	bool tracks_visits; /* it descends more than once, by an order that can change */
+	bool has_sampled;	/* the order of a leaf */
+	bool is_scout;		/* only gathers advice, so it locks no predicate and counts no search */
+
+	Skipper skipper;
+	Ancestors ancestors;
+	VisitedLeaves visited;
+	SiblingPrefetch sibling;
+	Move next_move;				 /* in the direction in which the batch was read */
+	bool short_jumps;			 /* the last target beyond a page lay on the next one */
+	LeafPlace place;			 /* of the last descent's leaf, moved along by steps */
+	LeafPrefetch *leaf_prefetch; /* created when a leaf first has to be read */
+	int64 index_reads;			 /* blocks that reading leaves has brought into shared buffers */
+
+	/* Last, because it is large and needs no zeroing. */
+	Batch batch;
+} Reader;
+
+#endif
