@@ -13,7 +13,7 @@
 #include "am/eligibility.h"
 #include "am/state.h"
 
-/* glibc then keeps twice this: as much as a statement of a few milliseconds uses. */
+/* Chosen: glibc then keeps twice this, as much as a statement of a few milliseconds uses. */
 #define LARGE_BLOCK_SIZE ((Size) 1024 * 1024)
 
 void

@@ -102,10 +102,10 @@ open_scan(StrideScan *scan)
 	if (fallback != FALLBACK_NONE)
 		return fallback;
 
-	stride_tree_open(&scan->tree, index, (KeyColumn *) ((char *) scan + memory.columns));
-	stride_bounds_init(&scan->bounds, &scan->tree.layout, (char *) scan + memory.bounds);
+	stride_btree_open(&scan->btree, index, (KeyColumn *) ((char *) scan + memory.columns));
+	stride_bounds_init(&scan->bounds, &scan->btree.layout, (char *) scan + memory.bounds);
 	scan->bounds.scan_context = scan->context;
-	scan->reader.tree = &scan->tree;
+	scan->reader.btree = &scan->btree;
 	scan->reader.bounds = &scan->bounds;
 	scan->reader.counters = &scan->counters;
 	scan->reader.skipper.target.key.values = (KeyValue *) ((char *) scan + memory.target_values);
@@ -138,7 +138,7 @@ start_our_engine(StrideScan *scan)
 		return fallback;
 
 	stride_reader_restart(&scan->reader, scan->group_columns);
-	lookahead_restart(&scan->lookahead, &scan->reader);
+	heap_prefetch_restart(&scan->heap_prefetch, &scan->reader);
 	scan->engine = ENGINE_STRIDE;
 	scan->counters.counts[COUNTER_SCANS]++;
 	descriptor->xs_recheck = false;
@@ -221,10 +221,10 @@ next_batch(StrideScan *scan, ScanDirection direction)
 }
 
 static pg_noinline bool
-look_ahead(StrideScan *scan, ScanDirection direction)
+prefetch_heap(StrideScan *scan, ScanDirection direction)
 {
 	scan->counters.counts[COUNTER_HEAP_PAGES_PREFETCHED] +=
-		stride_look_ahead(&scan->lookahead, &scan->reader, direction);
+		stride_prefetch_heap(&scan->heap_prefetch, &scan->reader, direction);
 	return true;
 }
 
@@ -239,7 +239,7 @@ return_item(IndexScanDesc descriptor, StrideScan *scan, int item, ScanDirection 
 	descriptor->xs_heaptid = batch->tids[item];
 	if (descriptor->xs_want_itup)
 		descriptor->xs_itup = batch_tuple(batch, item);
-	return likely(--scan->lookahead.countdown > 0) || look_ahead(scan, direction);
+	return likely(--scan->heap_prefetch.countdown > 0) || prefetch_heap(scan, direction);
 }
 
 static inline int
@@ -342,7 +342,7 @@ restore_position(IndexScanDesc descriptor)
 		if (scan->marked_batch != NULL && batch_is_on_leaf(scan->marked_batch))
 			stride_batch_copy(&scan->reader.batch, scan->marked_batch);
 		stride_reader_forget_course(&scan->reader);
-		lookahead_restart(&scan->lookahead, &scan->reader);
+		heap_prefetch_restart(&scan->heap_prefetch, &scan->reader);
 	}
 }
 
@@ -370,7 +370,7 @@ end_scan(IndexScanDesc descriptor)
 		stride_batch_free(scan->marked_batch);
 		pfree(scan->marked_batch);
 	}
-	stride_lookahead_free(&scan->lookahead);
+	stride_heap_prefetch_free(&scan->heap_prefetch);
 	stride_bounds_free(&scan->bounds);
 	pfree(scan);
 	descriptor->xs_hitupdesc = NULL;

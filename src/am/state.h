@@ -24,12 +24,12 @@ typedef struct StrideScan
 	IndexScanDesc descriptor;
 	MemoryContext context;
 	Engine engine;
-	bool opened;	   /* the tree, the bounds and the reader are initialised */
+	bool opened;	   /* the B-tree, the bounds and the reader are initialised */
 	int group_columns; /* see stride_scan_expect_groups */
 
-	Tree tree;
+	Btree btree;
 	Bounds bounds;
-	Lookahead lookahead;
+	HeapPrefetch heap_prefetch;
 	ScanCounters counters;
 
 	int marked_item; /* in the reader's batch; -1 if there is no mark, or it is in "marked_batch" */
@@ -85,8 +85,8 @@ scan_counters(const StrideScan *scan)
 
 	if (scan->reader.skipper.watch.broken)
 		counters.disordered_file = relation_file_number(scan->descriptor->indexRelation);
-	counters.counts[COUNTER_CACHE_HITS] = scan->tree.cache_hits;
-	counters.counts[COUNTER_CACHE_MISSES] = scan->tree.cache_misses;
+	counters.counts[COUNTER_CACHE_HITS] = scan->btree.cache_hits;
+	counters.counts[COUNTER_CACHE_MISSES] = scan->btree.cache_misses;
 	return counters;
 }
 

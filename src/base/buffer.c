@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/pause.h"
 
-/* A backend spinlocks any one buffer at most about once in so many pins. They fit in 4 kB. */
+/* A backend spinlocks any one buffer at most about once in so many pins. Chosen to fit in 4 kB. */
 #define RECENT_PINS 1024
 
 Buffer
@@ -36,10 +36,10 @@ stride_find_buffer_near(Relation relation, BlockNumber block, Buffer guess)
 static inline bool
 was_pinned_lately(Buffer buffer)
 {
-	static Buffer recent[RECENT_PINS];
-	bool found = recent[(uint32) buffer % RECENT_PINS] == buffer;
+	static Buffer pinned[RECENT_PINS];
+	bool found = pinned[(uint32) buffer % RECENT_PINS] == buffer;
 
-	recent[(uint32) buffer % RECENT_PINS] = buffer;
+	pinned[(uint32) buffer % RECENT_PINS] = buffer;
 	return found;
 }
 
@@ -57,13 +57,13 @@ raise_usage_count(Buffer buffer)
 
 /* The block was in memory a moment ago, so it exists: our lock keeps the file from shrinking. */
 static bool
-pin_as_stock_does(Relation relation, BlockNumber block, Buffer hint)
+pin_as_stock_does(Relation relation, BlockNumber block, Buffer recent)
 {
 	Buffer buffer = ReadBuffer(relation, block);
 
-	if (unlikely(buffer != hint))
+	if (unlikely(buffer != recent))
 		ReleaseBuffer(buffer);
-	return buffer == hint;
+	return buffer == recent;
 }
 
 /*
@@ -72,22 +72,22 @@ pin_as_stock_does(Relation relation, BlockNumber block, Buffer hint)
  * not used lately. A hot one's entry in the table is in the CPU's cache anyway.
  */
 bool
-stride_pin_hinted_buffer(Relation relation, BlockNumber block, Buffer hint)
+stride_pin_recent_buffer(Relation relation, BlockNumber block, Buffer recent)
 {
 	BufferState state;
 
-	if (!buffer_seems_to_hold(hint, relation, block))
+	if (!buffer_seems_to_hold(recent, relation, block))
 		return false;
-	state = read_buffer_state(GetBufferDescriptor(hint - 1));
+	state = read_buffer_state(GetBufferDescriptor(recent - 1));
 	if (!(state & BM_VALID))
 		return false;
-	if (was_pinned_lately(hint) || BUF_STATE_GET_REFCOUNT(state) > 0 || (state & BM_LOCKED))
-		return pin_as_stock_does(relation, block, hint);
+	if (was_pinned_lately(recent) || BUF_STATE_GET_REFCOUNT(state) > 0 || (state & BM_LOCKED))
+		return pin_as_stock_does(relation, block, recent);
 
 	stride_pause_point("before-spinlock");
-	if (!ReadRecentBuffer(relation_file(relation), MAIN_FORKNUM, block, hint))
+	if (!ReadRecentBuffer(relation_file(relation), MAIN_FORKNUM, block, recent))
 		return false;
-	raise_usage_count(hint);
+	raise_usage_count(recent);
 	count_shared_buffer_hit(relation);
 	return true;
 }

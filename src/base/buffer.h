@@ -9,11 +9,11 @@
 
 #include "compat/buffer.h"
 
-/* A hint is any number; only one in range may be turned into an address. */
+/* A recent buffer may be any number; only one in range may be turned into an address. */
 static inline bool
-buffer_hint_is_shared(Buffer hint)
+is_shared_buffer(Buffer recent)
 {
-	return hint > 0 && hint <= NBuffers;
+	return recent > 0 && recent <= NBuffers;
 }
 
 /* The address of a shared buffer that need not be pinned. */
@@ -25,13 +25,13 @@ unpinned_page(Buffer buffer)
 
 /* The tag is read without a lock, so the answer may be out of date at once. */
 static inline bool
-buffer_seems_to_hold(Buffer hint, Relation relation, BlockNumber block)
+buffer_seems_to_hold(Buffer recent, Relation relation, BlockNumber block)
 {
 	BufferTag tag;
 
 	set_buffer_tag(&tag, relation, block);
-	return buffer_hint_is_shared(hint) &&
-		   memcmp(&GetBufferDescriptor(hint - 1)->tag, &tag, sizeof(tag)) == 0;
+	return is_shared_buffer(recent) &&
+		   memcmp(&GetBufferDescriptor(recent - 1)->tag, &tag, sizeof(tag)) == 0;
 }
 
 /* For assertions. A page outside shared buffers is local, and needs no lock. */
@@ -49,7 +49,7 @@ extern Buffer stride_find_buffer(Relation relation, BlockNumber block);
 /* The same, but first tries a guess, which may be any number. That spares a cache miss or two. */
 extern Buffer stride_find_buffer_near(Relation relation, BlockNumber block, Buffer guess);
 
-/* Pins the hinted shared buffer if it holds the block. Both arguments may be arbitrary. */
-extern bool stride_pin_hinted_buffer(Relation relation, BlockNumber block, Buffer hint);
+/* Pins the recent buffer if it holds the block. Both arguments may be arbitrary. */
+extern bool stride_pin_recent_buffer(Relation relation, BlockNumber block, Buffer recent);
 
 #endif

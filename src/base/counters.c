@@ -23,12 +23,17 @@
 #include "base/counters.h"
 #include "compat/buffer.h"
 
+/* Chosen: about a megabyte for the server, or a sixteenth of that for one connection. */
 #define SHARED_SLOTS 16384
 #define PRIVATE_SLOTS 1024
-#define WINDOW 32
-#define REFUSALS_BETWEEN_LOOKS 1024
 
-/* For each backend: room for the indexes that an application's usual statements scan. */
+/* Chosen so that a window is seldom full before most of the table is. */
+#define WINDOW 32
+
+/* Chosen: a look takes a catalog lookup for each slot, so this leaves one for 32 refusals. */
+#define REFUSALS_BETWEEN_LOOKS (32 * WINDOW)
+
+/* For each backend. Chosen: 8 kB, and room for the indexes of an application's usual statements. */
 #define TALLY_BUCKETS 64
 #define TALLY_WAYS 2
 #define TALLIES (TALLY_BUCKETS * TALLY_WAYS)

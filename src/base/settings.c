@@ -12,6 +12,7 @@
 #include "base/pause.h"
 #include "base/settings.h"
 
+/* Chosen: twice the relation locks that stock takes by its fast path before 18. */
 #define DEFAULT_LAZY_PARTITION_THRESHOLD 32
 
 bool stride_preloaded = false;

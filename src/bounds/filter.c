@@ -95,13 +95,13 @@ filter_ordinals(KeyKind kind, Bounds *bounds, int n, OrdinalRange range, Page pa
 
 	for (int first = 0; first < count; first += MASK_BITS)
 	{
-		OffsetNumber *group = offsets + first;
+		OffsetNumber *chunk = offsets + first;
 		uint64 passed = 0;
 		uint64 with_nulls = 0;
 
 		for (int i = Min(count - first, MASK_BITS) - 1; i >= 0; i--)
 		{
-			IndexTuple tuple = page_tuple(page, group[i]);
+			IndexTuple tuple = page_tuple(page, chunk[i]);
 
 			if (unlikely(IndexTupleHasNulls(tuple)))
 			{
@@ -117,8 +117,8 @@ filter_ordinals(KeyKind kind, Bounds *bounds, int n, OrdinalRange range, Page pa
 		{
 			int i = pg_rightmost_one_pos64(passed);
 
-			if (likely((with_nulls >> i & 1) == 0) || filter_any(bounds, n, page, &group[i], 1) > 0)
-				offsets[kept++] = group[i];
+			if (likely((with_nulls >> i & 1) == 0) || filter_any(bounds, n, page, &chunk[i], 1) > 0)
+				offsets[kept++] = chunk[i];
 		}
 	}
 	return kept;

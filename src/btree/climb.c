@@ -28,7 +28,7 @@ typedef struct Foothold
 static Buffer
 lock_if_live(Relation index, BlockNumber block, int level)
 {
-	Buffer buffer = stride_tree_lock_block(index, InvalidBuffer, block);
+	Buffer buffer = stride_btree_lock_block(index, InvalidBuffer, block);
 
 	if (page_is_live(BufferGetPage(buffer), level))
 		return buffer;
@@ -180,7 +180,7 @@ go_down(const Climb *climb, Foothold foothold, LeafPlace *place)
 }
 
 Buffer
-stride_tree_climb(const Climb *climb, BlockNumber leaf, LeafPlace *place)
+stride_btree_climb(const Climb *climb, BlockNumber leaf, LeafPlace *place)
 {
 	Foothold furthest;
 

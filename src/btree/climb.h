@@ -8,7 +8,8 @@
 #include "cache/route.h"
 #include "page/order.h"
 
-/* Only huge keys make a taller tree. There the longest jumps become steps. */
+/* Derived: 16 downlinks a page reach every block in 8 levels. In a taller tree some jumps are
+ * steps. */
 #define MAX_ANCESTORS 8
 
 /*
@@ -34,6 +35,6 @@ typedef struct Climb
  * From a leaf that the scan has read and unlocked, locks the key's leaf; or, going backward,
  * perhaps one short of it. Returns InvalidBuffer if stepping is as good, or is the only safe move.
  */
-extern Buffer stride_tree_climb(const Climb *climb, BlockNumber leaf, LeafPlace *place);
+extern Buffer stride_btree_climb(const Climb *climb, BlockNumber leaf, LeafPlace *place);
 
 #endif

@@ -20,14 +20,20 @@
 #include "cache/digest.h"
 #include "compat/btree.h"
 
-/* A scan that the cache keeps misleading consults it only now and then. */
-#define DOUBT_PER_WRONG_LEAF 4
-#define DOUBT_LIMIT 64
-#define DESCENTS_PER_DOUBTED_TRY 16
+/*
+ * Bypassing: a scan that the cache keeps misleading consults it only now and then. That trades the
+ * hits that it might still have had against locking a wrong leaf before each descent.
+ *
+ * Chosen: a hit takes 1 off the score, so the cache is bypassed while over a fifth of its leaves
+ * are wrong, from the 16th on. Retries then add a sixteenth of a wrong leaf to each descent.
+ */
+#define WRONG_LEAF_SCORE 4
+#define BYPASS_SCORE 64
+#define DESCENTS_PER_RETRY 16
 
 typedef struct Descent
 {
-	Tree *tree;
+	Btree *btree;
 	const SearchKey *key;
 	ScanDirection direction;
 	bool cached;	  /* the cache is in use, and the key has an image */
@@ -37,24 +43,24 @@ typedef struct Descent
 } Descent;
 
 bool
-stride_tree_is_cacheable(const KeyLayout *layout)
+stride_btree_is_cacheable(const KeyLayout *layout)
 {
 	return layout->nknown > 0 && !RelationUsesLocalBuffers(layout->index);
 }
 
 void
-stride_tree_open(Tree *tree, Relation index, KeyColumn *columns)
+stride_btree_open(Btree *btree, Relation index, KeyColumn *columns)
 {
-	*tree = (Tree){0};
-	stride_layout_init(&tree->layout, index, columns);
+	*btree = (Btree){0};
+	stride_layout_init(&btree->layout, index, columns);
 
 	/* A tag that recurs, or collides, only makes the cache suggest wrongly until it relearns. */
-	if (stride_tree_is_cacheable(&tree->layout) && stride_arena_open())
+	if (stride_btree_is_cacheable(&btree->layout) && stride_arena_open())
 	{
 		uint32 tag = murmurhash32(MyDatabaseId);
 
 		tag = murmurhash32(tag ^ RelationGetRelid(index));
-		tree->cache_tag = murmurhash32(tag ^ relation_file_number(index)) | 1;
+		btree->cache_tag = murmurhash32(tag ^ relation_file_number(index)) | 1;
 	}
 }
 
@@ -66,10 +72,10 @@ sibling_links_back(Relation index, Buffer buffer, Buffer sibling)
 	Page page;
 	bool linked;
 
-	if (sibling == buffer || !stride_pin_hinted_buffer(index, next, sibling))
+	if (sibling == buffer || !stride_pin_recent_buffer(index, next, sibling))
 	{
 		sibling = stride_find_buffer(index, next);
-		if (sibling == buffer || !stride_pin_hinted_buffer(index, next, sibling))
+		if (sibling == buffer || !stride_pin_recent_buffer(index, next, sibling))
 			return false;
 	}
 
@@ -88,51 +94,51 @@ sibling_links_back(Relation index, Buffer buffer, Buffer sibling)
  * rightmost, and never has an LSN that its block had while it was part of the tree.
  */
 static inline bool
-is_part_of_tree(Relation index, Buffer buffer, PageEntry *entry, Buffer sibling_hint)
+is_part_of_tree(Relation index, Buffer buffer, PageInfo *info, Buffer recent_sibling)
 {
 	Page page = BufferGetPage(buffer);
 	uint32 lsn = (uint32) PageGetLSN(page);
 
-	if (likely(lsn != 0 && lsn == entry->linked_lsn) || P_RIGHTMOST(BTPageGetOpaque(page)))
+	if (likely(lsn != 0 && lsn == info->linked_lsn) || P_RIGHTMOST(BTPageGetOpaque(page)))
 		return true;
-	if (!sibling_links_back(index, buffer, sibling_hint))
+	if (!sibling_links_back(index, buffer, recent_sibling))
 		return false;
 	if (lsn != 0)
-		entry->linked_lsn = lsn;
+		info->linked_lsn = lsn;
 	return true;
 }
 
 static inline bool
-wants_guess(const Descent *descent, const PageEntry *entry)
+wants_guess(const Descent *descent, const PageInfo *info)
 {
-	return entry != NULL && stride_enable_slot_guess && descent->key->ncolumns > 0 &&
+	return info != NULL && stride_enable_slot_guess && descent->key->ncolumns > 0 &&
 		   !descent->key->values[0].isnull;
 }
 
 static inline int
-guess_rank(const Descent *descent, const PageEntry *entry, Page page)
+guess_rank(const Descent *descent, const PageInfo *info, Page page)
 {
-	if (!wants_guess(descent, entry))
+	if (!wants_guess(descent, info))
 		return NO_GUESS;
-	return stride_digest_guess(entry, descent->tree->cache_tag, descent->key, &descent->image,
+	return stride_digest_guess(info, descent->btree->cache_tag, descent->key, &descent->image,
 							   page);
 }
 
 static inline PagePosition
 search_from_rank(const Descent *descent, Page page, int rank)
 {
-	return stride_search_leaf(&descent->tree->layout, descent->key, page, page_start(page),
+	return stride_search_leaf(&descent->btree->layout, descent->key, page, page_start(page),
 							  page_end(page),
 							  rank == NO_GUESS ? NO_GUESS : page_start(page) + rank);
 }
 
 static inline void
-review_guess(const Descent *descent, PageEntry *entry, Page page, int guess, PagePosition position)
+review_guess(const Descent *descent, PageInfo *info, Page page, int guess, PagePosition position)
 {
 	int rank = position.offset - page_start(page);
 
-	if (rank != guess && wants_guess(descent, entry))
-		stride_digest_learn(entry, descent->tree->cache_tag, &descent->tree->layout, page, guess,
+	if (rank != guess && wants_guess(descent, info))
+		stride_digest_learn(info, descent->btree->cache_tag, &descent->btree->layout, page, guess,
 							rank);
 }
 
@@ -143,20 +149,20 @@ page_holds_position(const Descent *descent, Page page, PagePosition position)
 	if (position.offset == page_start(page) && !P_LEFTMOST(BTPageGetOpaque(page)))
 		return false;
 	return position.offset < page_end(page) ||
-		   !key_is_right_of_page(&descent->tree->layout, descent->key, page, descent->direction);
+		   !key_is_right_of_page(&descent->btree->layout, descent->key, page, descent->direction);
 }
 
-/* The entry of the key's probable leaf, or NULL. Decides whether this descent uses the cache. */
-static inline PageEntry *
+/* The info of the key's probable leaf, or NULL. Decides whether this descent uses the cache. */
+static inline PageInfo *
 consult_routes(Descent *descent, LeafPlace *place)
 {
-	Tree *tree = descent->tree;
-	PageEntry *root = stride_arena_root(tree->cache_tag, false);
+	Btree *btree = descent->btree;
+	PageInfo *root = stride_arena_root(btree->cache_tag, false);
 
-	if (root == NULL || !stride_image_of_key(&descent->image, &tree->layout, descent->key))
+	if (root == NULL || !stride_image_of_key(&descent->image, &btree->layout, descent->key))
 		return NULL;
 	descent->cached = true;
-	return stride_route_find(root, tree->cache_tag, &descent->image, descent->direction, place);
+	return stride_route_find(root, btree->cache_tag, &descent->image, descent->direction, place);
 }
 
 /*
@@ -164,31 +170,31 @@ consult_routes(Descent *descent, LeafPlace *place)
  * reaches the disk.
  */
 static inline bool
-land_on_suggested_leaf(Descent *descent, PageEntry *entry, Landing *landing)
+land_on_suggested_leaf(Descent *descent, PageInfo *info, Landing *landing)
 {
-	Relation index = descent->tree->layout.index;
-	Buffer buffer = *(volatile Buffer *) &entry->buffer;
-	Buffer sibling_hint = InvalidBuffer;
+	Relation index = descent->btree->layout.index;
+	Buffer buffer = *(volatile Buffer *) &info->buffer;
+	Buffer recent_sibling = InvalidBuffer;
 	Page page;
 	int guess;
 
-	if (!buffer_hint_is_shared(buffer))
+	if (!is_shared_buffer(buffer))
 		return false;
-	if (unlikely(descent->tree->meets_evictions) &&
-		!buffer_seems_to_hold(buffer, index, entry->block))
+	if (unlikely(descent->btree->meets_evictions) &&
+		!buffer_seems_to_hold(buffer, index, info->block))
 		return false;
 	page = prefetch_buffer_lines(buffer);
-	if (entry->linked_lsn == 0 && landing->place.slot + 1 < landing->place.nslots)
+	if (info->linked_lsn == 0 && landing->place.slot + 1 < landing->place.nslots)
 	{
 		/* Pages that no WAL record has touched need their sibling's word every time. */
-		sibling_hint = *(volatile Buffer *) &entry[1].buffer;
-		if (buffer_hint_is_shared(sibling_hint))
-			prefetch_buffer_lines(sibling_hint);
+		recent_sibling = *(volatile Buffer *) &info[1].buffer;
+		if (is_shared_buffer(recent_sibling))
+			prefetch_buffer_lines(recent_sibling);
 	}
-	guess = guess_rank(descent, entry, page);
+	guess = guess_rank(descent, info, page);
 
 	stride_pause_point("before-cached-leaf");
-	if (!stride_pin_hinted_buffer(index, entry->block, buffer))
+	if (!stride_pin_recent_buffer(index, info->block, buffer))
 		return false;
 	_bt_lockbuf(index, buffer, BT_READ);
 
@@ -196,9 +202,9 @@ land_on_suggested_leaf(Descent *descent, PageEntry *entry, Landing *landing)
 	{
 		landing->position = search_from_rank(descent, page, guess);
 		if (likely(page_holds_position(descent, page, landing->position) &&
-				   is_part_of_tree(index, buffer, entry, sibling_hint)))
+				   is_part_of_tree(index, buffer, info, recent_sibling)))
 		{
-			review_guess(descent, entry, page, guess, landing->position);
+			review_guess(descent, info, page, guess, landing->position);
 			landing->buffer = buffer;
 			return true;
 		}
@@ -212,33 +218,33 @@ land_on_suggested_leaf(Descent *descent, PageEntry *entry, Landing *landing)
 static inline Buffer
 move_right_to_key(const Descent *descent, Buffer buffer)
 {
-	const KeyLayout *layout = &descent->tree->layout;
+	const KeyLayout *layout = &descent->btree->layout;
 
 	while (P_IGNORE(BTPageGetOpaque(BufferGetPage(buffer))) ||
 		   key_is_right_of_page(layout, descent->key, BufferGetPage(buffer), descent->direction))
-		buffer = stride_tree_move_right(layout->index, buffer);
+		buffer = stride_btree_move_right(layout->index, buffer);
 	return buffer;
 }
 
-static PageEntry *
-root_entry(const Descent *descent, Buffer root)
+static PageInfo *
+root_info(const Descent *descent, Buffer root)
 {
-	PageEntry *entry = stride_arena_root(descent->tree->cache_tag, true);
+	PageInfo *info = stride_arena_root(descent->btree->cache_tag, true);
 
-	if (entry != NULL && entry->block != BufferGetBlockNumber(root))
-		*entry = (PageEntry){.block = BufferGetBlockNumber(root)};
-	return entry;
+	if (info != NULL && info->block != BufferGetBlockNumber(root))
+		*info = (PageInfo){.block = BufferGetBlockNumber(root)};
+	return info;
 }
 
 /*
  * From the locked root, goes down to "last_level", teaching the cache each inner page on the way
- * unless "*entry", the root's, is NULL. Leaves there the entry of the page reached.
+ * unless "*info", the root's, is NULL. Leaves there the info of the page reached.
  */
 static Buffer
-walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageEntry **entry,
+walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageInfo **info,
 		  LeafPlace *place)
 {
-	const KeyLayout *layout = &descent->tree->layout;
+	const KeyLayout *layout = &descent->btree->layout;
 
 	for (uint32 level = BTPageGetOpaque(BufferGetPage(buffer))->btpo_level;; level--)
 	{
@@ -247,11 +253,11 @@ walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageEntry **
 		int offset;
 
 		buffer = move_right_to_key(descent, buffer);
-		stride_tree_check_level(layout->index, buffer, level);
+		stride_btree_check_level(layout->index, buffer, level);
 		page = BufferGetPage(buffer);
 		block = BufferGetBlockNumber(buffer);
-		if (*entry != NULL && ((*entry)->block != block || !descent->cached))
-			*entry = NULL;
+		if (*info != NULL && ((*info)->block != block || !descent->cached))
+			*info = NULL;
 		if (level <= last_level)
 			return buffer;
 
@@ -259,23 +265,23 @@ walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageEntry **
 			layout, descent->key, page, descent->direction,
 			block == descent->routed.parent ? page_start(page) + descent->routed.slot : NO_GUESS);
 		*place = (LeafPlace){block, offset - page_start(page), page_end(page) - page_start(page)};
-		if (*entry != NULL)
-			*entry =
-				stride_route_learn(*entry, descent->tree->cache_tag, layout, page, offset,
+		if (*info != NULL)
+			*info =
+				stride_route_learn(*info, descent->btree->cache_tag, layout, page, offset,
 								   descent->misled ? &descent->image : NULL, descent->direction);
 
 		block = BTreeTupleGetDownLink(page_tuple(page, offset));
 		_bt_relbuf(layout->index, buffer);
 		stride_pause_point("before-child");
-		buffer = stride_tree_lock_block(layout->index, InvalidBuffer, block);
+		buffer = stride_btree_lock_block(layout->index, InvalidBuffer, block);
 	}
 }
 
 static pg_noinline bool
 descend_from_root(Descent *descent, bool use_cache, Landing *landing)
 {
-	Buffer root = lock_root_page(descent->tree->layout.index);
-	PageEntry *entry = NULL;
+	Buffer root = lock_root_page(descent->btree->layout.index);
+	PageInfo *info = NULL;
 	Page page;
 	int guess;
 
@@ -283,98 +289,98 @@ descend_from_root(Descent *descent, bool use_cache, Landing *landing)
 		return false;
 	if (use_cache && !P_ISLEAF(BTPageGetOpaque(BufferGetPage(root))))
 	{
-		descent->tree->cache_misses++;
-		entry = root_entry(descent, root);
+		descent->btree->cache_misses++;
+		info = root_info(descent, root);
 	}
 
 	landing->place = (LeafPlace){P_NONE, 0, 1};
-	landing->buffer = walk_down(descent, root, 0, &entry, &landing->place);
+	landing->buffer = walk_down(descent, root, 0, &info, &landing->place);
 	page = BufferGetPage(landing->buffer);
-	if (entry != NULL)
+	if (info != NULL)
 	{
-		bool was_evicted = entry->buffer != InvalidBuffer && entry->buffer != landing->buffer;
+		bool was_evicted = info->buffer != InvalidBuffer && info->buffer != landing->buffer;
 
-		if (entry->buffer != landing->buffer || entry->linked_lsn != (uint32) PageGetLSN(page))
+		if (info->buffer != landing->buffer || info->linked_lsn != (uint32) PageGetLSN(page))
 		{
-			entry->buffer = landing->buffer;
-			entry->linked_lsn = (uint32) PageGetLSN(page);
+			info->buffer = landing->buffer;
+			info->linked_lsn = (uint32) PageGetLSN(page);
 		}
 
 		/* Reading the leaf has put it in the CPU's cache, so a digest would save nothing. */
 		if (was_evicted)
 		{
-			descent->tree->meets_evictions = true;
-			entry = NULL;
+			descent->btree->meets_evictions = true;
+			info = NULL;
 		}
 	}
-	guess = guess_rank(descent, entry, page);
+	guess = guess_rank(descent, info, page);
 	landing->position = search_from_rank(descent, page, guess);
-	review_guess(descent, entry, page, guess, landing->position);
+	review_guess(descent, info, page, guess, landing->position);
 	return true;
 }
 
 /* Leaves the image uninitialised: it is large, and most of it is never used. */
 static inline bool
-begin_descent(Descent *descent, Tree *tree, const SearchKey *key, ScanDirection direction)
+begin_descent(Descent *descent, Btree *btree, const SearchKey *key, ScanDirection direction)
 {
-	descent->tree = tree;
+	descent->btree = btree;
 	descent->key = key;
 	descent->direction = direction;
 	descent->cached = false;
 	descent->misled = false;
 	descent->routed.parent = P_NONE;
-	return tree->cache_tag != 0 && stride_enable_key_cache;
+	return btree->cache_tag != 0 && stride_enable_key_cache;
 }
 
 bool
-stride_tree_descend(Tree *tree, const SearchKey *key, ScanDirection direction, Landing *landing)
+stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirection direction, Landing *landing)
 {
 	Descent descent;
-	bool use_cache = begin_descent(&descent, tree, key, direction);
+	bool use_cache = begin_descent(&descent, btree, key, direction);
 
 	if (use_cache)
 	{
-		PageEntry *entry = consult_routes(&descent, &landing->place);
+		PageInfo *info = consult_routes(&descent, &landing->place);
 
-		if (entry != NULL &&
-			(tree->doubt < DOUBT_LIMIT || tree->cache_misses % DESCENTS_PER_DOUBTED_TRY == 0) &&
-			land_on_suggested_leaf(&descent, entry, landing))
+		if (info != NULL &&
+			(btree->miss_score < BYPASS_SCORE || btree->cache_misses % DESCENTS_PER_RETRY == 0) &&
+			land_on_suggested_leaf(&descent, info, landing))
 		{
 			arena_count_descent(true);
-			tree->cache_hits++;
-			tree->doubt -= tree->doubt > 0;
+			btree->cache_hits++;
+			btree->miss_score -= btree->miss_score > 0;
 			return true;
 		}
 		arena_count_descent(false);
 		if (descent.misled)
-			tree->doubt = Min(tree->doubt + DOUBT_PER_WRONG_LEAF, DOUBT_LIMIT);
-		else if (entry != NULL)
+			btree->miss_score = Min(btree->miss_score + WRONG_LEAF_SCORE, BYPASS_SCORE);
+		else if (info != NULL)
 			descent.routed = landing->place;
 	}
 	return descend_from_root(&descent, use_cache, landing);
 }
 
 void
-stride_tree_anticipate(Tree *tree, const SearchKey *key, ScanDirection direction)
+stride_btree_prefetch_leaf(Btree *btree, const SearchKey *key, ScanDirection direction)
 {
 	Descent descent;
 	LeafPlace place;
-	PageEntry *entry;
+	PageInfo *info;
 	Buffer buffer;
 
-	if (!begin_descent(&descent, tree, key, direction))
+	if (!begin_descent(&descent, btree, key, direction))
 		return;
-	entry = consult_routes(&descent, &place);
-	buffer = entry != NULL ? *(volatile Buffer *) &entry->buffer : InvalidBuffer;
-	if (buffer_hint_is_shared(buffer))
-		(void) guess_rank(&descent, entry, prefetch_buffer_lines(buffer));
+	info = consult_routes(&descent, &place);
+	buffer = info != NULL ? *(volatile Buffer *) &info->buffer : InvalidBuffer;
+	if (is_shared_buffer(buffer))
+		(void) guess_rank(&descent, info, prefetch_buffer_lines(buffer));
 }
 
 Buffer
-stride_tree_find_parent(Tree *tree, const SearchKey *key, ScanDirection direction)
+stride_btree_find_parent(Btree *btree, const SearchKey *key, ScanDirection direction)
 {
-	Buffer buffer = lock_root_page(tree->layout.index);
-	PageEntry *entry = NULL;
+	Buffer buffer = lock_root_page(btree->layout.index);
+	PageInfo *info = NULL;
 	Descent descent;
 	LeafPlace place;
 
@@ -382,9 +388,9 @@ stride_tree_find_parent(Tree *tree, const SearchKey *key, ScanDirection directio
 		return InvalidBuffer;
 	if (P_ISLEAF(BTPageGetOpaque(BufferGetPage(buffer))))
 	{
-		_bt_relbuf(tree->layout.index, buffer);
+		_bt_relbuf(btree->layout.index, buffer);
 		return InvalidBuffer;
 	}
-	begin_descent(&descent, tree, key, direction);
-	return walk_down(&descent, buffer, 1, &entry, &place);
+	begin_descent(&descent, btree, key, direction);
+	return walk_down(&descent, buffer, 1, &info, &place);
 }

@@ -9,15 +9,15 @@
 #include "page/search.h"
 
 /* One scan's handle on an index. */
-typedef struct Tree
+typedef struct Btree
 {
 	KeyLayout layout;
 	uint32 cache_tag;	  /* names the index's file in the cache; 0 if the cache does not apply */
-	int doubt;			  /* rises when the cache misleads this scan, and falls when it helps */
+	int miss_score;		  /* rises when the cache misleads this scan, and falls when it helps */
 	bool meets_evictions; /* a leaf had left the buffer that the cache named */
 	uint64 cache_hits;
 	uint64 cache_misses;
-} Tree;
+} Btree;
 
 typedef struct Landing
 {
@@ -26,22 +26,22 @@ typedef struct Landing
 	LeafPlace place;
 } Landing;
 
-extern void stride_tree_open(Tree *tree, Relation index, KeyColumn *columns);
+extern void stride_btree_open(Btree *btree, Relation index, KeyColumn *columns);
 
 /* Whether routes and digests are kept for an index with this layout. */
-extern bool stride_tree_is_cacheable(const KeyLayout *layout);
+extern bool stride_btree_is_cacheable(const KeyLayout *layout);
 
 /*
  * Finds the leaf whose key range holds the key's position, on its side in "direction" if the
  * position lies between two leaves. Returns false if the index has no root.
  */
-extern bool stride_tree_descend(Tree *tree, const SearchKey *key, ScanDirection direction,
-								Landing *landing);
+extern bool stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirection direction,
+								 Landing *landing);
 
 /* Locks the parent of the key's leaf instead. InvalidBuffer if there is no such level. */
-extern Buffer stride_tree_find_parent(Tree *tree, const SearchKey *key, ScanDirection direction);
+extern Buffer stride_btree_find_parent(Btree *btree, const SearchKey *key, ScanDirection direction);
 
 /* Starts fetching into the CPU's cache what a later descent to this key will read. */
-extern void stride_tree_anticipate(Tree *tree, const SearchKey *key, ScanDirection direction);
+extern void stride_btree_prefetch_leaf(Btree *btree, const SearchKey *key, ScanDirection direction);
 
 #endif

@@ -12,7 +12,10 @@
 #include "btree/step.h"
 #include "compat/c.h"
 
-/* Pages to try right of a stale left link before asking the page that we came from again. */
+/*
+ * Pages to try right of a stale left link before asking the page that we came from again. As many
+ * as stock tries.
+ */
 #define SPLITS_TO_CHASE 4
 
 static inline BTPageOpaque
@@ -31,7 +34,7 @@ report_broken_link(Relation index, BlockNumber block)
 }
 
 void
-stride_tree_check_level(Relation index, Buffer buffer, uint32 level)
+stride_btree_check_level(Relation index, Buffer buffer, uint32 level)
 {
 	BTPageOpaque opaque = opaque_of(buffer);
 
@@ -41,7 +44,7 @@ stride_tree_check_level(Relation index, Buffer buffer, uint32 level)
 
 /* Interrupts are held off under a buffer lock, so every loop checks for them here, between two. */
 Buffer
-stride_tree_lock_block(Relation index, Buffer held, BlockNumber block)
+stride_btree_lock_block(Relation index, Buffer held, BlockNumber block)
 {
 	if (BufferIsValid(held))
 		_bt_relbuf(index, held);
@@ -54,22 +57,22 @@ stride_tree_lock_block(Relation index, Buffer held, BlockNumber block)
 }
 
 static inline Buffer
-lock_hinted_block(Relation index, BlockNumber block, Buffer hint)
+lock_recent_block(Relation index, BlockNumber block, Buffer recent)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (!BlockNumberIsValid(block) || !stride_pin_hinted_buffer(index, block, hint))
-		return stride_tree_lock_block(index, InvalidBuffer, block);
-	_bt_lockbuf(index, hint, BT_READ);
-	_bt_checkpage(index, hint);
-	return hint;
+	if (!BlockNumberIsValid(block) || !stride_pin_recent_buffer(index, block, recent))
+		return stride_btree_lock_block(index, InvalidBuffer, block);
+	_bt_lockbuf(index, recent, BT_READ);
+	_bt_checkpage(index, recent);
+	return recent;
 }
 
 Buffer
-stride_tree_move_right(Relation index, Buffer buffer)
+stride_btree_move_right(Relation index, Buffer buffer)
 {
 	if (P_RIGHTMOST(opaque_of(buffer)))
 		report_broken_link(index, BufferGetBlockNumber(buffer));
-	return stride_tree_lock_block(index, buffer, opaque_of(buffer)->btpo_next);
+	return stride_btree_lock_block(index, buffer, opaque_of(buffer)->btpo_next);
 }
 
 /*
@@ -77,12 +80,12 @@ stride_tree_move_right(Relation index, Buffer buffer)
  * split off since, whose tuples the scan has already returned.
  */
 static Buffer
-step_right(Relation index, BlockNumber link, Buffer hint)
+step_right(Relation index, BlockNumber link, Buffer recent)
 {
 	stride_pause_point("before-step-right");
 	while (link != P_NONE)
 	{
-		Buffer buffer = lock_hinted_block(index, link, hint);
+		Buffer buffer = lock_recent_block(index, link, recent);
 
 		if (!P_IGNORE(opaque_of(buffer)))
 			return buffer;
@@ -94,9 +97,9 @@ step_right(Relation index, BlockNumber link, Buffer hint)
 
 /* Looks at "link" and a little to its right for the undeleted page whose right link is "from". */
 static Buffer
-find_left_neighbour(Relation index, BlockNumber from, BlockNumber link, Buffer hint)
+find_left_neighbour(Relation index, BlockNumber from, BlockNumber link, Buffer recent)
 {
-	Buffer buffer = lock_hinted_block(index, link, hint);
+	Buffer buffer = lock_recent_block(index, link, recent);
 
 	for (int chased = 0;; chased++)
 	{
@@ -106,7 +109,7 @@ find_left_neighbour(Relation index, BlockNumber from, BlockNumber link, Buffer h
 			return buffer;
 		if (P_RIGHTMOST(opaque) || chased == SPLITS_TO_CHASE)
 			break;
-		buffer = stride_tree_move_right(index, buffer);
+		buffer = stride_btree_move_right(index, buffer);
 	}
 	_bt_relbuf(index, buffer);
 	return InvalidBuffer;
@@ -114,22 +117,22 @@ find_left_neighbour(Relation index, BlockNumber from, BlockNumber link, Buffer h
 
 /* A left link goes stale when that page splits or dies, or when the page that holds it dies. */
 static Buffer
-step_left(Relation index, BlockNumber from, BlockNumber link, Buffer hint)
+step_left(Relation index, BlockNumber from, BlockNumber link, Buffer recent)
 {
 	stride_pause_point("before-step-left");
 	while (link != P_NONE)
 	{
-		Buffer buffer = find_left_neighbour(index, from, link, hint);
+		Buffer buffer = find_left_neighbour(index, from, link, recent);
 
 		if (!BufferIsValid(buffer))
 		{
-			buffer = stride_tree_lock_block(index, InvalidBuffer, from);
+			buffer = stride_btree_lock_block(index, InvalidBuffer, from);
 			if (!P_ISDELETED(opaque_of(buffer)) && opaque_of(buffer)->btpo_prev == link)
 				report_broken_link(index, from);
 
 			/* A deleted page's keys pass to the right, so its heir has the same left neighbour. */
 			while (P_ISDELETED(opaque_of(buffer)))
-				buffer = stride_tree_move_right(index, buffer);
+				buffer = stride_btree_move_right(index, buffer);
 		}
 		else if (!P_ISHALFDEAD(opaque_of(buffer)))
 			return buffer;
@@ -142,13 +145,13 @@ step_left(Relation index, BlockNumber from, BlockNumber link, Buffer hint)
 }
 
 Buffer
-stride_tree_step(Relation index, BlockNumber from, BlockNumber link, Buffer hint,
-				 ScanDirection direction)
+stride_btree_step(Relation index, BlockNumber from, BlockNumber link, Buffer recent,
+				  ScanDirection direction)
 {
-	Buffer buffer = ScanDirectionIsForward(direction) ? step_right(index, link, hint)
-													  : step_left(index, from, link, hint);
+	Buffer buffer = ScanDirectionIsForward(direction) ? step_right(index, link, recent)
+													  : step_left(index, from, link, recent);
 
 	if (BufferIsValid(buffer))
-		stride_tree_check_level(index, buffer, 0);
+		stride_btree_check_level(index, buffer, 0);
 	return buffer;
 }

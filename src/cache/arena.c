@@ -19,28 +19,44 @@
 #include "base/settings.h"
 #include "cache/arena.h"
 
+/* Chosen: digests measure about an eighth of their leaves, so this serves 40% of shared buffers. */
 #define SHARED_BUFFERS_DIVISOR 20
+
+/* Chosen to equal the default work_mem, which each connection may use anyway. */
 #define DEFAULT_PRIVATE_SIZE ((Size) 4 * 1024 * 1024)
+
+/* Chosen: less than this holds no route worth having. */
 #define SMALLEST_SIZE ((Size) 8 * 1024)
 
-/* The directory of roots takes this fraction of the lines, and an index has a choice of slots. */
+/*
+ * The directory of roots has a slot for so many lines, and an index has a choice of slots. Chosen
+ * to take 1% of the arena, and to be searched in three cache lines.
+ */
 #define DIRECTORY_DIVISOR 64
 #define DIRECTORY_WAYS 4
 
+/*
+ * Eviction: a newcomer displaces only what has lain unused for several of its own intervals between
+ * visits. That trades following a change of workload quickly against rebuilding what was evicted.
+ *
+ * Chosen: a page as hot as the newcomer stays idle for four intervals one time in fifty. The floor
+ * is derived from how exact times of last use are.
+ */
 #define IDLE_INTERVALS_TO_EVICT 4
-#define SHORTEST_CLAIM Max(4 * CACHE_TIME_GRAIN, 2 * stride_arena.grain)
+#define SHORTEST_IDLE_TIME Max(4 * CACHE_TIME_GRAIN, 2 * stride_arena.grain)
 
-/* Objects in use that one sweep may pass before giving up. */
-#define SWEEP_PATIENCE 16
+/* Objects in use that a sweep may pass. Chosen so that its cache misses cost about one descent. */
+#define SWEEP_LIMIT 16
 
-/* A private arena lasts only as long as its connection, so it gets a few pages' head start. */
-#define PRIVATE_CREDIT (4 * MaxIndexTuplesPerPage)
+/* Chosen: a private arena lasts only as long as its connection, so it gets a few pages' start. */
+#define PRIVATE_BUDGET (4 * MaxIndexTuplesPerPage)
 
-/* The kernel takes as long to supply this much fresh memory as we do to summarise a tuple. */
-#define FRESH_BYTES_PER_CREDIT 64
+/* Estimated: the kernel takes as long to supply this much fresh memory as we to summarise a tuple.
+ */
+#define FRESH_BYTES_PER_TUPLE 64
 
-/* Keeps the visits that lead up to a vain sweep, and the sweep, to a few writes in 100 descents. */
-#define CHARGE_FOR_NO_ROOM (DESCENTS_PER_TICK * CREDIT_PER_HIT)
+/* Derived: one vain sweep, and the visits that lead up to it, for each tick of the clock. */
+#define COST_OF_NO_ROOM (DESCENTS_PER_TICK * BUDGET_PER_HIT)
 
 typedef struct ArenaControl
 {
@@ -57,7 +73,7 @@ typedef struct ArenaControl
 
 typedef struct DirectorySlot
 {
-	PageEntry root;
+	PageInfo root;
 	uint32 index_tag; /* 0 if free */
 	CacheTime last_used;
 } DirectorySlot;
@@ -138,7 +154,7 @@ stride_arena_open(void)
 			return false;
 		arena_size = size;
 		use_memory(memory, size, true);
-		stride_arena.credit = PRIVATE_CREDIT;
+		stride_arena.build_budget = PRIVATE_BUDGET;
 	}
 
 	/* Starting out of step lets connections that make few descents move the clock too. */
@@ -156,7 +172,7 @@ stride_arena_tick(void)
 	stride_arena.is_full = stride_arena.control->is_full;
 }
 
-PageEntry *
+PageInfo *
 stride_arena_root(uint32 index_tag, bool create)
 {
 	uint32 nbuckets = stride_arena.ndirectory - DIRECTORY_WAYS + 1;
@@ -184,27 +200,27 @@ stride_arena_root(uint32 index_tag, bool create)
 }
 
 int
-stride_entry_visit(PageEntry *entry, int period)
+stride_count_visit(PageInfo *info, int period)
 {
-	int visits = entry->demand % period + 1;
+	int visits = info->visits % period + 1;
 
 	if (visits == 1)
-		entry->first_visit = stride_arena.now;
-	entry->demand = (uint8) (visits % period);
+		info->first_visit = stride_arena.now;
+	info->visits = (uint8) (visits % period);
 	return visits;
 }
 
 CacheTime
-stride_entry_claim(const PageEntry *entry, int visits)
+stride_min_idle_time(const PageInfo *info, int visits)
 {
-	int32 elapsed = (int32) (stride_arena.now - entry->first_visit);
-	int64 claim;
+	int32 elapsed = (int32) (stride_arena.now - info->first_visit);
+	int64 min_idle;
 
 	/* A page that has a summary has earned its place. */
-	if (entry->summary != SUMMARY_NONE)
-		return SHORTEST_CLAIM;
-	claim = (int64) elapsed * IDLE_INTERVALS_TO_EVICT / (visits - 1);
-	return (CacheTime) Max(SHORTEST_CLAIM, Min(claim, PG_INT32_MAX));
+	if (info->summary != SUMMARY_NONE)
+		return SHORTEST_IDLE_TIME;
+	min_idle = (int64) elapsed * IDLE_INTERVALS_TO_EVICT / (visits - 1);
+	return (CacheTime) Max(SHORTEST_IDLE_TIME, Min(min_idle, PG_INT32_MAX));
 }
 
 static CacheObject *
@@ -230,10 +246,11 @@ lines_for(Size size)
 }
 
 static bool
-may_overwrite(const CacheObject *object, CacheTime claim)
+may_overwrite(const CacheObject *object, CacheTime min_idle)
 {
-	return object->kind == CACHE_FREE || (is_older_than(object->last_used, claim) &&
-										  is_older_than(stride_arena.control->full_since, claim));
+	return object->kind == CACHE_FREE ||
+		   (is_older_than(object->last_used, min_idle) &&
+			is_older_than(stride_arena.control->full_since, min_idle));
 }
 
 /*
@@ -241,10 +258,10 @@ may_overwrite(const CacheObject *object, CacheTime claim)
  * Returns its length, or 0. The caller is the writer.
  */
 static uint32
-sweep(uint32 wanted, CacheTime claim)
+sweep(uint32 wanted, CacheTime min_idle)
 {
 	ArenaControl *control = stride_arena.control;
-	int patience = SWEEP_PATIENCE;
+	int tries = SWEEP_LIMIT;
 	uint32 run = 0;
 
 	if (!control->is_full)
@@ -259,7 +276,7 @@ sweep(uint32 wanted, CacheTime claim)
 
 		if (next >= control->filled)
 			control->hand = 0;
-		else if (may_overwrite(object_at(next), claim))
+		else if (may_overwrite(object_at(next), min_idle))
 		{
 			run += object_lines(next);
 			continue;
@@ -268,7 +285,7 @@ sweep(uint32 wanted, CacheTime claim)
 			control->hand = next + object_lines(next);
 
 		run = 0;
-		if (--patience == 0)
+		if (--tries == 0)
 			break;
 	}
 	return run;
@@ -281,7 +298,7 @@ can_append(uint32 lines)
 }
 
 bool
-stride_arena_has_room(Size size, CacheTime claim, const CacheObject *old)
+stride_arena_has_room(Size size, CacheTime min_idle, const CacheObject *old)
 {
 	uint32 lines = lines_for(size);
 	bool found;
@@ -291,22 +308,22 @@ stride_arena_has_room(Size size, CacheTime claim, const CacheObject *old)
 		return true;
 	if (!pg_atomic_test_set_flag(&stride_arena.control->writing))
 		return false;
-	found = sweep(lines, claim) > 0;
+	found = sweep(lines, min_idle) > 0;
 	pg_atomic_clear_flag(&stride_arena.control->writing);
 	if (!found)
-		arena_charge(CHARGE_FOR_NO_ROOM);
+		spend_build_budget(COST_OF_NO_ROOM);
 	return found;
 }
 
 static CacheRef
-allocate(uint32 lines, CacheTime claim)
+allocate(uint32 lines, CacheTime min_idle)
 {
 	ArenaControl *control = stride_arena.control;
 	uint32 run;
 
 	if (can_append(lines))
 	{
-		arena_charge((int) (lines * CACHE_LINE / FRESH_BYTES_PER_CREDIT));
+		spend_build_budget((int) (lines * CACHE_LINE / FRESH_BYTES_PER_TUPLE));
 		control->filled += lines;
 		return control->filled - lines;
 	}
@@ -319,7 +336,7 @@ allocate(uint32 lines, CacheTime claim)
 		control->filled = stride_arena.nlines;
 	}
 
-	run = sweep(lines, claim);
+	run = sweep(lines, min_idle);
 	if (run == 0)
 		return NO_CACHE_REF;
 	control->hand += lines;
@@ -329,7 +346,7 @@ allocate(uint32 lines, CacheTime claim)
 }
 
 bool
-stride_arena_store(PageEntry *entry, CacheObject *object, Size size, CacheTime claim,
+stride_arena_store(PageInfo *info, CacheObject *object, Size size, CacheTime min_idle,
 				   CacheObject *old)
 {
 	uint32 lines = lines_for(size);
@@ -352,16 +369,16 @@ stride_arena_store(PageEntry *entry, CacheObject *object, Size size, CacheTime c
 			stride_arena_free(old);
 	}
 	if (ref == NO_CACHE_REF)
-		ref = allocate(lines, claim);
+		ref = allocate(lines, min_idle);
 
 	if (ref != NO_CACHE_REF)
 	{
 		object->lines = (uint16) lines;
 		object->last_used = stride_arena.now;
 		memcpy(object_at(ref), object, size);
-		entry->object = ref;
-		entry->summary = SUMMARY_OBJECT;
-		entry->demand = 0;
+		info->object = ref;
+		info->summary = SUMMARY_OBJECT;
+		info->staleness = 0;
 	}
 	pg_atomic_clear_flag(&stride_arena.control->writing);
 	return ref != NO_CACHE_REF;

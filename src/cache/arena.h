@@ -2,9 +2,9 @@
  * arena.h
  *		The memory of the key cache, and what may stay in it.
  *
- * Readers take no lock, and update hints in place. Any byte of the arena may therefore be stale,
- * torn or arbitrary. Code that reads it copies a header once, and checks every size and offset
- * that it derives against the arena's end.
+ * Readers take no lock, and update counts and times in place. Any byte of the arena may therefore
+ *be stale, torn or arbitrary. Code that reads it copies a header once, and checks every size and
+ *offset that it derives against the arena's end.
  *
  * A write takes a line away from every core that reads it. So a probe of a page that the cache has
  * learnt writes nothing, and whatever else would recur at every probe is sampled or paid for.
@@ -26,21 +26,25 @@ typedef uint32 CacheRef;
 /* Time passes in descents, over all backends, so an idle server forgets nothing. */
 typedef uint32 CacheTime;
 
+/* Chosen so that the shared clock is written in well under 1% of descents. */
 #define DESCENTS_PER_TICK 256
 
-/* A time of last use is at best this exact, so that readers seldom write it. */
+/* In ticks. Chosen so that readers write a time of last use once in about 4,000 descents. */
 #define CACHE_TIME_GRAIN 16
 
 /*
- * A backend builds summaries on credit, counted in tuples, which it repays by descents. Summarising
- * a tuple takes about a twentieth of one of stock's descents. A hit saves more than half of that,
- * and a miss little, so an execution that fills the cache stays within a fifth of stock's time, but
- * for the last page's summary.
+ * The build budget: a backend spends it on summaries, by the tuple, and earns it back by descents.
+ * That trades how soon the cache fills against how much any one statement pays to fill it.
+ *
+ * Measured by the "filling" workloads: summarising a tuple takes about a twentieth of one of
+ * stock's descents. A hit saves more than half of that, and a miss little, so an execution stays
+ * within a fifth of stock's time, but for the last page's summary.
  */
-#define CREDIT_PER_HIT 12
-#define CREDIT_PER_MISS 3
+#define BUDGET_PER_HIT 12
+#define BUDGET_PER_MISS 3
 
-/* Under 1% of descents. A prime, so that a regular workload does not always give the same pages. */
+/* Chosen to be under 1% of descents, and prime, so that a regular workload samples all its pages.
+ */
 #define DESCENTS_PER_SAMPLE 127
 
 typedef enum CacheObjectKind
@@ -62,33 +66,37 @@ typedef enum PageSummary
 {
 	SUMMARY_NONE,
 	SUMMARY_OBJECT, /* a route for an inner page, a digest for a leaf */
-	SUMMARY_LINE,	/* for a leaf whose keys are evenly spaced */
-	SUMMARY_RESTING /* none for a while: the leaf changes too quickly */
+	SUMMARY_LINEAR, /* for a leaf whose keys are evenly spaced */
+	SUMMARY_BACKOFF /* none for a while: the leaf changes too quickly */
 } PageSummary;
 
 /* What the cache remembers of one page. It lives in its parent's route. */
-typedef struct PageEntry
+typedef struct PageInfo
 {
 	BlockNumber block;
 	Buffer buffer;	   /* where the leaf last was */
 	uint32 linked_lsn; /* low half of the leaf's LSN when last known to be part of the tree */
 	union
 	{
-		CacheRef object;  /* SUMMARY_OBJECT */
-		float line_slope; /* SUMMARY_LINE: tuples for each unit of the key */
+		CacheRef object; /* SUMMARY_OBJECT */
+		float slope;	 /* SUMMARY_LINEAR: tuples for each unit of the key */
 	};
 	union
 	{
 		CacheTime first_visit; /* SUMMARY_NONE */
 		CacheTime built;	   /* SUMMARY_OBJECT, for a leaf */
-		int64 line_origin;	   /* SUMMARY_LINE: the first key */
+		int64 origin;		   /* SUMMARY_LINEAR: the first key */
 	};
 	uint16 first_address; /* of the leaf's first tuple, if the others follow evenly; else 0 */
 	int16 tuple_spacing;
 	uint16 ntuples; /* when summarised */
 	uint8 summary;
-	uint8 demand; /* grows until a summary is worth building, or building again */
-} PageEntry;
+	union
+	{
+		uint8 visits;	 /* SUMMARY_NONE */
+		uint8 staleness; /* any other; see add_staleness */
+	};
+} PageInfo;
 
 /* This backend's view of the arena; "nlines" is 0 if there is none. */
 typedef struct Arena
@@ -103,7 +111,7 @@ typedef struct Arena
 	CacheTime grain; /* of objects' times of last use */
 	CacheTime now;	 /* lags behind other backends' */
 	uint32 descents;
-	int credit;
+	int build_budget; /* in tuples; negative while in debt */
 } Arena;
 
 extern Arena stride_arena;
@@ -124,23 +132,23 @@ extern bool stride_arena_open(void);
 extern void stride_arena_tick(void);
 extern ArenaUsage stride_arena_usage(void);
 
-/* The entry of an index's root. NULL if there is none and, with "create", no room for one. */
-extern PageEntry *stride_arena_root(uint32 index_tag, bool create);
+/* The info of an index's root. NULL if there is none and, with "create", no room for one. */
+extern PageInfo *stride_arena_root(uint32 index_tag, bool create);
 
 /*
  * Counts a visit to a page without a summary, and returns the number of visits so far, starting
  * again after "period" of them.
  */
-extern int stride_entry_visit(PageEntry *entry, int period);
+extern int stride_count_visit(PageInfo *info, int period);
 
 /* How long an object must have lain unused to give way to a page visited so often. */
-extern CacheTime stride_entry_claim(const PageEntry *entry, int visits);
+extern CacheTime stride_min_idle_time(const PageInfo *info, int visits);
 
-/* Whether an object of about this size could be stored now. Ask first; a refusal costs credit. */
-extern bool stride_arena_has_room(Size size, CacheTime claim, const CacheObject *old);
+/* Whether an object of about this size could be stored now. Ask first; a refusal is paid for. */
+extern bool stride_arena_has_room(Size size, CacheTime min_idle, const CacheObject *old);
 
-/* Makes a copy of "object" the entry's summary, in place of "old" if that is not NULL. */
-extern bool stride_arena_store(PageEntry *entry, CacheObject *object, Size size, CacheTime claim,
+/* Makes a copy of "object" the info's summary, in place of "old" if that is not NULL. */
+extern bool stride_arena_store(PageInfo *info, CacheObject *object, Size size, CacheTime min_idle,
 							   CacheObject *old);
 extern void stride_arena_free(CacheObject *object);
 
@@ -153,23 +161,23 @@ object_tag(uint32 index_tag, BlockNumber block, CacheObjectKind kind)
 static inline void
 arena_count_descent(bool hit)
 {
-	if (unlikely(stride_arena.credit < 0))
-		stride_arena.credit += hit ? CREDIT_PER_HIT : CREDIT_PER_MISS;
+	if (unlikely(stride_arena.build_budget < 0))
+		stride_arena.build_budget += hit ? BUDGET_PER_HIT : BUDGET_PER_MISS;
 	if (unlikely(++stride_arena.descents % DESCENTS_PER_TICK == 0))
 		stride_arena_tick();
 }
 
-/* A backend in debt builds nothing, and so need not count visits or wear either. */
+/* A backend in debt builds nothing, and so need not count visits or staleness either. */
 static inline bool
-arena_has_credit(void)
+arena_may_build(void)
 {
-	return stride_arena.credit >= 0;
+	return stride_arena.build_budget >= 0;
 }
 
 static inline void
-arena_charge(int tuples)
+spend_build_budget(int tuples)
 {
-	stride_arena.credit -= tuples;
+	stride_arena.build_budget -= tuples;
 }
 
 static inline bool
@@ -202,45 +210,49 @@ arena_holds(const void *object, Size size)
 					   (Size) ((const char *) object - stride_arena.lines);
 }
 
-/* Where the entry says that its object is, without touching it. */
+/* Where the info says that its object is, without touching it. */
 static inline CacheObject *
-entry_object_address(const PageEntry *entry)
+summary_address(const PageInfo *info)
 {
-	CacheRef ref = *(const volatile CacheRef *) &entry->object;
+	CacheRef ref = *(const volatile CacheRef *) &info->object;
 
-	if (entry->summary != SUMMARY_OBJECT || ref >= stride_arena.nlines)
+	if (info->summary != SUMMARY_OBJECT || ref >= stride_arena.nlines)
 		return NULL;
 	return (CacheObject *) (stride_arena.lines + (Size) ref * CACHE_LINE);
 }
 
-/* The entry's object, unless it has been evicted. */
+/* The info's object, unless it has been evicted. */
 static inline CacheObject *
-entry_object(const PageEntry *entry, uint32 index_tag, CacheObjectKind kind)
+summary_object(const PageInfo *info, uint32 index_tag, CacheObjectKind kind)
 {
-	CacheObject *object = entry_object_address(entry);
+	CacheObject *object = summary_address(info);
 
-	if (object == NULL || object->tag != object_tag(index_tag, entry->block, kind))
+	if (object == NULL || object->tag != object_tag(index_tag, info->block, kind))
 		return NULL;
 	if (stride_arena.is_full)
 		arena_mark_used(&object->last_used, stride_arena.grain);
 	return object;
 }
 
-/* Adds to the demand for a new summary, and returns true, starting again, once it is full. */
+/*
+ * Rebuilding: each wrong answer adds about what it cost, out of the 256 that a new summary would.
+ * That trades some slow probes of a changed page against rebuilding it at every change. Returns
+ * true, and starts again, when the summary is due.
+ */
 static inline bool
-entry_wear(PageEntry *entry, int amount)
+add_staleness(PageInfo *info, int amount)
 {
-	int demand = entry->demand + amount;
+	int staleness = info->staleness + amount;
 
-	entry->demand = demand > PG_UINT8_MAX ? 0 : (uint8) demand;
-	return demand > PG_UINT8_MAX;
+	info->staleness = staleness > PG_UINT8_MAX ? 0 : (uint8) staleness;
+	return staleness > PG_UINT8_MAX;
 }
 
 static inline void
-entry_forget_summary(PageEntry *entry)
+forget_summary(PageInfo *info)
 {
-	entry->summary = SUMMARY_NONE;
-	entry->demand = 0;
+	info->summary = SUMMARY_NONE;
+	info->visits = 0;
 }
 
 #endif

@@ -2,10 +2,10 @@
  * digest.c
  *		Digests: guesses at where in a leaf a key lies, made before the leaf is touched.
  *
- * Evenly spaced keys need only a line, which fits in the page's entry. Otherwise each key gets a
- * 16-bit abbreviation: its image's bits at the first 16 places where neighbours on the page first
- * differ. That drops the common prefix, equal leading columns, and every other bit that tells no
- * two keys apart, such as the high bits of digits or of a small id behind a tenant. Abbreviations
+ * Evenly spaced keys need only a linear model, which fits in the page's info. Otherwise each key
+ *gets a 16-bit abbreviation: its image's bits at the first 16 offsets where neighbours on the page
+ *first differ. That drops the common prefix, equal leading columns, and every other bit that tells
+ *no two keys apart, such as the high bits of digits or of a small id behind a tenant. Abbreviations
  * sort as the page's own keys do. Where 16 bits leave many ties, a hash byte settles them.
  *
  *	header | abbreviations | addresses, unless evenly spaced | fingerprints, if needed
@@ -19,30 +19,47 @@
 #include "cache/digest.h"
 #include "cache/key_images.h"
 
+/* Derived: an int16, of which a vector compares eight at once. */
 #define ABBREVIATION_BITS 16
 
-/* A line is cheap to fit; a digest costs as much as several probes save. */
-#define VISITS_TO_FIT_LINE 2
+/* Chosen: a model is cheap, so any repeat will do; a digest waits for signs that the leaf is hot.
+ */
+#define VISITS_TO_FIT_MODEL 2
 #define VISITS_TO_BUILD 6
 
+/* Derived: bisecting fewer takes three comparisons, and checking a right guess takes two. */
 #define FEWEST_TUPLES 8
-#define LINE_TOLERANCE 1
 
-/* Wear, out of 256, for a wrong guess: for each slot of error on a changed page, and at most. */
-#define WEAR_PER_SLOT 2
-#define WEAR_STALE 8
+/* In slots. Derived: prefetch_around fetches a guess's neighbours too. */
+#define MODEL_TOLERANCE 1
 
-/* For each sample of wrong guesses on a page that seems not to have changed. */
-#define WEAR_UNCHANGED 64
+/*
+ * Staleness for a wrong guess on a changed page: for each slot of error, and at most. Estimated: a
+ * build costs what 32 searches without a guess lose.
+ */
+#define STALENESS_PER_SLOT 2
+#define STALENESS_IF_CHANGED 8
 
-/* A leaf that wears out a digest sooner is busy enough to be in the CPU's cache, and needs none. */
-#define SHORTEST_USEFUL_LIFE 16
+/* For a sampled wrong guess on a page that seems unchanged. Chosen: a rebuild in 500 such guesses.
+ */
+#define STALENESS_IF_UNCHANGED 64
 
-/* For each sample, which makes a rest last about 1,800 visits. */
-#define WEAR_AT_REST 19
+/*
+ * A leaf whose digest goes stale within so many ticks is busy enough to be in the CPU's cache, and
+ * goes without one. Chosen as the shortest time that the cache can tell apart.
+ */
+#define SHORTEST_USEFUL_LIFE CACHE_TIME_GRAIN
 
-/* In tuples: those that a fit samples, and as much again for the line pointers. */
-#define COST_OF_LINE 32
+/* Staleness for each sampled visit to such a leaf. Chosen to try again after about 1,800 visits. */
+#define BACKOFF_STEP 19
+
+/* Chosen so that a fit reads a few percent of a leaf. Its line pointers cost as much again. */
+#define SAMPLES_IN_MODEL 16
+#define COST_OF_MODEL (2 * SAMPLES_IN_MODEL)
+
+/* Chosen: where fewer than one key in so many ties, searching on is cheaper than a byte for each.
+ */
+#define KEYS_PER_TOLERATED_TIE 8
 
 /* One byte holds a tuple's address in these units. */
 #define ADDRESS_UNIT (BLCKSZ / 256)
@@ -50,7 +67,7 @@
 typedef struct DigestHeader
 {
 	CacheObject object;
-	uint16 bits[ABBREVIATION_BITS]; /* places in an image, ascending */
+	uint16 bits[ABBREVIATION_BITS]; /* bit offsets in an image, ascending */
 	uint8 has_fingerprints;			/* not bool, which an overwritten byte need not be */
 } DigestHeader;
 
@@ -98,32 +115,31 @@ fingerprint(ByteString image)
 }
 
 static inline int
-rank_on_line(const PageEntry *entry, int64 ordinal, bool after)
+rank_by_model(const PageInfo *info, int64 ordinal, bool after)
 {
-	float rank =
-		(float) (int64) ((uint64) ordinal - (uint64) entry->line_origin) * entry->line_slope;
+	float rank = (float) (int64) ((uint64) ordinal - (uint64) info->origin) * info->slope;
 
-	/* Written so that NaN, from an overwritten entry, gives 0. */
+	/* Written so that NaN, from an overwritten info, gives 0. */
 	if (!(rank > -0.5F))
 		return 0;
-	return rank < (float) entry->ntuples ? (int) (rank + 0.5F) + after : entry->ntuples;
+	return rank < (float) info->ntuples ? (int) (rank + 0.5F) + after : info->ntuples;
 }
 
 /* The search reads the tuples on both sides of its position; finding a match's end, one more. */
 static inline void
-prefetch_around(Page page, const PageEntry *entry, const uint8 *addresses, int rank)
+prefetch_around(Page page, const PageInfo *info, const uint8 *addresses, int rank)
 {
-	int width = Min(abs(entry->tuple_spacing), 2 * CACHE_LINE);
+	int width = Min(abs(info->tuple_spacing), 2 * CACHE_LINE);
 
 	__builtin_prefetch(page + SizeOfPageHeaderData + rank * sizeof(ItemIdData));
 	__builtin_prefetch(page + SizeOfPageHeaderData + (rank + 2) * sizeof(ItemIdData));
-	if (addresses == NULL && entry->first_address == 0)
+	if (addresses == NULL && info->first_address == 0)
 		return;
 
-	for (int i = Max(rank - 1, 0); i <= rank + 1 && i < entry->ntuples; i++)
+	for (int i = Max(rank - 1, 0); i <= rank + 1 && i < info->ntuples; i++)
 	{
 		int address = addresses != NULL ? addresses[i] * ADDRESS_UNIT
-										: entry->first_address - i * entry->tuple_spacing;
+										: info->first_address - i * info->tuple_spacing;
 
 		__builtin_prefetch(page + (address & (BLCKSZ - 1)));
 		__builtin_prefetch(page + ((address + width - 1) & (BLCKSZ - 1)));
@@ -162,37 +178,37 @@ rank_in_digest(const char *digest, DigestShape shape, int ntuples, const SearchK
 }
 
 int
-stride_digest_guess(const PageEntry *shared_entry, uint32 index_tag, const SearchKey *key,
+stride_digest_guess(const PageInfo *shared_info, uint32 index_tag, const SearchKey *key,
 					const KeyImage *image, Page page)
 {
-	PageEntry entry = *shared_entry;
+	PageInfo info = *shared_info;
 	const uint8 *addresses = NULL;
 	int rank;
 
 	pg_compiler_barrier();
-	if (key->ncolumns == 0 || entry.ntuples > MaxIndexTuplesPerPage)
+	if (key->ncolumns == 0 || info.ntuples > MaxIndexTuplesPerPage)
 		return NO_GUESS;
 
-	if (entry.summary == SUMMARY_LINE && kind_is_ordinal(key->values[0].kind))
-		rank = rank_on_line(&entry, key->values[0].ordinal, key->after);
+	if (info.summary == SUMMARY_LINEAR && kind_is_ordinal(key->values[0].kind))
+		rank = rank_by_model(&info, key->values[0].ordinal, key->after);
 	else
 	{
-		const char *digest = (const char *) entry_object_address(&entry);
-		DigestShape shape = digest_shape(entry.ntuples, entry.first_address == 0);
+		const char *digest = (const char *) summary_address(&info);
+		DigestShape shape = digest_shape(info.ntuples, info.first_address == 0);
 
 		if (digest == NULL || !arena_holds(digest, shape.fingerprints))
 			return NO_GUESS;
 		for (Size offset = 0; offset < shape.fingerprints; offset += CACHE_LINE)
 			__builtin_prefetch(digest + offset);
-		if (entry_object(&entry, index_tag, CACHE_DIGEST) == NULL)
+		if (summary_object(&info, index_tag, CACHE_DIGEST) == NULL)
 			return NO_GUESS;
 
-		rank = rank_in_digest(digest, shape, entry.ntuples, key, image);
-		if (entry.first_address == 0)
+		rank = rank_in_digest(digest, shape, info.ntuples, key, image);
+		if (info.first_address == 0)
 			addresses = (const uint8 *) digest + shape.addresses;
 	}
 
-	prefetch_around(page, &entry, addresses, rank);
+	prefetch_around(page, &info, addresses, rank);
 	return rank;
 }
 
@@ -204,12 +220,12 @@ tuple_address(Page page, int rank)
 
 /* Tuples of one size that were added in key order lie evenly spaced. */
 static void
-describe_addresses(PageEntry *entry, Page page, int ntuples)
+describe_addresses(PageInfo *info, Page page, int ntuples)
 {
 	int first = tuple_address(page, 0);
 	int spacing = first - tuple_address(page, 1);
 
-	entry->ntuples = (uint16) ntuples;
+	info->ntuples = (uint16) ntuples;
 	for (int rank = 2; rank < ntuples; rank++)
 	{
 		if (tuple_address(page, rank) != first - rank * spacing)
@@ -219,8 +235,8 @@ describe_addresses(PageEntry *entry, Page page, int ntuples)
 			break;
 		}
 	}
-	entry->first_address = (uint16) first;
-	entry->tuple_spacing = (int16) spacing;
+	info->first_address = (uint16) first;
+	info->tuple_spacing = (int16) spacing;
 }
 
 static bool
@@ -233,41 +249,41 @@ ordinal_at(KeyKind kind, Page page, int rank, int64 *ordinal)
 	return attribute != NULL;
 }
 
-/* Samples the page: a line that fits badly between the samples costs only a longer search. */
+/* Samples the page: a model that fits badly between the samples costs only a longer search. */
 static bool
-fit_line(PageEntry *entry, const KeyLayout *layout, Page page, int ntuples)
+fit_model(PageInfo *info, const KeyLayout *layout, Page page, int ntuples)
 {
 	KeyKind kind = layout->columns[0].comparator.column_kind;
-	PageEntry line = *entry;
+	PageInfo model = *info;
 	int64 ordinal;
 
 	if (!kind_is_ordinal(kind))
 		return false;
-	arena_charge(COST_OF_LINE);
-	if (!ordinal_at(kind, page, 0, &line.line_origin) ||
-		!ordinal_at(kind, page, ntuples - 1, &ordinal) || ordinal == line.line_origin)
+	spend_build_budget(COST_OF_MODEL);
+	if (!ordinal_at(kind, page, 0, &model.origin) ||
+		!ordinal_at(kind, page, ntuples - 1, &ordinal) || ordinal == model.origin)
 		return false;
 
-	line.line_slope =
-		(float) (ntuples - 1) / (float) (int64) ((uint64) ordinal - (uint64) line.line_origin);
-	line.ntuples = (uint16) ntuples;
-	for (int rank = 1; rank < ntuples; rank += 1 + ntuples / 16)
+	model.slope =
+		(float) (ntuples - 1) / (float) (int64) ((uint64) ordinal - (uint64) model.origin);
+	model.ntuples = (uint16) ntuples;
+	for (int rank = 1; rank < ntuples; rank += 1 + ntuples / SAMPLES_IN_MODEL)
 	{
 		if (!ordinal_at(kind, page, rank, &ordinal) ||
-			abs(rank_on_line(&line, ordinal, false) - rank) > LINE_TOLERANCE)
+			abs(rank_by_model(&model, ordinal, false) - rank) > MODEL_TOLERANCE)
 			return false;
 	}
 
-	describe_addresses(&line, page, ntuples);
-	line.summary = SUMMARY_LINE;
-	line.demand = 0;
-	*entry = line;
+	describe_addresses(&model, page, ntuples);
+	model.summary = SUMMARY_LINEAR;
+	model.staleness = 0;
+	*info = model;
 	return true;
 }
 
 /* Chooses the abbreviation's bits, and returns how many neighbours they fail to tell apart. */
 static int
-choose_bits(DigestHeader *header, const PageImages *images)
+choose_bits(DigestHeader *header, const KeyImages *images)
 {
 	uint16 pairs_split[MAX_IMAGE_LENGTH * BITS_PER_BYTE] = {0};
 	int unsplit = 0;
@@ -275,8 +291,8 @@ choose_bits(DigestHeader *header, const PageImages *images)
 
 	for (int i = 1; i < images->count; i++)
 	{
-		ByteString left = page_image(images, i - 1);
-		ByteString right = page_image(images, i);
+		ByteString left = nth_image(images, i - 1);
+		ByteString right = nth_image(images, i);
 		int position = common_prefix_length(left, right);
 
 		if (position < Min(left.length, right.length))
@@ -304,20 +320,21 @@ choose_bits(DigestHeader *header, const PageImages *images)
 }
 
 static pg_noinline void
-build_digest(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page page, int ntuples,
+build_digest(PageInfo *info, uint32 index_tag, const KeyLayout *layout, Page page, int ntuples,
 			 CacheObject *old)
 {
-	CacheTime claim = stride_entry_claim(entry, VISITS_TO_BUILD);
+	CacheTime min_idle = stride_min_idle_time(info, VISITS_TO_BUILD);
 	Size largest = digest_shape(ntuples, true).fingerprints + ntuples;
-	PageEntry described;
-	PageImages images;
+	PageInfo described;
+	KeyImages images;
 	DigestShape shape;
 	DigestHeader *header;
 	int16 *abbreviations;
 	uint8 *digest;
 
-	if (!stride_arena_has_room(largest - ntuples, claim, old) || !stride_page_is_sound(page) ||
-		!stride_page_images_init(&images, layout, page, page_start(page)))
+	if (!stride_arena_has_room(largest - ntuples, min_idle, old) ||
+		!stride_page_is_well_formed(page) ||
+		!stride_key_images_init(&images, layout, page, page_start(page)))
 		return;
 
 	describe_addresses(&described, page, ntuples);
@@ -325,84 +342,85 @@ build_digest(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page p
 
 	digest = palloc0(largest);
 	header = (DigestHeader *) digest;
-	header->object.tag = object_tag(index_tag, entry->block, CACHE_DIGEST);
+	header->object.tag = object_tag(index_tag, info->block, CACHE_DIGEST);
 	header->object.kind = CACHE_DIGEST;
-	header->has_fingerprints = choose_bits(header, &images) > ntuples / 8;
+	header->has_fingerprints = choose_bits(header, &images) > ntuples / KEYS_PER_TOLERATED_TIE;
 
 	abbreviations = (int16 *) (digest + CACHE_LINE);
 	for (int rank = 0; rank < ntuples; rank++)
 	{
-		abbreviations[rank] = abbreviate(header, page_image(&images, rank), 0);
+		abbreviations[rank] = abbreviate(header, nth_image(&images, rank), 0);
 		if (described.first_address == 0)
 			digest[shape.addresses + rank] = (uint8) (tuple_address(page, rank) / ADDRESS_UNIT);
 		if (header->has_fingerprints)
-			digest[shape.fingerprints + rank] = fingerprint(page_image(&images, rank));
+			digest[shape.fingerprints + rank] = fingerprint(nth_image(&images, rank));
 	}
 	for (int rank = ntuples; rank < shape.padded; rank++)
 		abbreviations[rank] = PG_INT16_MAX;
 
-	if (stride_arena_store(entry, &header->object,
-						   shape.fingerprints + (header->has_fingerprints ? ntuples : 0), claim,
+	if (stride_arena_store(info, &header->object,
+						   shape.fingerprints + (header->has_fingerprints ? ntuples : 0), min_idle,
 						   old))
 	{
-		entry->built = stride_arena.now;
-		entry->ntuples = described.ntuples;
-		entry->first_address = described.first_address;
-		entry->tuple_spacing = described.tuple_spacing;
+		info->built = stride_arena.now;
+		info->ntuples = described.ntuples;
+		info->first_address = described.first_address;
+		info->tuple_spacing = described.tuple_spacing;
 	}
 	pfree(digest);
 	pfree(images.bytes.data);
 }
 
 pg_noinline void
-stride_digest_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page page,
-					int guess, int rank)
+stride_digest_learn(PageInfo *info, uint32 index_tag, const KeyLayout *layout, Page page, int guess,
+					int rank)
 {
 	int ntuples = page_end(page) - page_start(page);
 	int error = abs(guess - rank);
 	CacheObject *old;
 	int visits = VISITS_TO_BUILD;
 
-	if (!arena_has_credit() || ntuples < FEWEST_TUPLES || ntuples > MaxIndexTuplesPerPage)
+	if (!arena_may_build() || ntuples < FEWEST_TUPLES || ntuples > MaxIndexTuplesPerPage)
 		return;
 
-	if (entry->summary == SUMMARY_RESTING)
+	if (info->summary == SUMMARY_BACKOFF)
 	{
-		if (descent_is_sampled() && entry_wear(entry, WEAR_AT_REST))
-			entry_forget_summary(entry);
+		if (descent_is_sampled() && add_staleness(info, BACKOFF_STEP))
+			forget_summary(info);
 		return;
 	}
 
 	/* Rebuild only once wrong guesses have cost about what a build does. */
 	if (guess != NO_GUESS)
 	{
-		if (ntuples == entry->ntuples && (error <= LINE_TOLERANCE || !descent_is_sampled()))
+		if (ntuples == info->ntuples && (error <= MODEL_TOLERANCE || !descent_is_sampled()))
 			return;
-		if (!entry_wear(entry, ntuples == entry->ntuples ? WEAR_UNCHANGED
-														 : Min(error * WEAR_PER_SLOT, WEAR_STALE)))
+		if (!add_staleness(info, ntuples == info->ntuples
+									 ? STALENESS_IF_UNCHANGED
+									 : Min(error * STALENESS_PER_SLOT, STALENESS_IF_CHANGED)))
 			return;
 	}
 	else
 	{
-		if (entry->summary != SUMMARY_NONE)
-			entry_forget_summary(entry);
-		visits = stride_entry_visit(entry, VISITS_TO_BUILD);
-		if (visits != VISITS_TO_FIT_LINE && visits != VISITS_TO_BUILD)
+		if (info->summary != SUMMARY_NONE)
+			forget_summary(info);
+		visits = stride_count_visit(info, VISITS_TO_BUILD);
+		if (visits != VISITS_TO_FIT_MODEL && visits != VISITS_TO_BUILD)
 			return;
 	}
 
-	/* A line that guessed badly on an unchanged page would be fitted again just as badly. */
-	old = entry_object(entry, index_tag, CACHE_DIGEST);
-	if ((guess == NO_GUESS || ntuples != entry->ntuples) && fit_line(entry, layout, page, ntuples))
+	/* A model that guessed badly on an unchanged page would be fitted again just as badly. */
+	old = summary_object(info, index_tag, CACHE_DIGEST);
+	if ((guess == NO_GUESS || ntuples != info->ntuples) && fit_model(info, layout, page, ntuples))
 	{
 		if (old != NULL)
 			stride_arena_free(old);
 	}
-	else if (old != NULL && stride_arena.now - entry->built < SHORTEST_USEFUL_LIFE)
+	else if (old != NULL && stride_arena.now - info->built < SHORTEST_USEFUL_LIFE)
 	{
 		stride_arena_free(old);
-		entry->summary = SUMMARY_RESTING;
+		info->summary = SUMMARY_BACKOFF;
 	}
 	else if (visits == VISITS_TO_BUILD)
-		build_digest(entry, index_tag, layout, page, ntuples, old);
+		build_digest(info, index_tag, layout, page, ntuples, old);
 }

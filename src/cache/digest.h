@@ -13,14 +13,14 @@
  * How many of the leaf's tuples probably precede the key, or NO_GUESS. "page" is where the leaf
  * probably is; it is not read, but the lines that a search from the guess needs are prefetched.
  */
-extern int stride_digest_guess(const PageEntry *entry, uint32 index_tag, const SearchKey *key,
+extern int stride_digest_guess(const PageInfo *info, uint32 index_tag, const SearchKey *key,
 							   const KeyImage *image, Page page);
 
 /*
- * Tells the cache of a search of the entry's leaf, which is still locked, and of how far off the
+ * Tells the cache of a search of the info's leaf, which is still locked, and of how far off the
  * guess was. Builds or rebuilds the leaf's digest when that is due.
  */
-extern void stride_digest_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
+extern void stride_digest_learn(PageInfo *info, uint32 index_tag, const KeyLayout *layout,
 								Page page, int guess, int rank);
 
 #endif

@@ -8,14 +8,14 @@
 #include "cache/key_images.h"
 #include "page/order.h"
 
-/* An image longer than this costs as much as several tuples'. */
-#define BYTES_PER_CREDIT 16
+/* Estimated: each 16 bytes of a long image cost as much as a whole short one, such as a uuid's. */
+#define IMAGE_BYTES_PER_TUPLE 16
 
-/* At a microsecond each, the slowest collations' price, these take less than the summary. */
+/* Estimated: in the slowest collations, so many comparisons still take less than the summary. */
 #define SUSPECTS_TO_COMPARE 8
 
 bool
-stride_page_is_sound(Page page)
+stride_page_is_well_formed(Page page)
 {
 	int end = page_end(page);
 
@@ -35,13 +35,13 @@ stride_page_is_sound(Page page)
 
 /* Images only approximate a collation, so the comparator has the last word on some suspects. */
 static bool
-seems_in_order(const PageImages *images, const KeyLayout *layout, Page page, int first)
+seems_in_order(const KeyImages *images, const KeyLayout *layout, Page page, int first)
 {
 	int suspects = 0;
 
 	for (int i = 1; i < images->count && suspects < SUSPECTS_TO_COMPARE; i++)
 	{
-		if (compare_bytes(page_image(images, i - 1), page_image(images, i)) <= 0)
+		if (compare_bytes(nth_image(images, i - 1), nth_image(images, i)) <= 0)
 			continue;
 		if (!stride_pair_is_in_order(layout, layout->nknown, page_tuple(page, first + i - 1),
 									 page_tuple(page, first + i)))
@@ -52,7 +52,7 @@ seems_in_order(const PageImages *images, const KeyLayout *layout, Page page, int
 }
 
 bool
-stride_page_images_init(PageImages *images, const KeyLayout *layout, Page page, int first)
+stride_key_images_init(KeyImages *images, const KeyLayout *layout, Page page, int first)
 {
 	images->count = page_end(page) - first;
 	images->starts[0] = 0;
@@ -67,7 +67,7 @@ stride_page_images_init(PageImages *images, const KeyLayout *layout, Page page, 
 		appendBinaryStringInfoNT(&images->bytes, (char *) image.bytes, image.length);
 		images->starts[i + 1] = images->bytes.len;
 	}
-	arena_charge(Max(images->count, images->bytes.len / BYTES_PER_CREDIT));
+	spend_build_budget(Max(images->count, images->bytes.len / IMAGE_BYTES_PER_TUPLE));
 
 	if (layout->nfixed >= layout->nknown || seems_in_order(images, layout, page, first))
 		return true;

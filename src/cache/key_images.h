@@ -10,26 +10,26 @@
 #include "key/image.h"
 #include "page/page.h"
 
-typedef struct PageImages
+typedef struct KeyImages
 {
 	int count;
 	StringInfoData bytes; /* the images, end to end */
 	int starts[MaxIndexTuplesPerPage + 1];
-} PageImages;
+} KeyImages;
 
 /* Whether a builder may read all of a page's tuples, where a search would have read only a few. */
-extern bool stride_page_is_sound(Page page);
+extern bool stride_page_is_well_formed(Page page);
 
 /*
- * Takes the tuples from offset "first" to the end of a sound page, and charges the backend for the
- * summary. Returns false, with nothing to free, if they are out of order: a summary would then lead
- * to other rows than stock's search finds.
+ * Takes the tuples from offset "first" to the end of a well-formed page, and charges the backend
+ * for the summary. Returns false, with nothing to free, if they are out of order: a summary would
+ * then lead to other rows than stock's search finds.
  */
-extern bool stride_page_images_init(PageImages *images, const KeyLayout *layout, Page page,
-									int first);
+extern bool stride_key_images_init(KeyImages *images, const KeyLayout *layout, Page page,
+								   int first);
 
 static inline ByteString
-page_image(const PageImages *images, int n)
+nth_image(const KeyImages *images, int n)
 {
 	return (ByteString){images->bytes.data + images->starts[n],
 						images->starts[n + 1] - images->starts[n]};

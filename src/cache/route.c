@@ -2,11 +2,11 @@
  * route.c
  *		Routes: inner pages in a flat form that is searched without pins or locks.
  *
- * A route holds the images of a page's separators, less their common prefix. The next four bytes
+ * A route holds the images of a page's pivots, less their common prefix. The next four bytes
  * of each are its head. Heads are searched with vector instructions in two steps of a cache line
  * or two; the tails are read only where heads tie.
  *
- *	header | prefix | last head of each group | heads, in groups | entries | tail ends | tails
+ *	header | prefix | last head of each line | heads, by cache line | children | tail ends | tails
  */
 #include "postgres.h"
 
@@ -14,18 +14,25 @@
 #include "cache/key_images.h"
 #include "cache/route.h"
 
-#define HEADS_PER_GROUP ((int) (CACHE_LINE / sizeof(int32)))
+#define HEADS_PER_LINE ((int) (CACHE_LINE / sizeof(int32)))
 
+/* Chosen: an inner page serves hundreds of leaves, so it needs fewer visits than a digest. */
 #define VISITS_TO_BUILD 4
 
-/* Wear, out of 256, for a descent that finds the page changed, or only the route's choice wrong. */
-#define WEAR_STALE 16
-#define WEAR_MISLED 1
+/*
+ * Staleness for a descent that finds the page changed; estimated: a build costs about 16 descents.
+ * Where only the route's choice was wrong a rebuild may not help, so that counts for the least.
+ */
+#define STALENESS_IF_CHANGED 16
+#define STALENESS_IF_MISLED 1
 
-/* How far splits and deletions may have moved a downlink before we stop looking for its entry. */
+/*
+ * How far splits and deletions may have moved a downlink before we stop looking for its info.
+ * Chosen so that the search stays within a few cache lines.
+ */
 #define DRIFT_LIMIT 8
 
-/* Stops a cycle in an overwritten cache. */
+/* Stops a cycle in an overwritten cache. Derived: 2^32 blocks make no taller tree. */
 #define MAX_LEVELS 32
 
 typedef struct RouteHeader
@@ -41,12 +48,12 @@ typedef struct RouteHeader
 typedef struct Route
 {
 	RouteHeader header;
-	int nseparators;
-	int ngroups;
+	int npivots;
+	int nlines;
 	char *prefix;
-	int32 *group_heads;
+	int32 *last_heads;
 	int32 *heads;
-	PageEntry *entries;
+	PageInfo *children;
 	uint16 *tail_ends;
 	char *tails;
 } Route;
@@ -56,23 +63,23 @@ static pg_attribute_always_inline Size
 lay_out(Route *route, char *base)
 {
 	const RouteHeader *header = &route->header;
-	Size group_heads =
+	Size last_heads =
 		TYPEALIGN(INT32_LANES * sizeof(int32), sizeof(RouteHeader) + header->prefix_length);
-	Size heads, entries, tail_ends, tails;
+	Size heads, children, tail_ends, tails;
 
-	route->nseparators = header->nchildren - 1;
-	route->ngroups = route->nseparators / HEADS_PER_GROUP + 1;
-	heads = TYPEALIGN(CACHE_LINE, group_heads + route->ngroups * sizeof(int32));
-	entries = heads + (Size) route->ngroups * CACHE_LINE;
-	tail_ends = entries + header->nchildren * sizeof(PageEntry);
+	route->npivots = header->nchildren - 1;
+	route->nlines = route->npivots / HEADS_PER_LINE + 1;
+	heads = TYPEALIGN(CACHE_LINE, last_heads + route->nlines * sizeof(int32));
+	children = heads + (Size) route->nlines * CACHE_LINE;
+	tail_ends = children + header->nchildren * sizeof(PageInfo);
 	tails = tail_ends + header->nchildren * sizeof(uint16);
 
 	if (base != NULL)
 	{
 		route->prefix = base + sizeof(RouteHeader);
-		route->group_heads = (int32 *) (base + group_heads);
+		route->last_heads = (int32 *) (base + last_heads);
 		route->heads = (int32 *) (base + heads);
-		route->entries = (PageEntry *) (base + entries);
+		route->children = (PageInfo *) (base + children);
 		route->tail_ends = (uint16 *) (base + tail_ends);
 		route->tails = base + tails;
 	}
@@ -80,9 +87,9 @@ lay_out(Route *route, char *base)
 }
 
 static pg_attribute_always_inline CacheObject *
-open_route(Route *route, const PageEntry *entry, uint32 index_tag)
+open_route(Route *route, const PageInfo *info, uint32 index_tag)
 {
-	CacheObject *object = entry_object(entry, index_tag, CACHE_ROUTE);
+	CacheObject *object = summary_object(info, index_tag, CACHE_ROUTE);
 
 	if (object == NULL)
 		return NULL;
@@ -107,19 +114,19 @@ head_of(const void *bytes)
 static pg_attribute_always_inline int
 count_heads_below(const Route *route, int32 head)
 {
-	int group = count_less_int32(route->group_heads, TYPEALIGN(INT32_LANES, route->ngroups), head);
-	int first = Min(group, route->ngroups - 1) * HEADS_PER_GROUP;
+	int line = count_less_int32(route->last_heads, TYPEALIGN(INT32_LANES, route->nlines), head);
+	int first = Min(line, route->nlines - 1) * HEADS_PER_LINE;
 	int count;
 
 	/* One of these is the child's; fetching it only after the heads would be a second wait. */
-	for (int i = 0; i < HEADS_PER_GROUP; i += CACHE_LINE / sizeof(PageEntry))
-		__builtin_prefetch(&route->entries[first + i]);
-	count = first + count_less_int32(route->heads + first, HEADS_PER_GROUP, head);
-	return Min(count, route->nseparators);
+	for (int i = 0; i < HEADS_PER_LINE; i += CACHE_LINE / sizeof(PageInfo))
+		__builtin_prefetch(&route->children[first + i]);
+	count = first + count_less_int32(route->heads + first, HEADS_PER_LINE, head);
+	return Min(count, route->npivots);
 }
 
 static pg_attribute_always_inline ByteString
-separator_tail(const Route *route, int n)
+pivot_tail(const Route *route, int n)
 {
 	const volatile uint16 *ends = route->tail_ends;
 	int start = ends[n];
@@ -130,7 +137,7 @@ separator_tail(const Route *route, int n)
 	return (ByteString){route->tails + start, end - start};
 }
 
-/* The number of separators that precede the key, which is the slot of its child. */
+/* The number of pivots that precede the key, which is the slot of its child. */
 static pg_attribute_always_inline int
 choose_child(const Route *route, const KeyImage *image, ScanDirection direction)
 {
@@ -141,7 +148,7 @@ choose_child(const Route *route, const KeyImage *image, ScanDirection direction)
 	int low, high;
 
 	if (unlikely(order != 0 || image->length < prefix_length))
-		return order > 0 ? route->nseparators : 0;
+		return order > 0 ? route->npivots : 0;
 
 	tail = (ByteString){(const char *) image->bytes + prefix_length, image->length - prefix_length};
 	head = head_of(tail.data);
@@ -149,12 +156,12 @@ choose_child(const Route *route, const KeyImage *image, ScanDirection direction)
 	if (likely(route->heads[low] != head))
 		return low;
 
-	high = head == PG_INT32_MAX ? route->nseparators : count_heads_below(route, head + 1);
+	high = head == PG_INT32_MAX ? route->npivots : count_heads_below(route, head + 1);
 	while (low < high)
 	{
 		int middle = (low + high) / 2;
 
-		order = compare_bytes(separator_tail(route, middle), tail);
+		order = compare_bytes(pivot_tail(route, middle), tail);
 		if (order < 0 || (order == 0 && ScanDirectionIsForward(direction)))
 			low = middle + 1;
 		else
@@ -163,31 +170,31 @@ choose_child(const Route *route, const KeyImage *image, ScanDirection direction)
 	return low;
 }
 
-PageEntry *
-stride_route_find(const PageEntry *root, uint32 index_tag, const KeyImage *image,
+PageInfo *
+stride_route_find(const PageInfo *root, uint32 index_tag, const KeyImage *image,
 				  ScanDirection direction, LeafPlace *place)
 {
-	const PageEntry *entry = root;
+	const PageInfo *info = root;
 
 	for (int depth = 0; depth < MAX_LEVELS; depth++)
 	{
-		const char *address = (const char *) entry_object_address(entry);
+		const char *address = (const char *) summary_address(info);
 		Route route;
 		int slot;
 
 		if (address == NULL)
 			return NULL;
 		__builtin_prefetch(address + CACHE_LINE);
-		if (open_route(&route, entry, index_tag) == NULL)
+		if (open_route(&route, info, index_tag) == NULL)
 			return NULL;
 
 		slot = choose_child(&route, image, direction);
 		if (route.header.level == 1)
 		{
-			*place = (LeafPlace){entry->block, slot, route.header.nchildren};
-			return &route.entries[slot];
+			*place = (LeafPlace){info->block, slot, route.header.nchildren};
+			return &route.children[slot];
 		}
-		entry = &route.entries[slot];
+		info = &route.children[slot];
 	}
 	return NULL;
 }
@@ -199,18 +206,18 @@ downlink_at(Page page, int offset)
 }
 
 static void
-fill_separators(Route *route, const PageImages *images)
+fill_pivots(Route *route, const KeyImages *images)
 {
 	int prefix_length = route->header.prefix_length;
 
 	if (images->count > 0)
-		memcpy(route->prefix, page_image(images, 0).data, prefix_length);
-	for (int32 *head = route->group_heads; head < (int32 *) route->entries; head++)
+		memcpy(route->prefix, nth_image(images, 0).data, prefix_length);
+	for (int32 *head = route->last_heads; head < (int32 *) route->children; head++)
 		*head = PG_INT32_MAX;
 
 	for (int i = 0; i < images->count; i++)
 	{
-		ByteString image = page_image(images, i);
+		ByteString image = nth_image(images, i);
 
 		/* Only keys that were compressed on the page can be long enough to be cut. */
 		Size length = Min(image.length - prefix_length, PG_UINT16_MAX / images->count);
@@ -221,13 +228,13 @@ fill_separators(Route *route, const PageImages *images)
 		memcpy(route->tails + route->tail_ends[i], image.data + prefix_length, length);
 		route->tail_ends[i + 1] = (uint16) (route->tail_ends[i] + length);
 	}
-	for (int group = 0; group < route->ngroups; group++)
-		route->group_heads[group] = route->heads[(group + 1) * HEADS_PER_GROUP - 1];
+	for (int line = 0; line < route->nlines; line++)
+		route->last_heads[line] = route->heads[(line + 1) * HEADS_PER_LINE - 1];
 }
 
-/* Children that the old route knew keep their entries, and so their own routes and digests. */
+/* Children that the old route knew keep their PageInfo, and so their own routes and digests. */
 static void
-fill_entries(Route *route, Page page, const Route *old)
+fill_children(Route *route, Page page, const Route *old)
 {
 	int nold = old != NULL ? old->header.nchildren : 0;
 	int next_old = 0;
@@ -236,12 +243,12 @@ fill_entries(Route *route, Page page, const Route *old)
 	{
 		BlockNumber block = downlink_at(page, page_start(page) + i);
 
-		route->entries[i].block = block;
+		route->children[i].block = block;
 		for (int j = next_old; j < nold; j++)
 		{
-			if (old->entries[j].block == block)
+			if (old->children[j].block == block)
 			{
-				route->entries[i] = old->entries[j];
+				route->children[i] = old->children[j];
 				next_old = j + 1;
 				break;
 			}
@@ -250,34 +257,34 @@ fill_entries(Route *route, Page page, const Route *old)
 }
 
 static pg_noinline void
-build_route(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page page)
+build_route(PageInfo *info, uint32 index_tag, const KeyLayout *layout, Page page)
 {
 	PageHeader page_header = (PageHeader) page;
-	CacheTime claim = stride_entry_claim(entry, VISITS_TO_BUILD);
+	CacheTime min_idle = stride_min_idle_time(info, VISITS_TO_BUILD);
 	Route old = {0};
-	CacheObject *old_object = open_route(&old, entry, index_tag);
-	Route route = {.header = {.object = {.tag = object_tag(index_tag, entry->block, CACHE_ROUTE),
+	CacheObject *old_object = open_route(&old, info, index_tag);
+	Route route = {.header = {.object = {.tag = object_tag(index_tag, info->block, CACHE_ROUTE),
 										 .kind = CACHE_ROUTE},
 							  .nchildren = (uint16) (page_end(page) - page_start(page)),
 							  .tails_length = page_header->pd_special - page_header->pd_upper,
 							  .level = (uint16) BTPageGetOpaque(page)->btpo_level}};
-	PageImages images;
+	KeyImages images;
 	int prefix_length;
 	RouteHeader *copy;
 	Size size;
 
 	/* Until the images are made, take the tails to be as long as the keys on the page. */
 	route.header.tails_length -= route.header.nchildren * sizeof(IndexTupleData);
-	if (!stride_arena_has_room(lay_out(&route, NULL), claim, old_object) ||
-		!stride_page_is_sound(page))
+	if (!stride_arena_has_room(lay_out(&route, NULL), min_idle, old_object) ||
+		!stride_page_is_well_formed(page))
 		return;
 
-	if (!stride_page_images_init(&images, layout, page, page_start(page) + 1))
+	if (!stride_key_images_init(&images, layout, page, page_start(page) + 1))
 		return;
-	prefix_length = images.count > 0 ? page_image(&images, 0).length : 0;
+	prefix_length = images.count > 0 ? nth_image(&images, 0).length : 0;
 	for (int i = 1; i < images.count; i++)
 	{
-		int shared = common_prefix_length(page_image(&images, i - 1), page_image(&images, i));
+		int shared = common_prefix_length(nth_image(&images, i - 1), nth_image(&images, i));
 
 		prefix_length = Min(prefix_length, shared);
 	}
@@ -289,54 +296,54 @@ build_route(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page pa
 	copy = palloc0(size);
 	*copy = route.header;
 	lay_out(&route, (char *) copy);
-	fill_separators(&route, &images);
-	fill_entries(&route, page, old_object != NULL ? &old : NULL);
-	stride_arena_store(entry, &copy->object, size, claim, old_object);
+	fill_pivots(&route, &images);
+	fill_children(&route, page, old_object != NULL ? &old : NULL);
+	stride_arena_store(info, &copy->object, size, min_idle, old_object);
 	pfree(copy);
 	pfree(images.bytes.data);
 }
 
-static PageEntry *
+static PageInfo *
 find_child(const Route *route, int slot, BlockNumber block)
 {
 	for (int drift = 0; drift <= DRIFT_LIMIT; drift++)
 	{
 		for (int i = slot - drift; i <= slot + drift; i += Max(2 * drift, 1))
 		{
-			if (i >= 0 && i < route->header.nchildren && route->entries[i].block == block)
-				return &route->entries[i];
+			if (i >= 0 && i < route->header.nchildren && route->children[i].block == block)
+				return &route->children[i];
 		}
 	}
 	return NULL;
 }
 
-PageEntry *
-stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout, Page page,
-				   int offset, const KeyImage *misled, ScanDirection direction)
+PageInfo *
+stride_route_learn(PageInfo *info, uint32 index_tag, const KeyLayout *layout, Page page, int offset,
+				   const KeyImage *misled, ScanDirection direction)
 {
 	int slot = offset - page_start(page);
 	BlockNumber child = downlink_at(page, offset);
 	Route route;
 	bool due;
 
-	if (open_route(&route, entry, index_tag) == NULL)
+	if (open_route(&route, info, index_tag) == NULL)
 	{
-		if (entry->summary != SUMMARY_NONE)
-			entry_forget_summary(entry);
-		due = arena_has_credit() && stride_entry_visit(entry, VISITS_TO_BUILD) == VISITS_TO_BUILD;
+		if (info->summary != SUMMARY_NONE)
+			forget_summary(info);
+		due = arena_may_build() && stride_count_visit(info, VISITS_TO_BUILD) == VISITS_TO_BUILD;
 	}
 	else if (route.header.nchildren != page_end(page) - page_start(page) ||
 			 route.header.level != BTPageGetOpaque(page)->btpo_level ||
-			 route.entries[slot].block != child)
-		due = arena_has_credit() && entry_wear(entry, WEAR_STALE);
+			 route.children[slot].block != child)
+		due = arena_may_build() && add_staleness(info, STALENESS_IF_CHANGED);
 	else
 	{
 		/* So many misses pay for the build themselves, and must not queue behind digests. */
 		due = misled != NULL && choose_child(&route, misled, direction) != slot &&
-			  entry_wear(entry, WEAR_MISLED);
+			  add_staleness(info, STALENESS_IF_MISLED);
 	}
 
 	if (due)
-		build_route(entry, index_tag, layout, page);
-	return open_route(&route, entry, index_tag) != NULL ? find_child(&route, slot, child) : NULL;
+		build_route(info, index_tag, layout, page);
+	return open_route(&route, info, index_tag) != NULL ? find_child(&route, slot, child) : NULL;
 }

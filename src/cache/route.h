@@ -17,17 +17,17 @@ typedef struct LeafPlace
 	int nslots;
 } LeafPlace;
 
-/* The entry of the leaf that probably holds the key, or NULL. Its siblings' lie beside it. */
-extern PageEntry *stride_route_find(const PageEntry *root, uint32 index_tag, const KeyImage *image,
-									ScanDirection direction, LeafPlace *place);
+/* The info of the leaf that probably holds the key, or NULL. Its siblings' lie beside it. */
+extern PageInfo *stride_route_find(const PageInfo *root, uint32 index_tag, const KeyImage *image,
+								   ScanDirection direction, LeafPlace *place);
 
 /*
- * Tells the cache that a real descent has locked the entry's inner page and will follow the
+ * Tells the cache that a real descent has locked the info's inner page and will follow the
  * downlink at "offset"; "misled" is the key's image if the suggested leaf failed the proof, else
- * NULL. Builds or rebuilds the page's route when that is due. Returns the child's entry, or NULL.
+ * NULL. Builds or rebuilds the page's route when that is due. Returns the child's info, or NULL.
  */
-extern PageEntry *stride_route_learn(PageEntry *entry, uint32 index_tag, const KeyLayout *layout,
-									 Page page, int offset, const KeyImage *misled,
-									 ScanDirection direction);
+extern PageInfo *stride_route_learn(PageInfo *info, uint32 index_tag, const KeyLayout *layout,
+									Page page, int offset, const KeyImage *misled,
+									ScanDirection direction);
 
 #endif

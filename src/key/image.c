@@ -135,7 +135,7 @@ append_value(KeyImage *image, const KeyColumn *column, const KeyValue *value)
 	if (kind_is_ordinal(value->kind))
 		append_ordinal(image, value->kind, value->ordinal);
 	else if (value->kind == KEY_ENUM)
-		append_big_endian(image, stride_label_place(DatumGetObjectId(value->datum)),
+		append_big_endian(image, stride_label_order(DatumGetObjectId(value->datum)),
 						  sizeof(uint64));
 	else
 		append_by_reference(image, value->comparator, DatumGetPointer(value->datum));

@@ -11,6 +11,8 @@
 
 #include "key/value.h"
 
+/* Chosen: keys that differ only later than this leave a page few tuples, and are quick to bisect.
+ */
 #define MAX_IMAGE_LENGTH 512
 
 /* Encoders check the length only between values, and readers load whole words. */

@@ -15,12 +15,13 @@
 
 #include "key/labels.h"
 
+/* Only labels that were added out of order come here. Chosen to fit in 4 kB. */
 #define KNOWN_LABELS 256
 
 typedef struct KnownLabel
 {
 	Oid label;
-	uint64 place;
+	uint64 order;
 } KnownLabel;
 
 /* Direct-mapped. */
@@ -39,7 +40,7 @@ member(CatCList *labels, int n)
 }
 
 static uint64
-place_among(CatCList *labels, float4 order)
+order_among(CatCList *labels, float4 sort_order)
 {
 	FormData_pg_enum even = {.oid = InvalidOid};
 	uint32 since = 0;
@@ -48,41 +49,42 @@ place_among(CatCList *labels, float4 order)
 	{
 		Form_pg_enum other = member(labels, i);
 
-		if (label_sorts_by_oid(other->oid) && other->enumsortorder < order && other->oid > even.oid)
+		if (label_sorts_by_oid(other->oid) && other->enumsortorder < sort_order &&
+			other->oid > even.oid)
 			even = *other;
 	}
 	for (int i = 0; i < labels->n_members; i++)
-		since += member(labels, i)->enumsortorder <= order &&
+		since += member(labels, i)->enumsortorder <= sort_order &&
 				 (!OidIsValid(even.oid) || member(labels, i)->enumsortorder > even.enumsortorder);
 	return (uint64) even.oid << 32 | since;
 }
 
 static uint64
-look_up_place(Oid label)
+look_up_order(Oid label)
 {
-	static bool is_watching = false;
+	static bool is_registered = false;
 	HeapTuple tuple = SearchSysCache1(ENUMOID, ObjectIdGetDatum(label));
 	Form_pg_enum entry;
 	CatCList *labels;
-	uint64 place;
+	uint64 order;
 
-	if (!is_watching)
+	if (!is_registered)
 		CacheRegisterSyscacheCallback(ENUMOID, forget_labels, (Datum) 0);
-	is_watching = true;
+	is_registered = true;
 
 	/* A dead entry may hold a label whose creation was rolled back. */
 	if (!HeapTupleIsValid(tuple))
 		return 0;
 	entry = (Form_pg_enum) GETSTRUCT(tuple);
 	labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(entry->enumtypid));
-	place = place_among(labels, entry->enumsortorder);
+	order = order_among(labels, entry->enumsortorder);
 	ReleaseSysCacheList(labels);
 	ReleaseSysCache(tuple);
-	return place;
+	return order;
 }
 
 pg_noinline uint64
-stride_label_place(Oid label)
+stride_label_order(Oid label)
 {
 	KnownLabel *known = &known_labels[label / 2 % KNOWN_LABELS];
 
@@ -90,9 +92,9 @@ stride_label_place(Oid label)
 		return (uint64) label << 32;
 	if (known->label != label)
 	{
-		uint64 place = look_up_place(label);
+		uint64 order = look_up_order(label);
 
-		*known = (KnownLabel){label, place};
+		*known = (KnownLabel){label, order};
 	}
-	return known->place;
+	return known->order;
 }

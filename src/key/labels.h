@@ -10,8 +10,8 @@
 
 /*
  * Like stock's comparison, this reads the catalog only for a label that ADD VALUE has put between
- * others. Such a label's place can change, so it may only suggest a position.
+ * others. Such a label's order can change, so it may only suggest a position.
  */
-extern uint64 stride_label_place(Oid label);
+extern uint64 stride_label_order(Oid label);
 
 #endif

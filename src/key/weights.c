@@ -21,6 +21,7 @@
 /* Both ICU and the C libraries end each level of a sort key with this byte. */
 #define LEVEL_SEPARATOR 0x01
 
+/* Chosen to hold the several thousand characters that Chinese or Japanese text commonly uses. */
 #define WIDE_CHARACTER_SLOTS 8192
 
 typedef struct Weight

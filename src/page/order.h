@@ -13,7 +13,7 @@
 #include "key/value.h"
 #include "page/page.h"
 
-/* As many comparisons as one descent of a large index makes. */
+/* Chosen: as many comparisons as one descent of a large index makes. */
 #define PAIRS_IN_SAMPLE 32
 
 /* One scan's watch on the order of the columns that it skips over or searches by. */

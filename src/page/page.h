@@ -93,13 +93,13 @@ prefetch_buffer_lines(Buffer buffer)
 }
 
 /* Offsets are written this many at a time, which compilers turn into one vector store. */
-#define SELECTION_STRIDE 8
+#define SELECTION_LANES 8
 
 /* Offsets of tuples on a page, in the order in which the scan meets them. */
 typedef struct Selection
 {
 	int count;
-	OffsetNumber offsets[MaxOffsetNumber + SELECTION_STRIDE];
+	OffsetNumber offsets[MaxOffsetNumber + SELECTION_LANES];
 } Selection;
 
 /* Appends the tuples between two positions. */
@@ -108,15 +108,15 @@ select_span(Selection *selection, int from, int to, ScanDirection direction)
 {
 	OffsetNumber *output = selection->offsets + selection->count;
 	int count = (to - from) * direction;
-	OffsetNumber next[SELECTION_STRIDE];
+	OffsetNumber next[SELECTION_LANES];
 
-	for (int i = 0; i < SELECTION_STRIDE; i++)
+	for (int i = 0; i < SELECTION_LANES; i++)
 		next[i] = (OffsetNumber) (offset_ahead(from, direction) + i * direction);
-	for (int done = 0; done < count; done += SELECTION_STRIDE)
+	for (int done = 0; done < count; done += SELECTION_LANES)
 	{
 		memcpy(output + done, next, sizeof(next));
-		for (int i = 0; i < SELECTION_STRIDE; i++)
-			next[i] += (OffsetNumber) (SELECTION_STRIDE * direction);
+		for (int i = 0; i < SELECTION_LANES; i++)
+			next[i] += (OffsetNumber) (SELECTION_LANES * direction);
 	}
 	selection->count += count;
 }

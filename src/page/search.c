@@ -2,9 +2,9 @@
  * search.c
  *		Finding a key's position within one locked page.
  *
- * A search narrows a bracket of positions until one is left. Only probe() moves the bracket, and
- * only after comparing a tuple; a strategy merely chooses which tuple is next. So no strategy and
- * no guess can give a wrong answer, and no tuple is compared twice.
+ * A search narrows a bracket of positions until one is left. Only compare_at() moves the bracket,
+ *and only after comparing a tuple; a strategy merely chooses which tuple is next. So no strategy
+ *and no guess can give a wrong answer, and no tuple is compared twice.
  *
  * Everything here is a template: functions that take a KeyKind are always inlined into one
  * instance for each kind of first column.
@@ -14,7 +14,7 @@
 #include "base/settings.h"
 #include "page/search.h"
 
-/* Below this many tuples, estimating costs more than it saves. */
+/* Derived: an estimate reads two tuples and checking it two more, which would bisect 16. */
 #define FEWEST_TO_INTERPOLATE 16
 
 typedef struct Bracket
@@ -73,7 +73,7 @@ has_plain_integer(const KeyLayout *layout, const SearchKey *key, IndexTuple tupl
 
 /* Compares the tuple at an offset within the bracket, and returns whether it precedes the key. */
 static pg_attribute_always_inline bool
-probe(KeyKind kind, Bracket *bracket, int offset)
+compare_at(KeyKind kind, Bracket *bracket, int offset)
 {
 	const SearchKey *key = bracket->key;
 	IndexTuple tuple = page_tuple(bracket->page, offset);
@@ -140,7 +140,7 @@ search_binary(KeyKind kind, Bracket *bracket)
 			__builtin_prefetch(page_tuple(bracket->page, (bracket->low + middle) / 2));
 			__builtin_prefetch(page_tuple(bracket->page, (middle + 1 + bracket->high) / 2));
 		}
-		probe(kind, bracket, middle);
+		compare_at(kind, bracket, middle);
 	}
 }
 
@@ -164,7 +164,7 @@ search_fibonacci(KeyKind kind, Bracket *bracket)
 			smaller = larger - smaller;
 			larger -= smaller;
 		}
-		probe(kind, bracket, bracket->low + Max(smaller, 1) - 1);
+		compare_at(kind, bracket, bracket->low + Max(smaller, 1) - 1);
 	}
 }
 
@@ -178,9 +178,9 @@ gallop(KeyKind kind, Bracket *bracket, int guess)
 	if (bracket->low >= bracket->high)
 		return;
 
-	rightward = probe(kind, bracket, Max(bracket->low, Min(guess, bracket->high - 1)));
+	rightward = compare_at(kind, bracket, Max(bracket->low, Min(guess, bracket->high - 1)));
 	while (step <= bracket->high - bracket->low &&
-		   probe(kind, bracket, rightward ? bracket->low + step - 1 : bracket->high - step) ==
+		   compare_at(kind, bracket, rightward ? bracket->low + step - 1 : bracket->high - step) ==
 			   rightward)
 		step *= 2;
 }
@@ -225,9 +225,9 @@ search_interpolation(KeyKind kind, Bracket *bracket)
 	{
 		int before = bracket->high - bracket->low;
 
-		probe(kind, bracket, guess);
+		compare_at(kind, bracket, guess);
 		if (bracket->high - bracket->low > before / 2)
-			probe(kind, bracket, (bracket->low + bracket->high) / 2);
+			compare_at(kind, bracket, (bracket->low + bracket->high) / 2);
 	}
 }
 

@@ -15,8 +15,11 @@
 
 #include "planner/search_cost.h"
 
-/* CPU work, in multiples of cpu_operator_cost. The second is what stock charges for a level. */
+/* In multiples of cpu_operator_cost. Estimated: a jump is two exponential searches of a few steps.
+ */
 #define OPERATORS_PER_JUMP 6.0
+
+/* What btcostestimate charges for each page of a descent. */
 #define OPERATORS_PER_LEVEL 50.0
 
 static Cost

@@ -7,7 +7,7 @@
  * then makes the table's index paths again, at our prices and without parallel scans of the noted
  * indexes. An index's estimator says which stage it has reached:
  *
- *		estimate_and_watch  ->  estimate_noted  ->  estimate_with_skipping
+ *		estimate_or_note  ->  estimate_noted  ->  estimate_with_skipping
  */
 #include "postgres.h"
 
@@ -23,13 +23,15 @@
 #include "planner/skip_cost.h"
 #include "planner/switches.h"
 
-/* With fewer entries than this to each search, the scan passes over too little to count on. */
+/* Chosen just above OPERATORS_PER_JUMP: with fewer entries to a search, a jump saves nothing. */
 #define MIN_ENTRIES_PER_SEARCH 8.0
 
-/* A price above this share of stock's is within the error of either, and changes no plan. */
+/* Chosen: a price above this share of stock's is within the error of either, and changes no plan.
+ */
 #define MAX_SHARE_OF_STOCK_COST 0.9
 
-/* A probe for so few rows reads no more pages than the shortest skip scan. */
+/* Derived: a probe for so few rows reads no more pages than the shortest skip scan, of two groups.
+ */
 #define ROWS_OF_A_PROBE 2.0
 
 /* What a path's conditions say about one index column. */
@@ -244,8 +246,8 @@ estimate_noted(PlannerInfo *root, IndexPath *path, double loop_count, Cost *star
 }
 
 static void
-estimate_and_watch(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup,
-				   Cost *total, Selectivity *selectivity, double *correlation, double *pages)
+estimate_or_note(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup, Cost *total,
+				 Selectivity *selectivity, double *correlation, double *pages)
 {
 	IndexOptInfo *index = path->indexinfo;
 	Cost discounted;
@@ -274,7 +276,7 @@ stride_install_skip_estimators(RelOptInfo *rel)
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
 
 		if (index->nkeycolumns > 1 && index->amcostestimate == btcostestimate)
-			index->amcostestimate = estimate_and_watch;
+			index->amcostestimate = estimate_or_note;
 	}
 }
 

@@ -130,7 +130,7 @@ on_object_change(Datum unused, int cache, uint32 hash)
 }
 
 static void
-start_watching(void)
+register_callbacks(void)
 {
 	static const int caches[] = {PROCOID, TYPEOID, AUTHOID, AUTHMEMROLEMEM, DATABASEOID};
 	CachedPlanSource *empty = CreateCachedPlan(NULL, "", CMDTAG_UNKNOWN);
@@ -183,7 +183,7 @@ stride_consult_switch(PlannerInfo *root, PlanSwitch which)
 	uint32 value = switch_value(which);
 
 	if (unlikely(saved_statements == NULL))
-		start_watching();
+		register_callbacks();
 	if (add_item(root, switch_item(which), value))
 		stride_dependent_plans += add_item(root, SUSPENSION_ITEM, 0);
 	return value != 0;

@@ -2,52 +2,55 @@
  * advisor.c
  *		Tells the kernel which blocks of a relation a scan will read, and decides how far ahead.
  *
- * The distance doubles while advice starts I/O, and halves after enough effort that started none.
+ * The distance doubles while advice starts I/O, and halves after enough effort that started none;
+ *at the bottom the advisor backs off. That trades reads in flight against system calls for blocks
+ * that were in memory anyway.
+ *
  * Advice takes no pin and no lock on a page.
  */
 #include "postgres.h"
 
-#include <sys/resource.h>
-
 #include "utils/spccache.h"
 
 #include "base/buffer.h"
-#include "base/cpu.h"
 #include "compat/advice.h"
 #include "prefetch/advisor.h"
+#include "prefetch/kernel.h"
 
+/* Chosen: enough blocks to show whether advice helps, and few if the scan then ends. */
 #define FIRST_DISTANCE 8
 
-/* One request at a time, the old default of effective_io_concurrency, would gain nothing. */
+/*
+ * The greatest distance. Chosen so that effective_io_concurrency's old default of 1, which would
+ * gain nothing, gives the 64 blocks at which the "prefetch" workloads measure the device.
+ */
 #define BASE_DISTANCE 60
 #define DISTANCE_PER_REQUEST 4
 
-/* Past this many blocks of an ascending run, the kernel's own read-ahead is faster than advice. */
-#define SEQUENTIAL_RUN 16
+/* Derived: past its usual size, the kernel's own read-ahead has taken up an ascending run. */
+#define SEQUENTIAL_RUN KERNEL_READ_AHEAD_BLOCKS
 
-/* Linux silently cuts advice down to the device's read-ahead size, which may be as little. */
-#define LONGEST_CALL (128 * 1024 / BLCKSZ)
+/*
+ * Effort, in buffer lookups. Estimated: a system call takes about 32, and a read from a fast device
+ * 16 of those. The other two are chosen so that four idle calls, or one window of sequential
+ * blocks, halve the distance.
+ */
+#define EFFORT_OF_IDLE_CALL 32
+#define WORTH_OF_READ (16 * EFFORT_OF_IDLE_CALL)
+#define VAIN_EFFORT_LIMIT (4 * EFFORT_OF_IDLE_CALL)
+#define EFFORT_IF_SEQUENTIAL 8
 
-/* Effort in units of one buffer lookup, and what one real read is allowed to make up for. */
-#define WASTE_SEQUENTIAL 8
-#define WASTE_IDLE_CALL 32
-#define WASTE_LIMIT 128
-#define WORTH_OF_READ 512
+/* In blocks. Chosen so that at the longest, vain trials advise under 1% of a scan's blocks. */
+#define SHORTEST_BACKOFF (4 * FIRST_DISTANCE)
+#define LONGEST_BACKOFF (256 * FIRST_DISTANCE)
 
-/* The unit in which Linux counts a process's reads from storage. */
-#define SECTOR_BYTES 512
+/*
+ * Once advice has proved idle, this many later scans begin by backing off, so short ones give none.
+ * Chosen so that their one trial in 17 stays within what the "kernel-cached" workloads allow.
+ */
+#define SCANS_TO_DELAY 16
 
-/* Not every file system counts reads, so advice that takes this long is taken to start I/O too. */
-#define BUSY_CALL_NANOSECONDS 6000
-#define BUSY_BLOCK_NANOSECONDS 500
-
-#define SHORTEST_REST 32
-#define LONGEST_REST 2048
-
-/* Once advice has proved idle, this many later scans begin with a rest, so short ones give none. */
-#define SCANS_TO_WARN 16
-
-static int scans_to_warn = 0;
+static int scans_to_delay = 0;
 
 #define ST_SORT sort_blocks
 #define ST_ELEMENT_TYPE BlockNumber
@@ -73,16 +76,16 @@ stride_advisor_start(Advisor *advisor, Relation relation, BlockNumber block)
 	if (advisor->max_distance == 0)
 	{
 		advisor->max_distance = max_distance(relation);
-		if (scans_to_warn > 0)
+		if (scans_to_delay > 0)
 		{
-			scans_to_warn--;
-			advisor->rest = SHORTEST_REST;
+			scans_to_delay--;
+			advisor->backoff = SHORTEST_BACKOFF;
 		}
 	}
-	if (advisor->max_distance < 0 || advisor->rest > 0)
+	if (advisor->max_distance < 0 || advisor->backoff > 0)
 		return false;
 	advisor->distance = FIRST_DISTANCE;
-	advisor->waste = 0;
+	advisor->vain_effort = 0;
 
 	/* A run that the scan is already in is the kernel's. */
 	advisor->last_block = block;
@@ -100,11 +103,11 @@ stride_advisor_has_block(Advisor *advisor, Relation relation, BlockNumber block)
 }
 
 static void
-take_rest(Advisor *advisor)
+back_off(Advisor *advisor)
 {
 	advisor->distance = 0;
-	advisor->last_rest = Max(SHORTEST_REST, Min(2 * advisor->last_rest, LONGEST_REST));
-	advisor->rest = advisor->last_rest;
+	advisor->last_backoff = Max(SHORTEST_BACKOFF, Min(2 * advisor->last_backoff, LONGEST_BACKOFF));
+	advisor->backoff = advisor->last_backoff;
 }
 
 static int
@@ -151,76 +154,30 @@ keep_missing(Advisor *advisor, Relation relation, BlockNumber *blocks, int count
 	return kept;
 }
 
-/* Advice for a block that the kernel has already adds nothing to this. */
-static long
-sectors_read(void)
-{
-	struct rusage usage;
-
-	return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_inblock : 0;
-}
-
-/* One call for each run of neighbours. Returns the waste, which real reads make negative. */
-static int
-send_runs(Relation relation, const BlockNumber *blocks, int count)
-{
-	AdviceChannel channel = advice_channel(relation);
-	long sectors_before = sectors_read();
-	long blocks_read;
-	int calls = 0;
-	int busy_calls = 0;
-
-	for (int first = 0, end; first < count; first = end)
-	{
-		instr_time before, after;
-
-		for (end = first + 1; end < count; end++)
-		{
-			if (blocks[end] != blocks[end - 1] + 1 || blocks[end] % RELSEG_SIZE == 0 ||
-				end - first == LONGEST_CALL)
-				break;
-		}
-		elog(DEBUG2, "pg_stride advises blocks %u to %u of \"%s\"", blocks[first], blocks[end - 1],
-			 RelationGetRelationName(relation));
-
-		advice_channel_prepare(&channel, blocks[first], end - first);
-		INSTR_TIME_SET_CURRENT(before);
-		advice_channel_send(&channel, blocks[first], end - first);
-		INSTR_TIME_SET_CURRENT(after);
-		calls++;
-		busy_calls += nanoseconds_between(before, after) >
-					  BUSY_CALL_NANOSECONDS + BUSY_BLOCK_NANOSECONDS * (end - first);
-	}
-	advice_channel_close(&channel);
-
-	blocks_read = (sectors_read() - sectors_before) / (BLCKSZ / SECTOR_BYTES);
-	busy_calls = Max(busy_calls, (int) Min(blocks_read, calls));
-	return (calls - busy_calls) * WASTE_IDLE_CALL - busy_calls * WORTH_OF_READ;
-}
-
 int
 stride_advise(Advisor *advisor, Relation relation, BlockNumber *blocks, int count, int nspared)
 {
 	int scattered = drop_sequential(advisor, blocks, count);
 	int missing = keep_missing(advisor, relation, blocks, scattered);
-	int waste = missing > 0 ? send_runs(relation, blocks, missing) : 0;
+	AdviceCalls calls = stride_send_advice(relation, blocks, missing);
+	int effort = calls.idle * EFFORT_OF_IDLE_CALL - calls.busy * WORTH_OF_READ;
 
 	if (missing > 0)
-		scans_to_warn = waste > 0 ? SCANS_TO_WARN : 0;
-	waste += nspared + (scattered - missing) + (count - scattered) * WASTE_SEQUENTIAL;
+		scans_to_delay = effort > 0 ? SCANS_TO_DELAY : 0;
+	effort += nspared + (scattered - missing) + (count - scattered) * EFFORT_IF_SEQUENTIAL;
 
-	advisor->waste = Max(advisor->waste + waste, 0);
-	if (waste < 0)
+	advisor->vain_effort = Max(advisor->vain_effort + effort, 0);
+	if (effort < 0)
 	{
 		advisor->distance = Min(2 * advisor->distance, advisor->max_distance);
-		advisor->last_rest = 0;
+		advisor->last_backoff = 0;
 	}
-	else if (advisor->waste >= WASTE_LIMIT)
+	else if (advisor->vain_effort >= VAIN_EFFORT_LIMIT)
 	{
-		advisor->waste = 0;
+		advisor->vain_effort = 0;
 		advisor->distance /= 2;
 		if (advisor->distance < FIRST_DISTANCE)
-			take_rest(advisor);
+			back_off(advisor);
 	}
 	return missing;
 }

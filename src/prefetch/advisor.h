@@ -8,6 +8,7 @@
 #include "storage/block.h"
 #include "utils/relcache.h"
 
+/* In blocks. Chosen to exceed what a device's queue usually holds. */
 #define MAX_DISTANCE 512
 
 /* All zeros is a valid idle state. Everything is counted in blocks. */
@@ -15,9 +16,9 @@ typedef struct Advisor
 {
 	int distance;		 /* how far ahead of the scan advice should reach; 0 when idle */
 	int max_distance;	 /* 0 until first started, -1 if advice is off */
-	int waste;			 /* effort that started no I/O, since the distance last changed */
-	int rest;			 /* how far the scan must go before the advisor starts again */
-	int last_rest;		 /* rests grow while starting proves needless */
+	int vain_effort;	 /* that started no I/O, since the distance last changed */
+	int backoff;		 /* how far the scan must go before the advisor starts again */
+	int last_backoff;	 /* each is longer, while starting proves needless */
 	BlockNumber nblocks; /* the relation has at least this many */
 	BlockNumber last_block;
 	int ascent;	 /* length of the run of ascending neighbours that ends in "last_block" */
@@ -26,7 +27,7 @@ typedef struct Advisor
 
 /*
  * After the scan, now at "block", has had to read a page. Returns false if advice is off, or
- * resting.
+ * backing off.
  */
 extern bool stride_advisor_start(Advisor *advisor, Relation relation, BlockNumber block);
 
@@ -40,7 +41,7 @@ extern int stride_advise(Advisor *advisor, Relation relation, BlockNumber *block
 /* Whether a block exists. Our lock on the relation keeps it from shrinking. */
 extern bool stride_advisor_has_block(Advisor *advisor, Relation relation, BlockNumber block);
 
-/* A new index has an inner page or a few between some of its neighbouring leaves. */
+/* Derived: a new index of five levels has at most four inner pages between two leaves. */
 #define LONGEST_SEQUENTIAL_STEP 5
 
 /* Whether three blocks ascend as a sequence, with at most one gap. */

@@ -1,9 +1,9 @@
 /*
  * leaves.c
- *		Read-ahead of the leaves that a scan is coming to.
+ *		Advises the kernel of the leaves that a scan is coming to.
  *
  * The level above the leaves lists them in order, with their key ranges. We run the scan's own
- * logic over its separators, a page at a time, and queue the downlinks whose range can hold a
+ * logic over its pivots, a page at a time, and queue the downlinks whose range can hold a
  * match. The queue is only advice: the scan follows sibling links, and if the two part ways the
  * queue is started again.
  */
@@ -19,10 +19,13 @@
 /* Refilled only below the greatest distance, by at most a page of downlinks. */
 #define QUEUE_SIZE (MAX_DISTANCE + MaxIndexTuplesPerPage)
 
-/* Leaves that the scan may visit without their being queued, before we look again where it is. */
+/*
+ * Leaves that the scan may visit without their being queued, before we look again where it is.
+ * Chosen to equal the advisor's first distance.
+ */
 #define MOST_STRAYS 8
 
-/* Fewer downlinks than a parent ever has unless its keys are huge. */
+/* Derived: a full parent has more downlinks than this unless its keys take over 500 bytes. */
 #define SMALL_FANOUT 16
 
 /* How the queue is to be refilled. */
@@ -35,12 +38,12 @@ typedef enum Refill
 
 struct LeafPrefetch
 {
-	Tree *tree;
+	Btree *btree;
 	Bounds *bounds;
 	Advisor advisor;
 	ScanDirection direction;
 
-	bool planned; /* the queue follows on from the scan's position */
+	bool on_course; /* the queue follows on from the scan's position */
 	Refill refill;
 	BlockNumber sibling;
 	Target target;
@@ -53,43 +56,43 @@ struct LeafPrefetch
 };
 
 LeafPrefetch *
-stride_leaves_create(Tree *tree, Bounds *bounds)
+stride_leaves_create(Btree *btree, Bounds *bounds)
 {
-	LeafPrefetch *ahead =
+	LeafPrefetch *prefetch =
 		MemoryContextAlloc(bounds->scan_context, offsetof(LeafPrefetch, target_values) +
-													 tree->layout.ncolumns * sizeof(KeyValue));
+													 btree->layout.ncolumns * sizeof(KeyValue));
 
-	memset(ahead, 0, offsetof(LeafPrefetch, queue));
-	ahead->tree = tree;
-	ahead->bounds = bounds;
-	ahead->target.key.values = ahead->target_values;
-	return ahead;
+	memset(prefetch, 0, offsetof(LeafPrefetch, queue));
+	prefetch->btree = btree;
+	prefetch->bounds = bounds;
+	prefetch->target.key.values = prefetch->target_values;
+	return prefetch;
 }
 
 void
-stride_leaves_free(LeafPrefetch *ahead)
+stride_leaves_free(LeafPrefetch *prefetch)
 {
-	target_free(&ahead->target);
-	pfree(ahead);
+	target_free(&prefetch->target);
+	pfree(prefetch);
 }
 
 void
-stride_leaves_forget(LeafPrefetch *ahead)
+stride_leaves_forget(LeafPrefetch *prefetch)
 {
-	ahead->planned = false;
-	ahead->advisor.distance = 0;
+	prefetch->on_course = false;
+	prefetch->advisor.distance = 0;
 }
 
 /* The block may have come from the cache, so it may be anything. */
 static Buffer
-lock_parent(LeafPrefetch *ahead, BlockNumber block)
+lock_parent(LeafPrefetch *prefetch, BlockNumber block)
 {
-	Relation index = ahead->tree->layout.index;
+	Relation index = prefetch->btree->layout.index;
 	Buffer buffer;
 	Page page;
 
 	CHECK_FOR_INTERRUPTS();
-	if (block == P_NONE || !stride_advisor_has_block(&ahead->advisor, index, block))
+	if (block == P_NONE || !stride_advisor_has_block(&prefetch->advisor, index, block))
 		return InvalidBuffer;
 
 	buffer = ReadBuffer(index, block);
@@ -110,9 +113,9 @@ sibling_of(Page page, ScanDirection direction)
 	return ScanDirectionIsForward(direction) ? opaque->btpo_next : opaque->btpo_prev;
 }
 
-/* The separator between a child and the next one, or NULL if this page does not have it. */
+/* The pivot between a child and the next one, or NULL if this page does not have it. */
 static IndexTuple
-separator_after(Page page, int offset, ScanDirection direction)
+pivot_after(Page page, int offset, ScanDirection direction)
 {
 	if (ScanDirectionIsBackward(direction))
 		return offset > page_start(page) ? page_tuple(page, offset) : NULL;
@@ -121,65 +124,66 @@ separator_after(Page page, int offset, ScanDirection direction)
 	return P_RIGHTMOST(BTPageGetOpaque(page)) ? NULL : page_tuple(page, P_HIKEY);
 }
 
-/* Whether the scan needs the child beyond a separator, a later one, or none. */
+/* Whether the scan needs the child beyond a pivot, a later one, or none. */
 static Verdict
-judge_separator(LeafPrefetch *ahead, IndexTuple separator)
+judge_pivot(LeafPrefetch *prefetch, IndexTuple pivot)
 {
-	Bounds *bounds = ahead->bounds;
-	ScanDirection direction = ahead->direction;
-	int natts = Min(BTreeTupleGetNAtts(separator, bounds->layout->index), bounds->nsought);
+	Bounds *bounds = prefetch->bounds;
+	ScanDirection direction = prefetch->direction;
+	int natts = Min(BTreeTupleGetNAtts(pivot, bounds->layout->index), bounds->nsought);
 	Verdict verdict;
 
-	if (stride_pivot_precedes(bounds->layout, &bounds->ends[far_side(direction)], separator,
+	if (stride_pivot_precedes(bounds->layout, &bounds->ends[far_side(direction)], pivot,
 							  opposite_direction(direction)) != ScanDirectionIsForward(direction))
 		return VERDICT_END;
 	if (bounds->nsought <= bounds->nproven)
 		return VERDICT_MATCH;
 
-	verdict = stride_target_examine(&ahead->target, bounds, separator, natts, direction);
+	verdict = stride_target_examine(&prefetch->target, bounds, pivot, natts, direction);
 	if (verdict != VERDICT_MATCH || natts == bounds->nsought)
 		return verdict;
 
-	/* A truncated separator stands just before every tuple with its leading values. */
+	/* A truncated pivot stands just before every tuple with its leading values. */
 	if (ScanDirectionIsBackward(direction))
-		return stride_target_advance(&ahead->target, bounds, natts, direction);
-	stride_bounds_extend(bounds, &ahead->target.key, natts, SIDE_LOW);
+		return stride_target_advance(&prefetch->target, bounds, natts, direction);
+	stride_bounds_extend(bounds, &prefetch->target.key, natts, SIDE_LOW);
 	return VERDICT_SEEK;
 }
 
 static void
-enqueue(LeafPrefetch *ahead, Page page, int offset)
+enqueue(LeafPrefetch *prefetch, Page page, int offset)
 {
-	Assert(ahead->nqueued < QUEUE_SIZE);
-	ahead->queue[ahead->nqueued++] = BTreeTupleGetDownLink(page_tuple(page, offset));
+	Assert(prefetch->nqueued < QUEUE_SIZE);
+	prefetch->queue[prefetch->nqueued++] = BTreeTupleGetDownLink(page_tuple(page, offset));
 }
 
 /* Queues the children needed after the one at "offset", and says how to go on. */
 static Refill
-plan_children(LeafPrefetch *ahead, Page page, int offset)
+queue_children(LeafPrefetch *prefetch, Page page, int offset)
 {
-	const KeyLayout *layout = &ahead->tree->layout;
-	ScanDirection direction = ahead->direction;
+	const KeyLayout *layout = &prefetch->btree->layout;
+	ScanDirection direction = prefetch->direction;
 
-	ahead->sibling = sibling_of(page, direction);
+	prefetch->sibling = sibling_of(page, direction);
 	for (;;)
 	{
-		IndexTuple separator = separator_after(page, offset, direction);
-		Verdict verdict = separator != NULL ? judge_separator(ahead, separator) : VERDICT_MATCH;
+		IndexTuple pivot = pivot_after(page, offset, direction);
+		Verdict verdict = pivot != NULL ? judge_pivot(prefetch, pivot) : VERDICT_MATCH;
 		int next = offset + direction;
 
 		if (verdict == VERDICT_END)
 			return REFILL_NEVER;
 		if (verdict == VERDICT_SEEK)
 		{
-			int found = stride_search_inner(layout, &ahead->target.key, page, direction, NO_GUESS);
+			int found =
+				stride_search_inner(layout, &prefetch->target.key, page, direction, NO_GUESS);
 
 			/* The first child has no low key, so a target in it may as well lie further left. */
 			if (ScanDirectionIsForward(direction)
-					? key_is_right_of_page(layout, &ahead->target.key, page, direction)
+					? key_is_right_of_page(layout, &prefetch->target.key, page, direction)
 					: found == page_start(page))
 			{
-				stride_target_detach(&ahead->target, ahead->bounds);
+				stride_target_detach(&prefetch->target, prefetch->bounds);
 				return REFILL_FROM_TARGET;
 			}
 			if ((found - next) * direction > 0)
@@ -188,22 +192,22 @@ plan_children(LeafPrefetch *ahead, Page page, int offset)
 
 		if (next < page_start(page) || next >= page_end(page))
 			return REFILL_FROM_SIBLING;
-		enqueue(ahead, page, next);
+		enqueue(prefetch, page, next);
 		offset = next;
 	}
 }
 
 static void
-refill_queue(LeafPrefetch *ahead)
+refill_queue(LeafPrefetch *prefetch)
 {
-	bool from_target = ahead->refill == REFILL_FROM_TARGET;
-	Buffer buffer = from_target
-						? stride_tree_find_parent(ahead->tree, &ahead->target.key, ahead->direction)
-						: lock_parent(ahead, ahead->sibling);
+	bool from_target = prefetch->refill == REFILL_FROM_TARGET;
+	Buffer buffer = from_target ? stride_btree_find_parent(prefetch->btree, &prefetch->target.key,
+														   prefetch->direction)
+								: lock_parent(prefetch, prefetch->sibling);
 	Page page;
 	int offset;
 
-	ahead->refill = REFILL_NEVER;
+	prefetch->refill = REFILL_NEVER;
 	if (!BufferIsValid(buffer))
 		return;
 
@@ -211,31 +215,31 @@ refill_queue(LeafPrefetch *ahead)
 	if (page_end(page) - page_start(page) <= MaxIndexTuplesPerPage)
 	{
 		if (from_target)
-			offset = stride_search_inner(&ahead->tree->layout, &ahead->target.key, page,
-										 ahead->direction, NO_GUESS);
+			offset = stride_search_inner(&prefetch->btree->layout, &prefetch->target.key, page,
+										 prefetch->direction, NO_GUESS);
 		else
-			offset = offset_ahead(page_exit(page, opposite_direction(ahead->direction)),
-								  ahead->direction);
-		enqueue(ahead, page, offset);
-		ahead->refill = plan_children(ahead, page, offset);
+			offset = offset_ahead(page_exit(page, opposite_direction(prefetch->direction)),
+								  prefetch->direction);
+		enqueue(prefetch, page, offset);
+		prefetch->refill = queue_children(prefetch, page, offset);
 	}
-	_bt_relbuf(ahead->tree->layout.index, buffer);
+	_bt_relbuf(prefetch->btree->layout.index, buffer);
 }
 
 /* Finds the leaf's downlink, which the scan's steps may have taken some parents along. */
 static void
-start_plan(LeafPrefetch *ahead, BlockNumber leaf, LeafPlace *place)
+start_queue(LeafPrefetch *prefetch, BlockNumber leaf, LeafPlace *place)
 {
 	ScanDirection toward = place->slot < 0 ? BackwardScanDirection : ForwardScanDirection;
 	BlockNumber block = place->parent;
 
-	ahead->planned = true;
-	ahead->refill = REFILL_NEVER;
-	ahead->nqueued = ahead->nadvised = ahead->strays = 0;
+	prefetch->on_course = true;
+	prefetch->refill = REFILL_NEVER;
+	prefetch->nqueued = prefetch->nadvised = prefetch->strays = 0;
 
 	for (int tries = abs(place->slot) / SMALL_FANOUT + 2; tries > 0; tries--)
 	{
-		Buffer buffer = lock_parent(ahead, block);
+		Buffer buffer = lock_parent(prefetch, block);
 		Page page;
 		int offset;
 
@@ -247,12 +251,12 @@ start_plan(LeafPrefetch *ahead, BlockNumber leaf, LeafPlace *place)
 		{
 			*place =
 				(LeafPlace){block, offset - page_start(page), page_end(page) - page_start(page)};
-			ahead->refill = plan_children(ahead, page, offset);
-			_bt_relbuf(ahead->tree->layout.index, buffer);
+			prefetch->refill = queue_children(prefetch, page, offset);
+			_bt_relbuf(prefetch->btree->layout.index, buffer);
 			return;
 		}
 		block = sibling_of(page, toward);
-		_bt_relbuf(ahead->tree->layout.index, buffer);
+		_bt_relbuf(prefetch->btree->layout.index, buffer);
 	}
 
 	/* Lost until the scan's next descent. */
@@ -261,59 +265,60 @@ start_plan(LeafPrefetch *ahead, BlockNumber leaf, LeafPlace *place)
 
 /* Drops the queue's front up to the leaf that the scan has reached. */
 static void
-follow_scan(LeafPrefetch *ahead, BlockNumber leaf)
+follow_scan(LeafPrefetch *prefetch, BlockNumber leaf)
 {
-	int reach = Min(ahead->nqueued, ahead->nadvised + MOST_STRAYS);
+	int reach = Min(prefetch->nqueued, prefetch->nadvised + MOST_STRAYS);
 
 	for (int i = 0; i < reach; i++)
 	{
-		if (ahead->queue[i] == leaf)
+		if (prefetch->queue[i] == leaf)
 		{
-			ahead->nqueued -= i + 1;
-			ahead->nadvised = Max(ahead->nadvised - (i + 1), 0);
-			ahead->strays = 0;
-			memmove(ahead->queue, ahead->queue + i + 1, ahead->nqueued * sizeof(BlockNumber));
+			prefetch->nqueued -= i + 1;
+			prefetch->nadvised = Max(prefetch->nadvised - (i + 1), 0);
+			prefetch->strays = 0;
+			memmove(prefetch->queue, prefetch->queue + i + 1,
+					prefetch->nqueued * sizeof(BlockNumber));
 			return;
 		}
 	}
-	ahead->planned = ++ahead->strays < MOST_STRAYS;
+	prefetch->on_course = ++prefetch->strays < MOST_STRAYS;
 }
 
 int
-stride_leaves_advance(LeafPrefetch *ahead, BlockNumber leaf, LeafPlace *place,
+stride_leaves_advance(LeafPrefetch *prefetch, BlockNumber leaf, LeafPlace *place,
 					  ScanDirection direction, bool was_read)
 {
-	Advisor *advisor = &ahead->advisor;
-	Relation index = ahead->tree->layout.index;
+	Advisor *advisor = &prefetch->advisor;
+	Relation index = prefetch->btree->layout.index;
 	BlockNumber blocks[MAX_DISTANCE];
 	int count;
 
 	if (advisor->distance == 0)
 	{
-		advisor->rest -= advisor->rest > 0;
+		advisor->backoff -= advisor->backoff > 0;
 		if (!was_read || !stride_advisor_start(advisor, index, leaf))
 			return 0;
-		ahead->planned = false;
+		prefetch->on_course = false;
 	}
 
-	if (ahead->planned && direction == ahead->direction)
-		follow_scan(ahead, leaf);
-	if (!ahead->planned || direction != ahead->direction)
+	if (prefetch->on_course && direction == prefetch->direction)
+		follow_scan(prefetch, leaf);
+	if (!prefetch->on_course || direction != prefetch->direction)
 	{
-		ahead->direction = direction;
-		start_plan(ahead, leaf, place);
+		prefetch->direction = direction;
+		start_queue(prefetch, leaf, place);
 	}
 
 	/* Topping up by half the distance at a time lets neighbours share a call. */
-	if (ahead->nadvised > advisor->distance / 2)
+	if (prefetch->nadvised > advisor->distance / 2)
 		return 0;
-	while (ahead->nqueued < advisor->distance && ahead->refill != REFILL_NEVER)
-		refill_queue(ahead);
+	while (prefetch->nqueued < advisor->distance && prefetch->refill != REFILL_NEVER)
+		refill_queue(prefetch);
 
-	count = Min(ahead->nqueued, advisor->distance) - ahead->nadvised;
+	count = Min(prefetch->nqueued, advisor->distance) - prefetch->nadvised;
 	if (count <= 0)
 		return 0;
-	memcpy(blocks, ahead->queue + ahead->nadvised, count * sizeof(BlockNumber));
-	ahead->nadvised += count;
+	memcpy(blocks, prefetch->queue + prefetch->nadvised, count * sizeof(BlockNumber));
+	prefetch->nadvised += count;
 	return stride_advise(advisor, index, blocks, count, 0);
 }

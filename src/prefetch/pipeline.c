@@ -7,8 +7,9 @@
  * reads the line pointer and requests the tuple. Pages are read without a pin, but only to compute
  * an address within the buffer to prefetch.
  *
- * The extra buffer lookup is a loss if the rows are in the CPU's cache already, which nothing but a
- * clock can tell. So a long scan now and then times some rows each way, and keeps the faster.
+ * A long scan now and then times some rows each way, and keeps the faster. That trades hiding the
+ * misses against an extra buffer lookup for rows that were in the CPU's cache already, which
+ *nothing but a clock can tell.
  */
 #include "postgres.h"
 
@@ -16,14 +17,22 @@
 
 #include "base/buffer.h"
 #include "base/cpu.h"
+#include "prefetch/calibrate.h"
 #include "prefetch/pipeline.h"
 
+/*
+ * Chosen: a trial is long enough to dwarf reading the clock, and the slower way takes a tenth of
+ * the rows while the pipeline is off, and under 2% while it runs.
+ */
 #define ROWS_TO_TIME 64
-#define ROWS_TO_REST 512
-#define ROWS_TO_RUN 4096
+#define ROWS_WHILE_OFF (8 * ROWS_TO_TIME)
+#define ROWS_WHILE_RUNNING (64 * ROWS_TO_TIME)
 
-/* A row that takes less has no miss worth hiding. */
-#define CHEAP_ROW_NANOSECONDS 200
+/*
+ * In buffer lookups: a row that takes less has no miss worth hiding, and is spared the trial.
+ * Measured under a sum(): rows that lie in key order take 3 to 4, and scattered ones over 15.
+ */
+#define CHEAP_ROW_LOOKUPS 6
 
 static inline ItemId
 line_pointer(Page page, OffsetNumber offset)
@@ -71,12 +80,12 @@ request_pages(Pipeline *pipeline, Relation heap, const ItemPointerData *coming, 
 }
 
 static void
-enter_next_phase(Pipeline *pipeline)
+enter_next_phase(Pipeline *pipeline, Relation heap)
 {
-	static const int lengths[] = {[PIPELINE_RESTING] = ROWS_TO_REST,
+	static const int lengths[] = {[PIPELINE_OFF] = ROWS_WHILE_OFF,
 								  [PIPELINE_TIMING_WITHOUT] = ROWS_TO_TIME,
 								  [PIPELINE_TIMING_WITH] = ROWS_TO_TIME,
-								  [PIPELINE_RUNNING] = ROWS_TO_RUN};
+								  [PIPELINE_RUNNING] = ROWS_WHILE_RUNNING};
 	instr_time now;
 	double cost;
 
@@ -86,10 +95,12 @@ enter_next_phase(Pipeline *pipeline)
 	if (pipeline->phase == PIPELINE_TIMING_WITHOUT)
 	{
 		pipeline->cost_without = cost;
-		pipeline->phase = cost < CHEAP_ROW_NANOSECONDS ? PIPELINE_RESTING : PIPELINE_TIMING_WITH;
+		pipeline->phase = cost < CHEAP_ROW_LOOKUPS * stride_lookup_nanoseconds(heap)
+							  ? PIPELINE_OFF
+							  : PIPELINE_TIMING_WITH;
 	}
 	else if (pipeline->phase == PIPELINE_TIMING_WITH)
-		pipeline->phase = cost < pipeline->cost_without ? PIPELINE_RUNNING : PIPELINE_RESTING;
+		pipeline->phase = cost < pipeline->cost_without ? PIPELINE_RUNNING : PIPELINE_OFF;
 	else
 		pipeline->phase = PIPELINE_TIMING_WITHOUT;
 
@@ -104,7 +115,7 @@ stride_pipeline_advance(Pipeline *pipeline, Relation heap, int rows, const ItemP
 {
 	pipeline->rows += rows;
 	if (pipeline->rows >= pipeline->phase_length)
-		enter_next_phase(pipeline);
+		enter_next_phase(pipeline, heap);
 	if (pipeline->phase < PIPELINE_TIMING_WITH)
 		return pipeline->phase_length - pipeline->rows;
 

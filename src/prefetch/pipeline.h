@@ -10,12 +10,15 @@
 #include "storage/itemptr.h"
 #include "utils/relcache.h"
 
-/* Rows between two calls while the pipeline runs, and the depth of each of its stages. */
+/*
+ * Rows between two calls while the pipeline runs, and the depth of each of its stages. Derived:
+ * their 12 requests are about as many as a core keeps in flight.
+ */
 #define PIPELINE_STEP 4
 
 typedef enum PipelinePhase
 {
-	PIPELINE_RESTING,
+	PIPELINE_OFF,
 	PIPELINE_TIMING_WITHOUT,
 	PIPELINE_TIMING_WITH,
 	PIPELINE_RUNNING

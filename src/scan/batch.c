@@ -6,9 +6,10 @@
 
 #include "scan/batch.h"
 
-/* From this many tuples on, one copy of the page is quicker than one for each. */
+/* Estimated: copying a page takes as long as copying this many tuples one by one. */
 #define TUPLES_TO_COPY_PAGE 48
 
+/* The size of a tuple with one integer, and of a vector register. */
 #define SHORT_TUPLE ((Size) 16)
 
 #define has_large_items(batch) ((batch)->items != (batch)->small_items)

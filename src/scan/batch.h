@@ -9,7 +9,7 @@
 #include "key/prefix.h"
 #include "page/page.h"
 
-/* Most batches are a probe's few matches or one parent's children, and need no allocation. */
+/* Chosen so that a probe's few matches, or one parent's children, need no allocation. */
 #define SMALL_BATCH_ITEMS 64
 #define SMALL_BATCH_BYTES 256
 

@@ -15,11 +15,11 @@
 #include "scan/heap_prefetch.h"
 #include "scan/scout.h"
 
-/* The most rows between two looks. */
+/* The most rows between two looks. Chosen so that a look adds under 1% to cached rows. */
 #define IDLE_INTERVAL 64
 
-/* The most rows to look ahead by, however many share a block. */
-#define LONGEST_LEAD 16384
+/* The most rows to look ahead by. Derived: the greatest distance, in blocks of 32 rows. */
+#define LONGEST_LEAD (32 * MAX_DISTANCE)
 
 /* The blocks of some coming rows. */
 typedef struct Gathering
@@ -34,31 +34,31 @@ typedef struct Gathering
 } Gathering;
 
 void
-stride_lookahead_free(Lookahead *lookahead)
+stride_heap_prefetch_free(HeapPrefetch *prefetch)
 {
-	if (lookahead->scout != NULL)
-		stride_scout_free(lookahead->scout);
+	if (prefetch->scout != NULL)
+		stride_scout_free(prefetch->scout);
 }
 
 static inline bool
-wants_more(const Lookahead *lookahead, const Gathering *gathering)
+wants_more(const HeapPrefetch *prefetch, const Gathering *gathering)
 {
-	return lookahead->lead < gathering->wanted_lead &&
-		   gathering->count + gathering->nspared < lookahead->advisor.distance;
+	return prefetch->lead < gathering->wanted_lead &&
+		   gathering->count + gathering->nspared < prefetch->advisor.distance;
 }
 
 /* Takes rows from a batch, from item "first" on, until the lead is full. Returns how many. */
 static int
-gather(Lookahead *lookahead, Gathering *gathering, const Batch *batch, int first)
+gather(HeapPrefetch *prefetch, Gathering *gathering, const Batch *batch, int first)
 {
 	IndexScanDesc descriptor = gathering->descriptor;
 	int item;
 
-	for (item = first; item < batch->count && wants_more(lookahead, gathering); item++)
+	for (item = first; item < batch->count && wants_more(prefetch, gathering); item++)
 	{
 		BlockNumber block = ItemPointerGetBlockNumberNoCheck(&batch->tids[item]);
 
-		lookahead->lead++;
+		prefetch->lead++;
 		if (block == gathering->last_block)
 			continue;
 		gathering->last_block = block;
@@ -73,68 +73,68 @@ gather(Lookahead *lookahead, Gathering *gathering, const Batch *batch, int first
 
 /* Sends the scout on from the end of the scan's own leaf. */
 static void
-send_scout(Lookahead *lookahead, Reader *reader)
+send_scout(HeapPrefetch *prefetch, Reader *reader)
 {
-	if (lookahead->scout == NULL)
-		lookahead->scout = stride_scout_create(reader);
-	stride_scout_send(lookahead->scout, reader);
+	if (prefetch->scout == NULL)
+		prefetch->scout = stride_scout_create(reader);
+	stride_scout_send(prefetch->scout, reader);
 }
 
 /* Never more rows than the scan has returned, so a LIMIT wastes at most as much as it used. */
 static int
-wanted_lead(const Lookahead *lookahead)
+wanted_lead(const HeapPrefetch *prefetch)
 {
-	return Min(lookahead->advisor.distance * Max(lookahead->density, 1), lookahead->returned);
+	return Min(prefetch->advisor.distance * Max(prefetch->density, 1), prefetch->returned);
 }
 
 static int
-advise_coming_rows(Lookahead *lookahead, Reader *reader, ScanDirection direction)
+advise_coming_rows(HeapPrefetch *prefetch, Reader *reader, ScanDirection direction)
 {
 	const Batch *batch = &reader->batch;
 	int in_batch = batch->count - batch->current - 1;
-	int leaves_allowed = lookahead->advisor.distance;
-	int old_lead = lookahead->lead;
+	int leaves_allowed = prefetch->advisor.distance;
+	int old_lead = prefetch->lead;
 	Gathering gathering;
 
 	gathering.descriptor = reader->descriptor;
 	gathering.map_buffer = InvalidBuffer;
-	gathering.wanted_lead = wanted_lead(lookahead);
-	gathering.last_block = lookahead->advisor.last_block;
+	gathering.wanted_lead = wanted_lead(prefetch);
+	gathering.last_block = prefetch->advisor.last_block;
 	gathering.count = gathering.nspared = 0;
 
 	/* A lead that reaches past this leaf is the scout's. */
-	if (lookahead->lead <= in_batch || lookahead->scout == NULL)
+	if (prefetch->lead <= in_batch || prefetch->scout == NULL)
 	{
-		gather(lookahead, &gathering, batch, batch->current + 1 + lookahead->lead);
-		if (wants_more(lookahead, &gathering))
-			send_scout(lookahead, reader);
+		gather(prefetch, &gathering, batch, batch->current + 1 + prefetch->lead);
+		if (wants_more(prefetch, &gathering))
+			send_scout(prefetch, reader);
 	}
 
-	while (wants_more(lookahead, &gathering) && leaves_allowed-- > 0)
+	while (wants_more(prefetch, &gathering) && leaves_allowed-- > 0)
 	{
-		Batch *ahead = stride_scout_batch(lookahead->scout, direction);
+		Batch *ahead = stride_scout_batch(prefetch->scout, direction);
 
 		if (ahead == NULL)
 			break;
-		ahead->current += gather(lookahead, &gathering, ahead, ahead->current);
+		ahead->current += gather(prefetch, &gathering, ahead, ahead->current);
 	}
 	if (BufferIsValid(gathering.map_buffer))
 		ReleaseBuffer(gathering.map_buffer);
 
 	/* Rows that all lay in one block show only that blocks hold more than so many. */
 	if (gathering.count + gathering.nspared > 0)
-		lookahead->density = (lookahead->lead - old_lead) / (gathering.count + gathering.nspared);
+		prefetch->density = (prefetch->lead - old_lead) / (gathering.count + gathering.nspared);
 	else
-		lookahead->density = Max(lookahead->density, lookahead->lead - old_lead);
-	lookahead->density = Min(lookahead->density, MaxHeapTuplesPerPage);
+		prefetch->density = Max(prefetch->density, prefetch->lead - old_lead);
+	prefetch->density = Min(prefetch->density, MaxHeapTuplesPerPage);
 
-	return stride_advise(&lookahead->advisor, reader->descriptor->heapRelation, gathering.blocks,
+	return stride_advise(&prefetch->advisor, reader->descriptor->heapRelation, gathering.blocks,
 						 gathering.count, gathering.nspared);
 }
 
 /* Other table access methods need not keep a row in the block that its TID names. */
 static bool
-can_look_ahead(const Reader *reader, ScanDirection direction)
+can_prefetch(const Reader *reader, ScanDirection direction)
 {
 	Relation heap = reader->descriptor->heapRelation;
 
@@ -144,38 +144,38 @@ can_look_ahead(const Reader *reader, ScanDirection direction)
 }
 
 int
-stride_look_ahead(Lookahead *lookahead, Reader *reader, ScanDirection direction)
+stride_prefetch_heap(HeapPrefetch *prefetch, Reader *reader, ScanDirection direction)
 {
-	Advisor *advisor = &lookahead->advisor;
+	Advisor *advisor = &prefetch->advisor;
 	Relation heap = reader->descriptor->heapRelation;
 	const Batch *batch = &reader->batch;
-	int rows = lookahead->interval;
+	int rows = prefetch->interval;
 	int interval = IDLE_INTERVAL;
 	int advised = 0;
 
-	advisor->rest = Max(advisor->rest - Max(rows / Max(lookahead->density, 1), 1), 0);
-	lookahead->lead = advisor->distance > 0 ? Max(lookahead->lead - rows, 0) : 0;
-	lookahead->returned = Min(lookahead->returned + rows, LONGEST_LEAD);
+	advisor->backoff = Max(advisor->backoff - Max(rows / Max(prefetch->density, 1), 1), 0);
+	prefetch->lead = advisor->distance > 0 ? Max(prefetch->lead - rows, 0) : 0;
+	prefetch->returned = Min(prefetch->returned + rows, LONGEST_LEAD);
 
-	if (!can_look_ahead(reader, direction))
+	if (!can_prefetch(reader, direction))
 		advisor->distance = 0;
 	else if (advisor->distance > 0 ||
-			 (reads_outside_index(reader) != lookahead->reads &&
+			 (reads_outside_index(reader) != prefetch->reads &&
 			  stride_advisor_start(advisor, heap,
 								   ItemPointerGetBlockNumberNoCheck(&batch->tids[batch->current]))))
 	{
 		/* Topping up by a good part of the lead at a time lets neighbours share a call. */
-		if (lookahead->lead <= wanted_lead(lookahead) * 3 / 4)
-			advised = advise_coming_rows(lookahead, reader, direction);
+		if (prefetch->lead <= wanted_lead(prefetch) * 3 / 4)
+			advised = advise_coming_rows(prefetch, reader, direction);
 		if (advisor->distance > 0)
-			interval = Max(lookahead->lead / 4, 2);
+			interval = Max(prefetch->lead / 4, 2);
 	}
 	else if (!reader->descriptor->xs_want_itup)
 		interval =
-			stride_pipeline_advance(&lookahead->pipeline, heap, rows, batch->tids + batch->current,
+			stride_pipeline_advance(&prefetch->pipeline, heap, rows, batch->tids + batch->current,
 									batch->count - batch->current);
 
-	lookahead->reads = reads_outside_index(reader);
-	lookahead->countdown = lookahead->interval = Min(interval, IDLE_INTERVAL);
+	prefetch->reads = reads_outside_index(reader);
+	prefetch->countdown = prefetch->interval = Min(interval, IDLE_INTERVAL);
 	return advised;
 }

@@ -11,13 +11,13 @@
 #include "prefetch/pipeline.h"
 #include "scan/state.h"
 
-/* A scan that returns fewer rows never looks ahead. */
-#define ROWS_BEFORE_LOOKAHEAD 4
+/* A scan that returns fewer rows prefetches none. Chosen so that probes pay nothing. */
+#define ROWS_BEFORE_PREFETCH 4
 
-/* All zeros, then lookahead_restart, is the initial state. */
-typedef struct Lookahead
+/* All zeros, then heap_prefetch_restart, is the initial state. */
+typedef struct HeapPrefetch
 {
-	int countdown; /* rows to return before the next stride_look_ahead */
+	int countdown; /* rows to return before the next stride_prefetch_heap */
 	int interval;  /* what the countdown began at */
 	int64 reads;   /* reads_outside_index at the last look */
 	int returned;  /* rows since the scan started, as far as that matters */
@@ -26,11 +26,11 @@ typedef struct Lookahead
 	Reader *scout; /* reads the leaves after the scan's own, for their heap TIDs */
 	Advisor advisor;
 	Pipeline pipeline;
-} Lookahead;
+} HeapPrefetch;
 
 /* Returns the number of blocks advised. */
-extern int stride_look_ahead(Lookahead *lookahead, Reader *reader, ScanDirection direction);
-extern void stride_lookahead_free(Lookahead *lookahead);
+extern int stride_prefetch_heap(HeapPrefetch *prefetch, Reader *reader, ScanDirection direction);
+extern void stride_heap_prefetch_free(HeapPrefetch *prefetch);
 
 /* Grows when the scan, or any other part of the plan, has had to read a table's page. */
 static inline int64
@@ -41,16 +41,16 @@ reads_outside_index(const Reader *reader)
 
 /* For a scan that starts, or returns to a mark. */
 static inline void
-lookahead_restart(Lookahead *lookahead, const Reader *reader)
+heap_prefetch_restart(HeapPrefetch *prefetch, const Reader *reader)
 {
-	lookahead->countdown = lookahead->interval = ROWS_BEFORE_LOOKAHEAD;
-	lookahead->reads = reads_outside_index(reader);
-	lookahead->returned = 0;
-	lookahead->advisor.distance = 0;
+	prefetch->countdown = prefetch->interval = ROWS_BEFORE_PREFETCH;
+	prefetch->reads = reads_outside_index(reader);
+	prefetch->returned = 0;
+	prefetch->advisor.distance = 0;
 
 	/* The scout's target may point into the last rescan's keys. */
-	if (lookahead->scout != NULL)
-		batch_release(&lookahead->scout->batch);
+	if (prefetch->scout != NULL)
+		batch_release(&prefetch->scout->batch);
 }
 
 #endif

@@ -28,7 +28,7 @@ prefetch_sibling(Reader *reader, Buffer own_buffer, ScanDirection direction)
 	prefetch_buffer_lines(buffer);
 
 	/* Seeking reads only a few tuples. */
-	if (bounds->nsought <= bounds->nproven || reader->skipper.dense_pages > 0)
+	if (bounds->nsought <= bounds->nproven || reader->skipper.seek_backoff > 0)
 		prefetch_all_of_sibling(&reader->sibling,
 								reader->descriptor->heapRelation != NULL ? reader->batch.count : 0);
 }
@@ -49,7 +49,7 @@ stride_prefetch_index(Reader *reader, BlockNumber from, Buffer buffer, ScanDirec
 		was_read = false;
 
 	if (reader->leaf_prefetch == NULL && was_read)
-		reader->leaf_prefetch = stride_leaves_create(reader->tree, reader->bounds);
+		reader->leaf_prefetch = stride_leaves_create(reader->btree, reader->bounds);
 	if (reader->leaf_prefetch != NULL)
 		reader->counters->counts[COUNTER_PAGES_PREFETCHED] += stride_leaves_advance(
 			reader->leaf_prefetch, leaf->block, &reader->place, direction, was_read);

@@ -23,7 +23,7 @@ descend_again_under_lock(Reader *reader, const SearchKey *key, ScanDirection dir
 	PredicateLockRelation(reader->descriptor->indexRelation, reader->descriptor->xs_snapshot);
 
 	/* An insert just before we took the lock met no conflict, so we must meet its tuple. */
-	return stride_tree_descend(reader->tree, key, direction, landing);
+	return stride_btree_descend(reader->btree, key, direction, landing);
 }
 
 /* At least this many leaves lie between two places; under different parents there may be more. */
@@ -43,7 +43,7 @@ leaves_between(LeafPlace from, LeafPlace to, ScanDirection direction)
 
 /* While this element's leaf is read, the CPU can fetch the next one's. */
 static void
-anticipate_next_element(Reader *reader, ScanDirection direction)
+prefetch_next_element(Reader *reader, ScanDirection direction)
 {
 	const SearchKey *target = &reader->skipper.target.key;
 	int n = reader->bounds->nproven;
@@ -56,7 +56,7 @@ anticipate_next_element(Reader *reader, ScanDirection direction)
 		return;
 	memcpy(values, target->values, key.ncolumns * sizeof(KeyValue));
 	array_element(array, array->current + direction, &values[n]);
-	stride_tree_anticipate(reader->tree, &key, direction);
+	stride_btree_prefetch_leaf(reader->btree, &key, direction);
 }
 
 static inline bool
@@ -68,7 +68,7 @@ start(Reader *reader, ScanDirection direction, Landing *landing)
 		stride_forget_visits(&reader->visited);
 	if (!reader->is_scout)
 		count_index_search(reader->descriptor);
-	if (!stride_tree_descend(reader->tree, key, direction, landing) &&
+	if (!stride_btree_descend(reader->btree, key, direction, landing) &&
 		!descend_again_under_lock(reader, key, direction, landing))
 		return false;
 	reader->place = landing->place;
@@ -105,7 +105,7 @@ climb_to_target(Reader *reader, BlockNumber from, ScanDirection direction, Landi
 	Climb climb = {&skipper->watch, &reader->ancestors, &skipper->target.key,
 				   skipper->target.nshared, direction};
 
-	landing->buffer = stride_tree_climb(&climb, from, &landing->place);
+	landing->buffer = stride_btree_climb(&climb, from, &landing->place);
 	if (!BufferIsValid(landing->buffer))
 		return false;
 	landing->position = find_target(reader, BufferGetPage(landing->buffer), direction);
@@ -125,8 +125,8 @@ jump(Reader *reader, const BatchLeaf *from, ScanDirection direction, Landing *la
 	}
 	else
 	{
-		anticipate_next_element(reader, direction);
-		if (!stride_tree_descend(reader->tree, &reader->skipper.target.key, direction, landing))
+		prefetch_next_element(reader, direction);
+		if (!stride_btree_descend(reader->btree, &reader->skipper.target.key, direction, landing))
 			return false;
 	}
 	if (!reader->is_scout)
@@ -153,8 +153,8 @@ step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, 
 	Page page;
 
 	landing->buffer =
-		stride_tree_step(reader->descriptor->indexRelation, from->block,
-						 from->links[far_side(direction)], reader->sibling.buffer, direction);
+		stride_btree_step(reader->descriptor->indexRelation, from->block,
+						  from->links[far_side(direction)], reader->sibling.buffer, direction);
 	reader->sibling.buffer = InvalidBuffer;
 	if (!BufferIsValid(landing->buffer))
 		return false;

@@ -15,7 +15,7 @@ stride_scout_create(const Reader *reader)
 		context, MAXALIGN(sizeof(Reader)) + reader->bounds->layout->ncolumns * sizeof(KeyValue));
 
 	scout->descriptor = reader->descriptor;
-	scout->tree = reader->tree;
+	scout->btree = reader->btree;
 	scout->bounds = reader->bounds;
 	scout->counters = reader->counters;
 	scout->is_scout = true;

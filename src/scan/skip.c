@@ -11,16 +11,29 @@
 #include "bounds/filter.h"
 #include "scan/skip.h"
 
-/* One seek takes as long as filtering this many tuples. */
+/*
+ * Seek or filter: a page is sought through while the tuples passed over pay for the seeks, and
+ * after a failure ever more pages are filtered. That trades long groups' gain against short groups'
+ * loss.
+ */
+
+/*
+ * One seek takes as long as filtering this many tuples. Estimated: a seek is about three
+ * comparisons, and filtering a tuple is one of those at worst, a quarter if both are inlined, or a
+ * sixteenth if only the filter is. The "skip" workloads show the result.
+ */
 #define SEEK_COST_INLINE 12
 #define SEEK_COST_BY_FUNCTION 48
 #define SEEK_COST_SLOW_FILTER 3
 
-/* Seeks that may fail to pay before a page is filtered instead. */
-#define SEEKS_ON_CREDIT 2
+/* Seeks that need not pay. Chosen: a page may begin with the end of a group, and a guess is cold.
+ */
+#define TRIAL_SEEKS 2
 
+/* Derived: a guess that is off by more takes as many comparisons as bisecting a whole page. */
 #define SHORT_GAP 16
 
+/* Chosen so that vain trials cost under 1% of filtering, and long groups are still soon noticed. */
 #define MOST_PAGES_TO_FILTER 16
 
 static int
@@ -55,7 +68,7 @@ stride_skipper_reset(Skipper *skipper, const Bounds *bounds)
 	skipper->last_gap = 0;
 	skipper->last_run = 0;
 	skipper->left_page = true;
-	skipper->dense_pages = 0;
+	skipper->seek_backoff = 0;
 	skipper->pages_to_filter = 0;
 }
 
@@ -130,10 +143,10 @@ seek_matches(Skipper *skipper, Bounds *bounds, Page page, int *position, int lim
 			 ScanDirection direction, Selection *selection)
 {
 	Target *target = &skipper->target;
-	int credit = SEEKS_ON_CREDIT * skipper->seek_cost;
+	int savings = TRIAL_SEEKS * skipper->seek_cost;
 	bool known_match = false;
 
-	while (*position != limit && credit >= 0 && !must_not_seek(skipper, bounds))
+	while (*position != limit && savings >= 0 && !must_not_seek(skipper, bounds))
 	{
 		int start = *position;
 		Verdict verdict = VERDICT_MATCH;
@@ -162,7 +175,7 @@ seek_matches(Skipper *skipper, Bounds *bounds, Page page, int *position, int lim
 
 		known_match = target->exact &&
 					  (ScanDirectionIsForward(direction) ? found.tie_after : found.tie_before);
-		credit += (*position - start) * direction - skipper->seek_cost;
+		savings += (*position - start) * direction - skipper->seek_cost;
 	}
 	return OUTCOME_CONTINUE;
 }
@@ -183,13 +196,13 @@ stride_skip_page(Skipper *skipper, Bounds *bounds, Page page, int position, int 
 		stride_filter_columns(bounds, run_columns(bounds), bounds->nsought, page, selection, 0);
 		if (outcome != OUTCOME_CONTINUE || position == limit)
 		{
-			skipper->dense_pages = 0;
+			skipper->seek_backoff = 0;
 			return outcome;
 		}
 
 		/* The longer groups have been short, the longer before we look again. */
-		skipper->pages_to_filter = skipper->dense_pages;
-		skipper->dense_pages = Min(2 * skipper->dense_pages + 1, MOST_PAGES_TO_FILTER);
+		skipper->pages_to_filter = skipper->seek_backoff;
+		skipper->seek_backoff = Min(2 * skipper->seek_backoff + 1, MOST_PAGES_TO_FILTER);
 	}
 
 	first = selection->count;

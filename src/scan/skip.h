@@ -17,7 +17,7 @@ typedef struct Skipper
 	int last_gap;  /* groups tend to be alike, so the last distances are the next guesses */
 	int last_run;
 	bool left_page;		 /* the last target lay beyond its page */
-	int dense_pages;	 /* consecutive pages on which seeking did not pay */
+	int seek_backoff;	 /* pages to filter after the next failure; 0 while seeking pays */
 	int pages_to_filter; /* before seeking is tried again */
 } Skipper;
 

@@ -27,7 +27,7 @@ typedef enum Move
 typedef struct Reader
 {
 	IndexScanDesc descriptor;
-	Tree *tree;
+	Btree *btree;
 	Bounds *bounds;
 	ScanCounters *counters;
 	bool keeps_pins;

@@ -9,6 +9,8 @@
 #include "scan/visited.h"
 
 #define BLOCKS_PER_WORD 64
+
+/* Chosen small, as most scans read few leaves. The table grows. */
 #define INITIAL_WORDS 8
 
 typedef struct BlockWord

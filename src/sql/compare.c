@@ -27,20 +27,21 @@
 #include "planner/switches.h"
 #include "sql/compare_rows.h"
 
+/* Chosen only to catch a mistaken argument. */
 #define MAX_RUNS 10000
 
-typedef enum Side
+typedef enum Contender
 {
-	SIDE_STOCK,
-	SIDE_STRIDE,
-	SIDE_COUNT
-} Side;
+	CONTENDER_STOCK,
+	CONTENDER_STRIDE,
+	NUM_CONTENDERS
+} Contender;
 
 typedef struct Run
 {
 	double milliseconds; /* of planning and execution */
 	ResultFingerprint result;
-	bool replanned; /* a function that it called may have had to, for the change of sides */
+	bool replanned; /* a function that it called may have had to, for the change of contenders */
 } Run;
 
 STRIDE_SQL_FUNCTION(pg_stride_compare);
@@ -131,7 +132,7 @@ set_for_run(const char *name, bool value)
 }
 
 static void
-run_and_roll_back(const char *sql, Side side, Run *run)
+run_and_roll_back(const char *sql, Contender contender, Run *run)
 {
 	MemoryContext caller_memory = CurrentMemoryContext;
 	ResourceOwner caller_owner = CurrentResourceOwner;
@@ -149,7 +150,7 @@ run_and_roll_back(const char *sql, Side side, Run *run)
 
 		error_context_stack = &locator;
 		set_for_run("transaction_read_only", true);
-		set_for_run("pg_stride.enabled", side == SIDE_STRIDE);
+		set_for_run("pg_stride.enabled", contender == CONTENDER_STRIDE);
 		PushCopiedSnapshot(GetActiveSnapshot());
 		run_query(sql, run);
 		PopActiveSnapshot();
@@ -205,7 +206,7 @@ pg_stride_compare(PG_FUNCTION_ARGS)
 {
 	const char *sql;
 	int runs;
-	double *times[SIDE_COUNT];
+	double *times[NUM_CONTENDERS];
 	ResultFingerprint expected = {0};
 	bool same = true;
 
@@ -220,29 +221,30 @@ pg_stride_compare(PG_FUNCTION_ARGS)
 						errmsg("argument \"runs\" of pg_stride_compare must be between 1 and %d",
 							   MAX_RUNS)));
 
-	for (int side = 0; side < SIDE_COUNT; side++)
-		times[side] = palloc(runs * sizeof(double));
+	for (int contender = 0; contender < NUM_CONTENDERS; contender++)
+		times[contender] = palloc(runs * sizeof(double));
 
-	/* Pair 0 warms the caches and is not timed. The sides take turns at going first. */
+	/* Pair 0 warms the caches and is not timed. The contenders take turns at going first. */
 	for (int pair = 0; pair <= runs; pair++)
 	{
-		for (int turn = 0; turn < SIDE_COUNT; turn++)
+		for (int turn = 0; turn < NUM_CONTENDERS; turn++)
 		{
-			Side side = (pair + turn) % SIDE_COUNT;
+			Contender contender = (pair + turn) % NUM_CONTENDERS;
 			Run run;
 
-			/* Otherwise the side that goes second would pay for plans that the first finds made. */
-			run_and_roll_back(sql, side, &run);
+			/* Otherwise the contender that goes second would pay for plans that the first finds
+			 * made. */
+			run_and_roll_back(sql, contender, &run);
 			if (run.replanned && pair > 0 && turn > 0)
-				run_and_roll_back(sql, side, &run);
-			if (pair == 0 && side == SIDE_STOCK)
+				run_and_roll_back(sql, contender, &run);
+			if (pair == 0 && contender == CONTENDER_STOCK)
 				expected = run.result;
 			same = same && run.result.rows == expected.rows && run.result.hash == expected.hash;
 			if (pair > 0)
-				times[side][pair - 1] = run.milliseconds;
+				times[contender][pair - 1] = run.milliseconds;
 		}
 	}
 
-	return form_report(fcinfo, median(times[SIDE_STOCK], runs), median(times[SIDE_STRIDE], runs),
-					   expected.rows, same);
+	return form_report(fcinfo, median(times[CONTENDER_STOCK], runs),
+					   median(times[CONTENDER_STRIDE], runs), expected.rows, same);
 }

@@ -170,7 +170,7 @@ why_not_cached(const KeyLayout *layout)
 		return "pg_stride.enable_key_cache is off";
 	if (!stride_arena_open())
 		return "pg_stride.cache_size leaves no memory for the key cache";
-	if (stride_tree_is_cacheable(layout))
+	if (stride_btree_is_cacheable(layout))
 		return NULL;
 	if (layout->nknown > 0)
 		return "temporary indexes are not kept in the key cache";

@@ -70,13 +70,13 @@ MUTANTS = {
     ),
     "proof-of-linkage": Mutant(
         _DESCEND,
-        "!sibling_links_back(index, buffer, sibling_hint)",
+        "!sibling_links_back(index, buffer, recent_sibling)",
         "false",
         _STALE + "an_orphan_left_by_a_failed_split_is_not_believed",
     ),
     "truncation-guard": Mutant(
         _DESCEND,
-        "if (!stride_pin_hinted_buffer(index, entry->block, buffer)) return false;",
+        "if (!stride_pin_recent_buffer(index, entry->block, buffer)) return false;",
         "buffer = ReadBuffer(index, entry->block); page = BufferGetPage(buffer);",
         _STALE + "truncation_shrinks_the_same_file",
     ),
@@ -162,7 +162,7 @@ MUTANTS = {
     ),
     "empty-index-second-look": Mutant(
         _MOVE,
-        "return stride_tree_descend(reader->tree, key, direction, landing);",
+        "return stride_btree_descend(reader->tree, key, direction, landing);",
         "return false;",
         _SERIALIZABLE + "TestEmptyIndex::test_first_row_comes_before_the_index_is_locked",
     ),

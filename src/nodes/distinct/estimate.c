@@ -18,14 +18,16 @@
 #include "nodes/distinct/estimate.h"
 #include "planner/search_cost.h"
 
-/* Below either figure, a loose scan saves less than it takes to plan and run it. */
+/* Estimated: below either figure, a loose scan saves less than it takes to plan and run it. */
 #define MIN_ROWS_PER_GROUP 2.0
 #define MIN_ROWS_SAVED 100.0
 
-/* Our guess without statistics, and the least that stock will guess for several columns. */
+/* Our guess without statistics. It is the least that estimate_num_groups gives several columns. */
 #define GUESSED_ROWS_PER_GROUP 10.0
 
-/* The risk of any filter, and of one on a column with so few values that the group may decide it.
+/*
+ * Chosen, as no statistic tells: the risk of any filter, and of one on a column with so few values
+ * that the group may decide it. The latter lies half way between no dependence and a full one.
  */
 #define LEAST_FILTER_RISK 0.1
 #define DEPENDENT_COLUMN_RISK 0.5

@@ -1,0 +1,47 @@
+/*
+ * calibrate.c
+ *		A unit of time that follows this machine's speed, for thresholds that must hold on any.
+ */
+#include "postgres.h"
+
+#include <float.h>
+
+#include "base/buffer.h"
+#include "base/cpu.h"
+#include "prefetch/calibrate.h"
+
+/* Chosen: about a microsecond, which is long to a good clock and short to any statement. */
+#define LOOKUPS_TO_TIME 32
+
+static double
+time_lookups(Relation relation, int count)
+{
+	double least = DBL_MAX;
+
+	for (int round = 0; round < CALIBRATION_ROUNDS; round++)
+	{
+		instr_time before, after;
+
+		INSTR_TIME_SET_CURRENT(before);
+		for (int i = 0; i < count; i++)
+			(void) stride_find_buffer(relation, 0);
+		INSTR_TIME_SET_CURRENT(after);
+		least = Min(least, nanoseconds_between(before, after));
+	}
+	return least;
+}
+
+double
+stride_lookup_nanoseconds(Relation relation)
+{
+	static double nanoseconds = 0;
+
+	/* Some virtual machines take as long to read the clock as for all the lookups. */
+	if (unlikely(nanoseconds == 0))
+	{
+		double total = time_lookups(relation, LOOKUPS_TO_TIME) - time_lookups(relation, 0);
+
+		nanoseconds = Max(total / LOOKUPS_TO_TIME, 1);
+	}
+	return nanoseconds;
+}
