@@ -51,6 +51,7 @@ stride_attach_node(PlanState *node)
 	{
 		if (stride_reason_not_to_attach(index) != FALLBACK_NONE)
 			return;
+		Assert(!RelationHasReferenceCountZero(index));
 		index->rd_indam = &stride_routine;
 		raise_trim_threshold();
 	}

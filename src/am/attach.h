@@ -9,7 +9,8 @@
 
 extern void stride_init_access_method(void);
 
-/* For any initialised node, before its first fetch. Does nothing unless it scans an eligible index.
+/*
+ * For any initialised node, before its first fetch. Does nothing unless it scans an eligible index.
  */
 extern void stride_attach_node(PlanState *node);
 

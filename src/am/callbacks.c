@@ -45,6 +45,7 @@ stride_scan_adopt(IndexScanDesc descriptor)
 	MemoryContext context = GetMemoryChunkContext(descriptor);
 	StrideScan *scan = MemoryContextAlloc(context, memory.total);
 
+	Assert(scan_of(descriptor) == NULL);
 	memset(scan, 0, offsetof(StrideScan, reader.batch));
 	memset((char *) scan + memory.bounds, 0, memory.total - memory.bounds);
 	scan->descriptor = descriptor;
@@ -76,6 +77,7 @@ start_stock_engine(StrideScan *scan)
 	IndexScanDesc descriptor = scan->descriptor;
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 
+	Assert(!batch_is_on_leaf(&scan->reader.batch));
 	if (descriptor->opaque == NULL)
 	{
 		IndexScanDesc donor = btbeginscan(descriptor->indexRelation, descriptor->numberOfKeys, 0);
@@ -127,6 +129,7 @@ start_our_engine(StrideScan *scan)
 	Bounds *bounds = &scan->bounds;
 	Fallback fallback = FALLBACK_NONE;
 
+	Assert(scan->engine == ENGINE_UNDECIDED && scan->marked_item < 0);
 	if (descriptor->xs_snapshot->snapshot_type != SNAPSHOT_MVCC)
 		return FALLBACK_SNAPSHOT;
 	if (unlikely(!scan->opened))
@@ -196,6 +199,7 @@ rescan(IndexScanDesc descriptor, ScanKey keys, int nkeys, ScanKey orderbys, int 
 static pg_noinline void
 save_marked_batch(StrideScan *scan)
 {
+	Assert(scan->marked_item >= 0 && scan->marked_item < scan->reader.batch.count);
 	if (scan->marked_batch == NULL)
 	{
 		scan->marked_batch = MemoryContextAlloc(scan->context, sizeof(Batch));
@@ -233,6 +237,9 @@ return_item(IndexScanDesc descriptor, StrideScan *scan, int item, ScanDirection 
 {
 	Batch *batch = &scan->reader.batch;
 
+	Assert(scan->engine == ENGINE_STRIDE && batch_is_consistent(batch));
+	Assert(item >= 0 && item < batch->count);
+	Assert(!descriptor->xs_want_itup || BufferIsValid(batch->leaf.buffer));
 	batch->current = item;
 	if (scan->reader.sibling.page != NULL)
 		prefetch_more_of_sibling(&scan->reader.sibling);
@@ -300,6 +307,7 @@ get_bitmap(IndexScanDesc descriptor, TIDBitmap *bitmap)
 	StrideScan *scan = scan_of(descriptor);
 	int64 count = 0;
 
+	Assert(descriptor->heapRelation == NULL);
 	if (!runs_on_our_engine(scan))
 		return btgetbitmap(descriptor, bitmap);
 

@@ -21,6 +21,8 @@ stride_init_routine(void)
 bool
 stride_has_stock_routine(Relation index)
 {
+	Assert(stock_routine.ambeginscan == btbeginscan);
+
 	/* Bytewise: both come from the same handler, which zeroes the padding. */
 	return memcmp((const char *) index->rd_indam, (const char *) &stock_routine,
 				  sizeof(IndexAmRoutine)) == 0;

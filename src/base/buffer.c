@@ -50,6 +50,8 @@ raise_usage_count(Buffer buffer)
 	BufferDesc *descriptor = GetBufferDescriptor(buffer - 1);
 	BufferState state = read_buffer_state(descriptor);
 
+	Assert(BUF_STATE_GET_REFCOUNT(state) > 0);
+
 	/* The state may change only while the header is unlocked. Losing a race loses one count. */
 	if (BUF_STATE_GET_USAGECOUNT(state) < BM_MAX_USAGE_COUNT && !(state & BM_LOCKED))
 		compare_exchange_buffer_state(descriptor, &state, state + BUF_USAGECOUNT_ONE);

@@ -20,6 +20,7 @@ is_shared_buffer(Buffer recent)
 static inline Page
 unpinned_page(Buffer buffer)
 {
+	Assert(is_shared_buffer(buffer));
 	return BufferBlocks + (Size) (buffer - 1) * BLCKSZ;
 }
 

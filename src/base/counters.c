@@ -130,6 +130,7 @@ window_of(uint64 key)
 static inline Tally *
 bucket_of(uint64 key, int backend)
 {
+	Assert(backend >= 0 && backend < nbackends);
 	return &tallies[backend * TALLIES + hash_of(key) % TALLY_BUCKETS * TALLY_WAYS];
 }
 

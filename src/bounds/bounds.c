@@ -39,6 +39,7 @@ stride_bounds_extend(Bounds *bounds, SearchKey *key, int ncolumns, Side side)
 {
 	bool exact = true;
 
+	Assert(!bounds->point && !bounds->empty);
 	key->after = side == SIDE_HIGH;
 	for (key->ncolumns = ncolumns; key->ncolumns < bounds->nsearched;)
 	{

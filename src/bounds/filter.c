@@ -244,6 +244,9 @@ filter_column(Bounds *bounds, int n, Page page, OffsetNumber *offsets, int count
 void
 stride_filter_columns(Bounds *bounds, int from, int to, Page page, Selection *selection, int first)
 {
+	Assert(page_is_locked(page));
+	Assert(!bounds->point && to <= bounds->ntested);
+	Assert(first <= selection->count);
 	for (int n = from; n < to; n++)
 	{
 		if (bounds->columns[n].test != TEST_NONE)

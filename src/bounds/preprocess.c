@@ -70,6 +70,9 @@ divide_work(Bounds *bounds, int group_columns)
 		n < bounds->ntested && stride_enable_skip_scan && bounds->disorder == FALLBACK_NONE;
 	bounds->nsought = bounds->skips ? bounds->ntested : n;
 	bounds->nsearched = bounds->disorder == FALLBACK_NONE ? bounds->ntested : n;
+
+	Assert(bounds->nequal <= bounds->nproven && bounds->nproven <= bounds->nsought);
+	Assert(bounds->nsought <= bounds->nsearched && bounds->nsearched <= bounds->ntested);
 }
 
 /*

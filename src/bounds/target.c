@@ -67,6 +67,7 @@ move_past_value(Target *target, Bounds *bounds, int n, ScanDirection direction)
 Verdict
 stride_target_advance(Target *target, Bounds *bounds, int ncolumns, ScanDirection direction)
 {
+	Assert(!bounds->point && ncolumns <= bounds->layout->ncolumns);
 	for (int n = ncolumns - 1; n >= 0; n--)
 	{
 		ColumnBounds *tests = &bounds->columns[n];
@@ -88,6 +89,7 @@ stride_target_examine(Target *target, Bounds *bounds, IndexTuple tuple, int ncol
 {
 	AttributeCursor cursor = attribute_cursor(tuple);
 
+	Assert(!bounds->point && ncolumns <= bounds->layout->ncolumns);
 	target->source = tuple;
 	for (int n = 0; n < ncolumns; n++)
 	{
@@ -132,6 +134,7 @@ stride_target_end_of_run(Target *target, Bounds *bounds, ScanDirection direction
 {
 	int last = bounds->nsought - 1;
 
+	Assert(last >= 0);
 	if (bounds->columns[last].test == TEST_RANGE)
 		stride_bounds_extend(bounds, &target->key, last, far_side(direction));
 	else

@@ -92,6 +92,7 @@ foothold_below(Buffer buffer, int offset)
 {
 	Page page = BufferGetPage(buffer);
 
+	Assert(!P_ISLEAF(BTPageGetOpaque(page)));
 	return (Foothold){BTreeTupleGetDownLink(page_tuple(page, offset)),
 					  (int) BTPageGetOpaque(page)->btpo_level - 1,
 					  {BufferGetBlockNumber(buffer), offset - page_start(page),
@@ -144,6 +145,7 @@ go_down(const Climb *climb, Foothold foothold, LeafPlace *place)
 {
 	const KeyLayout *layout = climb->watch->layout;
 
+	Assert(foothold.block != P_NONE && foothold.level < MAX_ANCESTORS);
 	for (;;)
 	{
 		Buffer buffer;
@@ -184,6 +186,8 @@ stride_btree_climb(const Climb *climb, BlockNumber leaf, LeafPlace *place)
 {
 	Foothold furthest;
 
+	Assert(leaf != P_NONE && is_direction(climb->direction));
+	Assert(climb->nshared <= climb->key->ncolumns);
 	if (!go_up(climb, leaf, &furthest))
 	{
 		find_ancestors(climb->watch->layout, leaf, climb->ancestors);

@@ -8,8 +8,10 @@
 #include "cache/route.h"
 #include "page/order.h"
 
-/* Derived: 16 downlinks a page reach every block in 8 levels. In a taller tree some jumps are
- * steps. */
+/*
+ * Derived: 16 downlinks a page reach every block in 8 levels. In a taller tree some jumps are
+ * steps.
+ */
 #define MAX_ANCESTORS 8
 
 /*

@@ -72,6 +72,8 @@ sibling_links_back(Relation index, Buffer buffer, Buffer sibling)
 	Page page;
 	bool linked;
 
+	Assert(buffer_is_locked(buffer));
+	Assert(!P_RIGHTMOST(BTPageGetOpaque(BufferGetPage(buffer))));
 	if (sibling == buffer || !stride_pin_recent_buffer(index, next, sibling))
 	{
 		sibling = stride_find_buffer(index, next);
@@ -99,6 +101,7 @@ is_part_of_tree(Relation index, Buffer buffer, PageInfo *info, Buffer recent_sib
 	Page page = BufferGetPage(buffer);
 	uint32 lsn = (uint32) PageGetLSN(page);
 
+	Assert(page_is_live(page, 0));
 	if (likely(lsn != 0 && lsn == info->linked_lsn) || P_RIGHTMOST(BTPageGetOpaque(page)))
 		return true;
 	if (!sibling_links_back(index, buffer, recent_sibling))
@@ -145,6 +148,8 @@ review_guess(const Descent *descent, PageInfo *info, Page page, int guess, PageP
 static inline bool
 page_holds_position(const Descent *descent, Page page, PagePosition position)
 {
+	Assert(is_position(page, position.offset));
+
 	/* A tuple equal to the key proves nothing: its duplicates may begin further left. */
 	if (position.offset == page_start(page) && !P_LEFTMOST(BTPageGetOpaque(page)))
 		return false;
@@ -178,6 +183,7 @@ land_on_suggested_leaf(Descent *descent, PageInfo *info, Landing *landing)
 	Page page;
 	int guess;
 
+	Assert(descent->cached && !RelationUsesLocalBuffers(index));
 	if (!is_shared_buffer(buffer))
 		return false;
 	if (unlikely(descent->btree->meets_evictions) &&
@@ -220,6 +226,7 @@ move_right_to_key(const Descent *descent, Buffer buffer)
 {
 	const KeyLayout *layout = &descent->btree->layout;
 
+	Assert(buffer_is_locked(buffer));
 	while (P_IGNORE(BTPageGetOpaque(BufferGetPage(buffer))) ||
 		   key_is_right_of_page(layout, descent->key, BufferGetPage(buffer), descent->direction))
 		buffer = stride_btree_move_right(layout->index, buffer);
@@ -246,6 +253,7 @@ walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageInfo **i
 {
 	const KeyLayout *layout = &descent->btree->layout;
 
+	Assert(buffer_is_locked(buffer));
 	for (uint32 level = BTPageGetOpaque(BufferGetPage(buffer))->btpo_level;; level--)
 	{
 		BlockNumber block;
@@ -323,6 +331,7 @@ descend_from_root(Descent *descent, bool use_cache, Landing *landing)
 static inline bool
 begin_descent(Descent *descent, Btree *btree, const SearchKey *key, ScanDirection direction)
 {
+	Assert(is_direction(direction));
 	descent->btree = btree;
 	descent->key = key;
 	descent->direction = direction;

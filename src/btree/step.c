@@ -21,6 +21,7 @@
 static inline BTPageOpaque
 opaque_of(Buffer buffer)
 {
+	Assert(buffer_is_locked(buffer));
 	return BTPageGetOpaque(BufferGetPage(buffer));
 }
 
@@ -46,6 +47,7 @@ stride_btree_check_level(Relation index, Buffer buffer, uint32 level)
 Buffer
 stride_btree_lock_block(Relation index, Buffer held, BlockNumber block)
 {
+	Assert(!BufferIsValid(held) || buffer_is_locked(held));
 	if (BufferIsValid(held))
 		_bt_relbuf(index, held);
 	CHECK_FOR_INTERRUPTS();
@@ -119,6 +121,7 @@ find_left_neighbour(Relation index, BlockNumber from, BlockNumber link, Buffer r
 static Buffer
 step_left(Relation index, BlockNumber from, BlockNumber link, Buffer recent)
 {
+	Assert(from != P_NONE);
 	stride_pause_point("before-step-left");
 	while (link != P_NONE)
 	{

@@ -51,7 +51,8 @@
 /* Chosen: a private arena lasts only as long as its connection, so it gets a few pages' start. */
 #define PRIVATE_BUDGET (4 * MaxIndexTuplesPerPage)
 
-/* Estimated: the kernel takes as long to supply this much fresh memory as we to summarise a tuple.
+/*
+ * Estimated: the kernel takes as long to supply this much fresh memory as we to summarise a tuple.
  */
 #define FRESH_BYTES_PER_TUPLE 64
 
@@ -179,6 +180,7 @@ stride_arena_root(uint32 index_tag, bool create)
 	DirectorySlot *bucket = &stride_arena.directory[((uint64) index_tag * nbuckets) >> 32];
 	DirectorySlot *victim = bucket;
 
+	Assert(stride_arena.nlines > 0 && index_tag != 0);
 	for (DirectorySlot *slot = bucket; slot < bucket + DIRECTORY_WAYS; slot++)
 	{
 		if (slot->index_tag == index_tag)
@@ -216,6 +218,8 @@ stride_min_idle_time(const PageInfo *info, int visits)
 	int32 elapsed = (int32) (stride_arena.now - info->first_visit);
 	int64 min_idle;
 
+	Assert(visits > 1);
+
 	/* A page that has a summary has earned its place. */
 	if (info->summary != SUMMARY_NONE)
 		return SHORTEST_IDLE_TIME;
@@ -226,6 +230,7 @@ stride_min_idle_time(const PageInfo *info, int visits)
 static CacheObject *
 object_at(CacheRef ref)
 {
+	Assert(ref < stride_arena.nlines);
 	return (CacheObject *) (stride_arena.lines + (Size) ref * CACHE_LINE);
 }
 
@@ -264,6 +269,7 @@ sweep(uint32 wanted, CacheTime min_idle)
 	int tries = SWEEP_LIMIT;
 	uint32 run = 0;
 
+	Assert(!pg_atomic_unlocked_test_flag(&control->writing));
 	if (!control->is_full)
 	{
 		control->full_since = stride_arena.now;
@@ -321,6 +327,7 @@ allocate(uint32 lines, CacheTime min_idle)
 	ArenaControl *control = stride_arena.control;
 	uint32 run;
 
+	Assert(!pg_atomic_unlocked_test_flag(&control->writing));
 	if (can_append(lines))
 	{
 		spend_build_budget((int) (lines * CACHE_LINE / FRESH_BYTES_PER_TUPLE));

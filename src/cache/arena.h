@@ -3,8 +3,8 @@
  *		The memory of the key cache, and what may stay in it.
  *
  * Readers take no lock, and update counts and times in place. Any byte of the arena may therefore
- *be stale, torn or arbitrary. Code that reads it copies a header once, and checks every size and
- *offset that it derives against the arena's end.
+ * be stale, torn or arbitrary. Code that reads it copies a header once, and checks every size and
+ * offset that it derives against the arena's end.
  *
  * A write takes a line away from every core that reads it. So a probe of a page that the cache has
  * learnt writes nothing, and whatever else would recur at every probe is sampled or paid for.
@@ -43,7 +43,8 @@ typedef uint32 CacheTime;
 #define BUDGET_PER_HIT 12
 #define BUDGET_PER_MISS 3
 
-/* Chosen to be under 1% of descents, and prime, so that a regular workload samples all its pages.
+/*
+ * Chosen to be under 1% of descents, and prime, so that a regular workload samples all its pages.
  */
 #define DESCENTS_PER_SAMPLE 127
 

@@ -3,10 +3,11 @@
  *		Digests: guesses at where in a leaf a key lies, made before the leaf is touched.
  *
  * Evenly spaced keys need only a linear model, which fits in the page's info. Otherwise each key
- *gets a 16-bit abbreviation: its image's bits at the first 16 offsets where neighbours on the page
- *first differ. That drops the common prefix, equal leading columns, and every other bit that tells
- *no two keys apart, such as the high bits of digits or of a small id behind a tenant. Abbreviations
- * sort as the page's own keys do. Where 16 bits leave many ties, a hash byte settles them.
+ * gets a 16-bit abbreviation: its image's bits at the first 16 offsets where neighbours on the page
+ * first differ. That drops the common prefix, equal leading columns, and every other bit that tells
+ * no two keys apart, such as the high bits of digits or of a small id behind a tenant.
+ * Abbreviations sort as the page's own keys do. Where 16 bits leave many ties, a hash byte settles
+ * them.
  *
  *	header | abbreviations | addresses, unless evenly spaced | fingerprints, if needed
  */
@@ -22,7 +23,8 @@
 /* Derived: an int16, of which a vector compares eight at once. */
 #define ABBREVIATION_BITS 16
 
-/* Chosen: a model is cheap, so any repeat will do; a digest waits for signs that the leaf is hot.
+/*
+ * Chosen: a model is cheap, so any repeat will do; a digest waits for signs that the leaf is hot.
  */
 #define VISITS_TO_FIT_MODEL 2
 #define VISITS_TO_BUILD 6
@@ -40,7 +42,8 @@
 #define STALENESS_PER_SLOT 2
 #define STALENESS_IF_CHANGED 8
 
-/* For a sampled wrong guess on a page that seems unchanged. Chosen: a rebuild in 500 such guesses.
+/*
+ * For a sampled wrong guess on a page that seems unchanged. Chosen: a rebuild in 500 such guesses.
  */
 #define STALENESS_IF_UNCHANGED 64
 
@@ -57,7 +60,8 @@
 #define SAMPLES_IN_MODEL 16
 #define COST_OF_MODEL (2 * SAMPLES_IN_MODEL)
 
-/* Chosen: where fewer than one key in so many ties, searching on is cheaper than a byte for each.
+/*
+ * Chosen: where fewer than one key in so many ties, searching on is cheaper than a byte for each.
  */
 #define KEYS_PER_TOLERATED_TIE 8
 
@@ -380,6 +384,8 @@ stride_digest_learn(PageInfo *info, uint32 index_tag, const KeyLayout *layout, P
 	CacheObject *old;
 	int visits = VISITS_TO_BUILD;
 
+	Assert(page_is_live(page, 0));
+	Assert(rank >= 0 && rank <= ntuples);
 	if (!arena_may_build() || ntuples < FEWEST_TUPLES || ntuples > MaxIndexTuplesPerPage)
 		return;
 

@@ -54,6 +54,8 @@ seems_in_order(const KeyImages *images, const KeyLayout *layout, Page page, int 
 bool
 stride_key_images_init(KeyImages *images, const KeyLayout *layout, Page page, int first)
 {
+	Assert(is_position(page, first));
+	Assert(stride_page_is_well_formed(page));
 	images->count = page_end(page) - first;
 	images->starts[0] = 0;
 	initStringInfo(&images->bytes);

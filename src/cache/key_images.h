@@ -31,6 +31,7 @@ extern bool stride_key_images_init(KeyImages *images, const KeyLayout *layout, P
 static inline ByteString
 nth_image(const KeyImages *images, int n)
 {
+	Assert(n >= 0 && n < images->count);
 	return (ByteString){images->bytes.data + images->starts[n],
 						images->starts[n + 1] - images->starts[n]};
 }

@@ -326,6 +326,8 @@ stride_route_learn(PageInfo *info, uint32 index_tag, const KeyLayout *layout, Pa
 	Route route;
 	bool due;
 
+	Assert(!P_ISLEAF(BTPageGetOpaque(page)));
+	Assert(slot >= 0 && offset < page_end(page));
 	if (open_route(&route, info, index_tag) == NULL)
 	{
 		if (info->summary != SUMMARY_NONE)

@@ -62,6 +62,7 @@ buffer_is_locked(Buffer buffer)
 static inline bool
 begin_setting_hints(Buffer buffer)
 {
+	Assert(buffer_is_locked(buffer));
 #if PG_VERSION_NUM >= 190000
 	return BufferBeginSetHintBits(buffer);
 #else
@@ -73,6 +74,7 @@ begin_setting_hints(Buffer buffer)
 static inline void
 finish_setting_hints(Buffer buffer)
 {
+	Assert(buffer_is_locked(buffer));
 #if PG_VERSION_NUM >= 190000
 	BufferFinishSetHintBits(buffer, true, true);
 #else

@@ -3,7 +3,7 @@
  *		The supported PostgreSQL majors.
  *
  * Every difference between them is absorbed by a header in this directory. The branches for 19
- *follow what is known of it, and have never been compiled; src/README.md lists them.
+ * follow what is known of it, and have never been compiled; src/README.md lists them.
  */
 #ifndef STRIDE_COMPAT_VERSION_H
 #define STRIDE_COMPAT_VERSION_H

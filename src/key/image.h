@@ -11,7 +11,8 @@
 
 #include "key/value.h"
 
-/* Chosen: keys that differ only later than this leave a page few tuples, and are quick to bisect.
+/*
+ * Chosen: keys that differ only later than this leave a page few tuples, and are quick to bisect.
  */
 #define MAX_IMAGE_LENGTH 512
 

@@ -77,6 +77,7 @@ next_attribute(AttributeCursor *cursor, const KeyLayout *layout)
 	const char *base = (const char *) cursor->tuple;
 	uint32 start = cursor->offset;
 
+	Assert(cursor->column < layout->ncolumns);
 	if (attribute_is_null(cursor->tuple, cursor->column++))
 		return NULL;
 
@@ -100,6 +101,7 @@ next_attribute(AttributeCursor *cursor, const KeyLayout *layout)
 static pg_attribute_always_inline const char *
 seek_attribute(AttributeCursor *cursor, const KeyLayout *layout, int column)
 {
+	Assert(column >= cursor->column);
 	while (cursor->column < column)
 		(void) next_attribute(cursor, layout);
 	return next_attribute(cursor, layout);

@@ -42,6 +42,7 @@ stride_sample_order(OrderWatch *watch, Page page, int npairs)
 	int start = page_start(page);
 	int available = page_end(page) - start - 1;
 
+	Assert(watch->ncolumns > 0);
 	npairs = Min(npairs, available);
 	phase++;
 	for (int i = 0; i < npairs && !watch->broken; i++)
@@ -60,6 +61,8 @@ stride_pass_equal(const KeyLayout *layout, const SearchKey *key, int ncolumns, P
 	ScanDirection direction = from < to ? ForwardScanDirection : BackwardScanDirection;
 	KnownPrefix known = {NULL};
 
+	Assert(page_is_locked(page));
+	Assert(ncolumns <= layout->ncolumns);
 	for (; from != to; from += direction)
 	{
 		IndexTuple tuple = page_tuple(page, offset_ahead(from, direction));

@@ -16,12 +16,15 @@
 static inline IndexTuple
 page_tuple(Page page, int offset)
 {
+	Assert(page_is_locked(page));
+	Assert(offset >= FirstOffsetNumber);
 	return (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
 }
 
 static inline int
 page_start(Page page)
 {
+	Assert(page_is_locked(page));
 	return P_FIRSTDATAKEY(BTPageGetOpaque(page));
 }
 
@@ -34,12 +37,33 @@ page_end(Page page)
 	return Max(end, page_start(page));
 }
 
+/* These are for assertions. None can fail because a page is corrupt, or the cache wrong. */
+static inline bool
+is_position(Page page, int position)
+{
+	return position >= page_start(page) && position <= page_end(page);
+}
+
+static inline bool
+is_direction(ScanDirection direction)
+{
+	return ScanDirectionIsForward(direction) || ScanDirectionIsBackward(direction);
+}
+
+/* Whether a scan in this direction meets one position of a page no later than another. */
+static inline bool
+is_span(Page page, int from, int to, ScanDirection direction)
+{
+	return is_position(page, from) && is_position(page, to) && (to - from) * direction >= 0;
+}
+
 /* Whether a block reached without a trustworthy link holds a live page of this level. */
 static inline bool
 page_is_live(Page page, uint32 level)
 {
 	BTPageOpaque opaque;
 
+	Assert(page_is_locked(page));
 	if (PageIsNew(page) || PageGetSpecialSize(page) != MAXALIGN(sizeof(BTPageOpaqueData)))
 		return false;
 	opaque = BTPageGetOpaque(page);
@@ -64,6 +88,7 @@ find_downlink(Page page, BlockNumber child)
 static inline int
 page_exit(Page page, ScanDirection direction)
 {
+	Assert(is_direction(direction));
 	return ScanDirectionIsForward(direction) ? page_end(page) : page_start(page);
 }
 
@@ -110,6 +135,7 @@ select_span(Selection *selection, int from, int to, ScanDirection direction)
 	int count = (to - from) * direction;
 	OffsetNumber next[SELECTION_LANES];
 
+	Assert(count >= 0);
 	for (int i = 0; i < SELECTION_LANES; i++)
 		next[i] = (OffsetNumber) (offset_ahead(from, direction) + i * direction);
 	for (int done = 0; done < count; done += SELECTION_LANES)

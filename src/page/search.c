@@ -3,8 +3,8 @@
  *		Finding a key's position within one locked page.
  *
  * A search narrows a bracket of positions until one is left. Only compare_at() moves the bracket,
- *and only after comparing a tuple; a strategy merely chooses which tuple is next. So no strategy
- *and no guess can give a wrong answer, and no tuple is compared twice.
+ * and only after comparing a tuple; a strategy merely chooses which tuple is next. So no strategy
+ * and no guess can give a wrong answer, and no tuple is compared twice.
  *
  * Everything here is a template: functions that take a KeyKind are always inlined into one
  * instance for each kind of first column.
@@ -275,6 +275,8 @@ pg_noinline pg_attribute_hot PagePosition
 stride_search_leaf(const KeyLayout *layout, const SearchKey *key, Page page, int low, int high,
 				   int guess)
 {
+	Assert(is_span(page, low, high, ForwardScanDirection));
+	Assert(key->ncolumns <= layout->ncolumns);
 	return search((Bracket){layout, key, page, false, ForwardScanDirection, low, high, 0, 0},
 				  guess);
 }
@@ -287,6 +289,8 @@ stride_search_inner(const KeyLayout *layout, const SearchKey *key, Page page,
 	int low = page_start(page) + 1;
 	int high = page_end(page);
 
+	Assert(!P_ISLEAF(BTPageGetOpaque(page)));
+	Assert(is_direction(direction) && key->ncolumns <= layout->ncolumns);
 	if (unlikely(high < low))
 		stride_report_corrupt_tuple(layout);
 

@@ -47,6 +47,7 @@ static inline bool
 key_is_right_of_page(const KeyLayout *layout, const SearchKey *key, Page page,
 					 ScanDirection direction)
 {
+	Assert(page_is_locked(page));
 	return !P_RIGHTMOST(BTPageGetOpaque(page)) &&
 		   stride_pivot_precedes(layout, key, page_tuple(page, P_HIKEY), direction);
 }

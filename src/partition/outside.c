@@ -130,7 +130,8 @@ stride_key_value(void *state, const KeyTest *test, NullableDatum *value)
 	return true;
 }
 
-/* Those of the given Params that have been fetched, as values that a planner may only estimate by.
+/*
+ * Those of the given Params that have been fetched, as values that a planner may only estimate by.
  */
 ParamListInfo
 stride_likely_values(OutsideValues *outside, const Bitmapset *ids)

@@ -15,7 +15,8 @@
 
 #include "planner/search_cost.h"
 
-/* In multiples of cpu_operator_cost. Estimated: a jump is two exponential searches of a few steps.
+/*
+ * In multiples of cpu_operator_cost. Estimated: a jump is two exponential searches of a few steps.
  */
 #define OPERATORS_PER_JUMP 6.0
 

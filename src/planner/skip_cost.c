@@ -26,11 +26,13 @@
 /* Chosen just above OPERATORS_PER_JUMP: with fewer entries to a search, a jump saves nothing. */
 #define MIN_ENTRIES_PER_SEARCH 8.0
 
-/* Chosen: a price above this share of stock's is within the error of either, and changes no plan.
+/*
+ * Chosen: a price above this share of stock's is within the error of either, and changes no plan.
  */
 #define MAX_SHARE_OF_STOCK_COST 0.9
 
-/* Derived: a probe for so few rows reads no more pages than the shortest skip scan, of two groups.
+/*
+ * Derived: a probe for so few rows reads no more pages than the shortest skip scan, of two groups.
  */
 #define ROWS_OF_A_PROBE 2.0
 

@@ -214,6 +214,8 @@ suspend_or_resume(CachedPlan *plan, PlanInvalItem *suspension, const Change *unu
 	bool fits = true;
 	ListCell *cell;
 
+	Assert(plan->magic == CACHEDPLAN_MAGIC);
+	Assert(suspension->hashValue == 0 || !plan->is_valid);
 	foreach(cell, plan->stmt_list)
 		fits = fits && fits_settings(lfirst_node(PlannedStmt, cell));
 

@@ -3,7 +3,7 @@
  *		Tells the kernel which blocks of a relation a scan will read, and decides how far ahead.
  *
  * The distance doubles while advice starts I/O, and halves after enough effort that started none;
- *at the bottom the advisor backs off. That trades reads in flight against system calls for blocks
+ * at the bottom the advisor backs off. That trades reads in flight against system calls for blocks
  * that were in memory anyway.
  *
  * Advice takes no pin and no lock on a page.
@@ -162,6 +162,7 @@ stride_advise(Advisor *advisor, Relation relation, BlockNumber *blocks, int coun
 	AdviceCalls calls = stride_send_advice(relation, blocks, missing);
 	int effort = calls.idle * EFFORT_OF_IDLE_CALL - calls.busy * WORTH_OF_READ;
 
+	Assert(advisor->distance > 0 && count <= MAX_DISTANCE);
 	if (missing > 0)
 		scans_to_delay = effort > 0 ? SCANS_TO_DELAY : 0;
 	effort += nspared + (scattered - missing) + (count - scattered) * EFFORT_IF_SEQUENTIAL;

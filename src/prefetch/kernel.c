@@ -3,7 +3,7 @@
  *		Gives the kernel advice, and tells whether that started any I/O.
  *
  * The kernel counts a process's reads, but not on every file system. So a call also counts as busy
- *if it takes much longer than one that had nothing to do.
+ * if it takes much longer than one that had nothing to do.
  */
 #include "postgres.h"
 
@@ -40,6 +40,7 @@ send_and_time(AdviceChannel *channel, BlockNumber first, int count)
 {
 	instr_time before, after;
 
+	Assert(count > 0 && first / RELSEG_SIZE == (first + count - 1) / RELSEG_SIZE);
 	advice_channel_prepare(channel, first, count);
 	INSTR_TIME_SET_CURRENT(before);
 	advice_channel_send(channel, first, count);

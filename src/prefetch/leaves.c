@@ -164,6 +164,7 @@ queue_children(LeafPrefetch *prefetch, Page page, int offset)
 	const KeyLayout *layout = &prefetch->btree->layout;
 	ScanDirection direction = prefetch->direction;
 
+	Assert(!P_ISLEAF(BTPageGetOpaque(page)) && is_position(page, offset));
 	prefetch->sibling = sibling_of(page, direction);
 	for (;;)
 	{

@@ -9,7 +9,7 @@
  *
  * A long scan now and then times some rows each way, and keeps the faster. That trades hiding the
  * misses against an extra buffer lookup for rows that were in the CPU's cache already, which
- *nothing but a clock can tell.
+ * nothing but a clock can tell.
  */
 #include "postgres.h"
 
@@ -113,6 +113,7 @@ int
 stride_pipeline_advance(Pipeline *pipeline, Relation heap, int rows, const ItemPointerData *coming,
 						int ncoming)
 {
+	Assert(!RelationUsesLocalBuffers(heap));
 	pipeline->rows += rows;
 	if (pipeline->rows >= pipeline->phase_length)
 		enter_next_phase(pipeline, heap);

@@ -30,6 +30,7 @@ stride_batch_init(Batch *batch, MemoryContext context)
 void
 stride_batch_free(Batch *batch)
 {
+	Assert(!BufferIsValid(batch->leaf.buffer));
 	if (has_large_items(batch))
 	{
 		pfree(batch->tids);
@@ -164,6 +165,8 @@ void
 stride_batch_fill(Batch *batch, const KeyLayout *layout, Page page, const Selection *selection,
 				  bool ignore_killed, bool want_tuples)
 {
+	Assert(page_is_locked(page));
+	Assert(!batch_is_on_leaf(batch) && !batch->has_dead);
 	batch->tuple_bytes = 0;
 	batch->in_range.tuple = NULL;
 	if (!want_tuples)
@@ -183,7 +186,8 @@ stride_batch_fill(Batch *batch, const KeyLayout *layout, Page page, const Select
 void
 stride_batch_copy(Batch *to, const Batch *from)
 {
-	Assert(!batch_is_on_leaf(to));
+	Assert(!batch_is_on_leaf(to) && batch_is_on_leaf(from));
+	Assert(batch_is_consistent(from));
 	if (from->count > SMALL_BATCH_ITEMS)
 		enlarge_items(to);
 	if (from->tuple_bytes > SMALL_BATCH_BYTES)

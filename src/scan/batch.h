@@ -68,9 +68,25 @@ batch_is_on_leaf(const Batch *batch)
 	return batch->leaf.block != P_NONE;
 }
 
+/*
+ * For assertions. Between two calls a batch holds no lock, and a pin only on the leaf of its items.
+ */
+static inline bool
+batch_is_consistent(const Batch *batch)
+{
+	Buffer buffer = batch->leaf.buffer;
+
+	if (!BufferIsValid(buffer))
+		return batch_is_on_leaf(batch) || batch->count == 0;
+	return batch->count > 0 && BufferGetBlockNumber(buffer) == batch->leaf.block &&
+		   (BufferIsLocal(buffer) || !buffer_is_locked(buffer));
+}
+
 static inline IndexTuple
 batch_tuple(const Batch *batch, int item)
 {
+	Assert(item >= 0 && item < batch->count);
+	Assert(batch->items[item].tuple_start < batch->tuple_bytes);
 	return (IndexTuple) (batch->tuples + batch->items[item].tuple_start);
 }
 

@@ -60,6 +60,7 @@ stride_reader_leave_group(Reader *reader)
 
 	if (ncolumns == 0 || reader->skipper.watch.broken || !batch_is_on_leaf(batch))
 		return;
+	Assert(batch_is_consistent(batch) && batch->current < batch->count);
 
 	/* This overwrites any target beyond the page. Stepping instead is always right. */
 	reader->next_move = MOVE_STEP;

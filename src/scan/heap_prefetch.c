@@ -153,6 +153,8 @@ stride_prefetch_heap(HeapPrefetch *prefetch, Reader *reader, ScanDirection direc
 	int interval = IDLE_INTERVAL;
 	int advised = 0;
 
+	Assert(!reader->is_scout && heap != NULL);
+	Assert(batch_is_consistent(batch) && batch->current < batch->count);
 	advisor->backoff = Max(advisor->backoff - Max(rows / Max(prefetch->density, 1), 1), 0);
 	prefetch->lead = advisor->distance > 0 ? Max(prefetch->lead - rows, 0) : 0;
 	prefetch->returned = Min(prefetch->returned + rows, LONGEST_LEAD);

@@ -44,6 +44,7 @@ mark_dead_tuples(const Batch *batch, Buffer buffer)
 	Page page = BufferGetPage(buffer);
 	bool changed = false;
 
+	Assert(buffer_is_locked(buffer) && BufferGetBlockNumber(buffer) == batch->leaf.block);
 	for (int first = 0, end; first < batch->count; first = end)
 	{
 		OffsetNumber offset = batch->items[first].offset;
@@ -72,6 +73,11 @@ pg_noinline void
 stride_set_dead_hints(Batch *batch, Relation index)
 {
 	Buffer buffer = batch->leaf.buffer;
+
+	Assert(batch->has_dead && batch_is_consistent(batch));
+
+	/* Without WAL a leaf's LSN never changes. */
+	Assert(BufferIsValid(buffer) || RelationNeedsWAL(index));
 
 	batch->has_dead = false;
 	stride_pause_point("before-hints");

@@ -40,6 +40,7 @@ stride_prefetch_index(Reader *reader, BlockNumber from, Buffer buffer, ScanDirec
 {
 	const BatchLeaf *leaf = &reader->batch.leaf;
 
+	Assert(batch_is_on_leaf(&reader->batch) && batch_is_consistent(&reader->batch));
 	if (!leaf->more[far_side(direction)] || !stride_enable_prefetch || reader->group_columns > 0)
 		return;
 	if (!was_read)

@@ -93,6 +93,7 @@ find_target(Reader *reader, Page page, ScanDirection direction)
 	int position = target_needs_watching(skipper) ? near_edge(reader, page, direction).offset
 												  : page_exit(page, opposite_direction(direction));
 
+	Assert(skipper->target.source == NULL);
 	return approach_target(skipper, page, position,
 						   search_ahead(reader->bounds->layout, &skipper->target.key, page,
 										position, page_exit(page, direction), NO_GUESS));
@@ -117,6 +118,9 @@ static pg_noinline bool
 jump(Reader *reader, const BatchLeaf *from, ScanDirection direction, Landing *landing)
 {
 	BlockNumber block;
+
+	/* The target must not point into the page that it came from, which is no longer locked. */
+	Assert(reader->skipper.target.source == NULL);
 
 	if (target_needs_watching(&reader->skipper))
 	{
@@ -175,6 +179,8 @@ bool
 stride_move(Reader *reader, Move *move, const BatchLeaf *from, ScanDirection direction,
 			Landing *landing)
 {
+	Assert(!batch_is_on_leaf(&reader->batch) && !reader->bounds->empty);
+	Assert((*move == MOVE_START) == (from->block == P_NONE));
 	if (*move == MOVE_START)
 		return start(reader, direction, landing);
 	if (*move == MOVE_JUMP)

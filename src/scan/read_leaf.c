@@ -17,6 +17,7 @@ find_limit(Reader *reader, Page page, int from, Move move, ScanDirection directi
 	int exit = page_exit(page, direction);
 	int guess = exit;
 
+	Assert(is_span(page, from, exit, direction));
 	if (from == exit)
 		return exit;
 
@@ -72,6 +73,8 @@ select_equal(Reader *reader, Page page, PagePosition position, ScanDirection dir
 	int next = position.offset;
 	KnownPrefix known = {NULL};
 	int count = 0;
+
+	Assert(bounds->point && is_span(page, next, exit, direction));
 
 	/* A search infers a tie from the tuple's neighbours only where the key has several columns. */
 	if (bounds->nequal == 1 &&
@@ -146,6 +149,10 @@ stride_read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move
 	BatchLeaf *leaf = &reader->batch.leaf;
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	Selection selection;
+
+	Assert(buffer_is_locked(buffer) && is_position(page, position.offset));
+	Assert(!batch_is_on_leaf(&reader->batch) && !BufferIsValid(leaf->buffer));
+	Assert(!reader->is_scout || !reader->keeps_pins);
 
 	/* Even a leaf without a match covers keys that a later insert could make one. */
 	if (!reader->is_scout)

@@ -7,8 +7,10 @@
 
 #include "scan/state.h"
 
-/* Reads on from the position that "move" led to. Unlocks the leaf; its pin is dropped or the
- * batch's. */
+/*
+ * Reads on from the position that "move" led to. Unlocks the leaf; its pin is dropped or the
+ * batch's.
+ */
 extern void stride_read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move,
 							 ScanDirection direction);
 

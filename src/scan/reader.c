@@ -22,6 +22,7 @@ stride_reader_advance(Reader *reader, ScanDirection direction)
 	Landing landing;
 	int64 reads;
 
+	Assert(is_direction(direction) && batch_is_consistent(&reader->batch));
 	if (batch_is_on_leaf(&reader->batch))
 	{
 		reader_leave_leaf(reader);
@@ -69,6 +70,7 @@ stride_reader_restart(Reader *reader, int group_columns)
 	bool seeks = !bounds->empty && bounds->nsought > bounds->nproven;
 	int ncolumns = seeks ? bounds->nsought : 0;
 
+	Assert(!batch_is_on_leaf(&reader->batch));
 	if (seeks)
 		stride_skipper_reset(&reader->skipper, bounds);
 	reader->group_columns = bounds->disorder == FALLBACK_NONE ? group_columns : 0;

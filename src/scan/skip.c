@@ -26,7 +26,8 @@
 #define SEEK_COST_BY_FUNCTION 48
 #define SEEK_COST_SLOW_FILTER 3
 
-/* Seeks that need not pay. Chosen: a page may begin with the end of a group, and a guess is cold.
+/*
+ * Seeks that need not pay. Chosen: a page may begin with the end of a group, and a guess is cold.
  */
 #define TRIAL_SEEKS 2
 
@@ -79,6 +80,8 @@ seek(Skipper *skipper, const Bounds *bounds, Page page, int position, int limit,
 {
 	int guess = Max(position + *distance * direction, 0);
 	PagePosition found;
+
+	Assert(is_span(page, position, limit, direction));
 
 	/* Groups tend to be alike; the gaps in an array do not. */
 	if (skipper->seek_cost == 0 && *distance > SHORT_GAP)
@@ -186,6 +189,8 @@ stride_skip_page(Skipper *skipper, Bounds *bounds, Page page, int position, int 
 {
 	int first;
 
+	Assert(is_span(page, position, limit, direction) && position != limit);
+	Assert(bounds->nsought > bounds->nproven);
 	if (skipper->pages_to_filter > 0)
 		skipper->pages_to_filter--;
 	else

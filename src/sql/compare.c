@@ -232,8 +232,10 @@ pg_stride_compare(PG_FUNCTION_ARGS)
 			Contender contender = (pair + turn) % NUM_CONTENDERS;
 			Run run;
 
-			/* Otherwise the contender that goes second would pay for plans that the first finds
-			 * made. */
+			/*
+			 * Otherwise the contender that goes second would pay for plans that the first finds
+			 * made.
+			 */
 			run_and_roll_back(sql, contender, &run);
 			if (run.replanned && pair > 0 && turn > 0)
 				run_and_roll_back(sql, contender, &run);

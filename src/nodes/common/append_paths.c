@@ -1,7 +1,7 @@
 /*
  * append_paths.c
  *		Reads a relation, with its partitions or children, by a node of ours on each table that
- *suits it.
+ * suits it.
  */
 #include "postgres.h"
 
@@ -23,8 +23,10 @@ typedef struct MemberPaths
 	bool any_ours;
 } MemberPaths;
 
-/* Whether the relation's rows are just those of its own indexes or children. A custom scan may add
- * any. */
+/*
+ * Whether the relation's rows are just those of its own indexes or children. A custom scan may add
+ * any.
+ */
 static bool
 is_ordinary(RelOptInfo *rel, RangeTblEntry *rte)
 {

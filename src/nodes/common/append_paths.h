@@ -1,7 +1,7 @@
 /*
  * append_paths.h
  *		Reads a relation, with its partitions or children, by a node of ours on each table that
- *suits it.
+ * suits it.
  */
 #ifndef STRIDE_NODES_COMMON_APPEND_PATHS_H
 #define STRIDE_NODES_COMMON_APPEND_PATHS_H

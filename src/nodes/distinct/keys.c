@@ -158,7 +158,8 @@ column_compares_key(IndexOptInfo *index, int column, DistinctKey *key, Oid opno,
 		   get_opfamily_member(index->opfamily[column], type, type, strategy) == opno;
 }
 
-/* Whether values that the column holds equal are identical, so that no function tells them apart.
+/*
+ * Whether values that the column holds equal are identical, so that no function tells them apart.
  */
 static bool
 equal_means_identical(IndexOptInfo *index, int column)
