@@ -71,7 +71,7 @@ def main() -> int:
         outcome = f"{report.speedup(measured[0].ratio)} ({time.monotonic() - start:.0f} s)"
         note(f"[{position}/{len(selected)}] {workload.name}: {outcome}")
 
-    print(f"\n{run.version} on {run.machine}")
+    print(f"\npg_stride {run.release} with {run.version} on {run.machine}")
     report.print_table(results)
     charts.draw([run], path.with_suffix(""))
     print(f"The results are in {path}, and their charts in {path.with_suffix('')}/")
@@ -97,11 +97,12 @@ def _list_workloads() -> None:
 
 
 def _run_to_extend(path: Path, installation: Installation) -> report.Run:
-    """Earlier results stay in the file if they are from the same server and machine."""
-    fresh = report.Run(installation.major, installation.version, report.describe_machine())
+    """Earlier results stay in the file if they are from the same release, server and machine."""
+    machine, release = report.describe_machine(), report.current_release()
+    fresh = report.Run(installation.major, installation.version, machine, release)
     if path.exists():
         earlier = report.Run.load(path)
-        if (earlier.version, earlier.machine) == (fresh.version, fresh.machine):
+        if earlier.setup == fresh.setup:
             return earlier
     return fresh
 

@@ -1,4 +1,4 @@
-"""Draws the results of one run, or of one run for each of several majors."""
+"""Draws the results of some runs, in one colour for each major."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -19,8 +19,8 @@ _PARTITIONS = "partitions"
 _HEADLINE = {
     "probe-int4": "Join probes of an integer key, index-only",
     "probe-int4-heap": "Join probes of an integer key, with the heap fetch",
-    "probe-uuid": "Join probes of a uuid key",
-    "probe-url-icu": "Join probes of URLs under an ICU collation",
+    "probe-uuid": "Join probes of a uuid key, index-only",
+    "probe-url-icu": "Join probes of URLs under ICU, index-only",
     "pgbench-select": "pgbench, select-only",
     "pgbench-read-write": "pgbench, read-write",
     "skip-planned": "Search that omits the index's first column",
@@ -33,6 +33,10 @@ _HEADLINE = {
 
 def draw(runs: Sequence[Run], directory: Path) -> list[Path]:
     """Write each chart for which there are results, and return the files."""
+    runs = [
+        Run(major, "", "", results=[r for run in runs if run.major == major for r in run.results])
+        for major in sorted({run.major for run in runs}, reverse=True)
+    ]
     charts = {
         "headline": _speedups(runs, lambda result: result.name in _HEADLINE, _HEADLINE),
         "speedups": _speedups(runs, lambda result: not result.curve and result.group != "tpch"),
@@ -59,7 +63,9 @@ def _speedups(
         return None
     names = sorted(firsts, key=lambda name: firsts[name].ratio)
 
-    figure, axes = _new_chart(7, 0.8 + len(names) * (0.12 + 0.17 * len(runs)))
+    titles = [_tick_label(firsts[name], labels) for name in names]
+    lines = max(len(runs), *(len(title.splitlines()) for title in titles))
+    figure, axes = _new_chart(7, 0.8 + len(names) * (0.12 + 0.17 * lines))
     thickness = 0.8 / len(runs)
     for position, (run, results) in enumerate(zip(runs, shown, strict=True)):
         for number, (name, result) in enumerate(results.items()):
@@ -68,7 +74,7 @@ def _speedups(
             axes.barh(y, result.ratio - 1, thickness, left=1, color=_COLOURS[position], label=label)
             axes.hlines(y, result.low, result.high, color="#333333", linewidth=0.8)
             margin = axes.get_yaxis_transform()
-            axes.text(1.08, y, speedup(result.ratio), transform=margin, ha="right", va="center")
+            axes.text(1.1, y, speedup(result.ratio), transform=margin, ha="right", va="center")
 
     everything = [result for results in shown for result in results.values()]
     low = min(1, *(result.low for result in everything))
@@ -77,12 +83,17 @@ def _speedups(
     axes.set_xlim(low * (low / high) ** 0.02, high * (high / low) ** 0.02)
     _label_ratios(axes.xaxis, high / low)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(names)), [labels[n] if labels else firsts[n].title for n in names])
+    axes.set_yticks(range(len(names)), titles)
     axes.set_ylim(-0.6, len(names) - 0.4)
     axes.yaxis.grid(False)
     axes.set_xlabel("Speed-up over stock PostgreSQL (median and range, log scale)")
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(runs), frameon=False)
     return figure
+
+
+def _tick_label(result: Result, labels: Mapping[str, str] | None) -> str:
+    title = labels[result.name] if labels else result.title
+    return f"{title}\n({result.forced})" if result.forced else title
 
 
 def _label_ratios(axis: Axis, span: float) -> None:
@@ -109,6 +120,8 @@ def _skip_curve(runs: Sequence[Run]) -> Figure | None:
         axes.fill_between(sizes, lows, highs, color=colour, alpha=0.2, linewidth=0)
     axes.axhline(1, color="black", linewidth=0.8)
     _finish_curve(axes, "Rows for each value of the skipped column", "Speed-up over stock")
+    forced = {result.forced for *_, results in curves for result in results}
+    axes.set_title(", ".join(["Skip scan", *sorted(forced - {""})]))
     axes.set_yscale("log")
     low, high = axes.get_ylim()
     _label_ratios(axes.yaxis, high / low)

@@ -36,10 +36,10 @@ class ColdQuery(Query):
 
         results = self.results(server.major, self.rounds(pairs, cold_sample))
         if self.against_device:
-            results[0].notes["device"] = self._device_limit(server, results[0])
+            results[0].notes |= self._device_limit(server, results[0])
         return results
 
-    def _device_limit(self, server: Server, result: Result) -> str:
+    def _device_limit(self, server: Server, result: Result) -> dict[str, str]:
         _restart_cold(server)
         with server.connect() as connection:
             apply_settings(connection, self.settings_of(STOCK))
@@ -53,14 +53,13 @@ class ColdQuery(Query):
             statistics.median(_time_reads(file, blocks, depth) for _ in range(3)) * 1000
             for depth in (0, _ADVICE_DEPTH)
         )
-        summary = (
-            f"{len(blocks):,} random reads take {serial:,.0f} ms one at a time and {advised:,.0f}"
-            f" ms with deep advice ({serial / advised:.1f}×)"
-        )
-        if advised >= serial:
-            return summary
-        share = (result.baseline - result.ours) / (serial - advised)
-        return f"{summary}; pg_stride saves {share:.0%} of that difference"
+        notes = {
+            "Reads": f"{len(blocks):,}",
+            "Device's limit": f"{serial / advised:.1f}× ({serial:,.0f}→{advised:,.0f} ms)",
+        }
+        if advised < serial:
+            notes["Share saved"] = f"{(result.baseline - result.ours) / (serial - advised):.0%}"
+        return notes
 
 
 def _relation_files(server: Server) -> list[Path]:

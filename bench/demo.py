@@ -42,7 +42,7 @@ def main() -> int:
             for workload in users:
                 with Console(stderr=True).status(workload.title):
                     (result,) = workload.run(installation, data, PAIRS)
-                note(f"  {workload.title}: {report.speedup(result.ratio)}")
+                note(f"  {result.label}: {report.speedup(result.ratio)}")
                 results.append(result)
 
     report.print_table(results, detailed=False)

@@ -45,10 +45,10 @@ class WeighedProbes(Probes):
                 "SELECT used_bytes, size_bytes, reltuples FROM pg_stride_cache, pg_class"
                 " WHERE oid = 't'::regclass"
             )
-        results[0].notes["cache"] = (
-            f"{used / rows * 1e6 / 2**20:.2f} MB per million keys;"
-            f" {used / 2**20:.1f} of {size / 2**20:.0f} MB used"
-        )
+        results[0].notes = {
+            "Cache MB per million keys": f"{used / rows * 1e6 / 2**20:.2f}",
+            "Cache used": f"{used / 2**20:.1f} of {size / 2**20:.0f} MB",
+        }
         return results
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -14,6 +15,7 @@ from rich.markup import escape
 from rich.table import Table
 
 from bench.workload import Result
+from tools.system import CHECKOUT
 
 
 @dataclass
@@ -21,7 +23,13 @@ class Run:
     major: int
     version: str
     machine: str
+    # pg_stride's. Files that are older than this field lack it.
+    release: str = ""
     results: list[Result] = field(default_factory=list)
+
+    @property
+    def setup(self) -> tuple[str, str, str]:
+        return self.release, self.machine, self.version
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -29,13 +37,20 @@ class Run:
 
     @staticmethod
     def load(path: Path) -> "Run":
-        saved = json.loads(path.read_text())
+        return Run.from_json(json.loads(path.read_text()))
+
+    @staticmethod
+    def from_json(saved: dict[str, Any]) -> "Run":
         return Run(**{**saved, "results": [Result(**result) for result in saved["results"]]})
 
     def replace(self, results: Sequence[Result]) -> None:
         """Add results, in place of any earlier ones of the same workloads."""
         names = {result.name for result in results}
         self.results = [*(old for old in self.results if old.name not in names), *results]
+
+
+def current_release() -> str:
+    return str(json.loads((CHECKOUT / "META.json").read_text())["version"])
 
 
 def describe_machine() -> str:
@@ -76,7 +91,8 @@ def print_table(results: Sequence[Result], detailed: bool = True) -> None:
     table.add_column("Rows")
 
     for result in results:
-        main_label = result.name if detailed else result.title
+        name = f"{result.name} ({result.forced})" if result.forced else result.name
+        main_label = name if detailed else result.label
         colour = "red" if result.ratio < 0.97 else "green" if result.ratio > 1.03 else "default"
         target = f"{result.target:g}×" if result.target else ""
         details = [spread(result), f"[red]missed {target}" if misses_target(result) else target]

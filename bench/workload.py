@@ -66,15 +66,23 @@ class Result:
     ratio: float
     low: float
     high: float
-    pairs: int
+    # None where it was not recorded.
+    pairs: int | None
     target: float | None
     rows_match: bool
     path_ran: bool
     # "main" is pg_stride against stock; see Workload for "variant" and "rival".
     kind: str = "main"
     curve: tuple[str, float] | None = None
+    # Further columns of its table, by heading. Keep both short.
     notes: dict[str, str] = field(default_factory=dict)
     group: str = ""
+    # See forced_plan().
+    forced: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} ({self.forced})" if self.forced else self.title
 
     @property
     def is_valid(self) -> bool:
@@ -191,6 +199,7 @@ class Workload(ABC):
                 path_ran=all(theirs.ran and mine.ran for theirs, mine in pairs),
                 kind=kind,
                 curve=self.curve if kind == "main" else None,
+                forced=forced_plan(self.settings),
             )
 
         return [
@@ -205,6 +214,23 @@ class Workload(ABC):
     def _figure(self, samples: Sequence[Sample]) -> float:
         seconds = statistics.median(sample.seconds for sample in samples)
         return 1 / seconds if self.unit == "tps" else seconds * 1000
+
+
+def forced_plan(settings: Settings) -> str:
+    """How the settings overrule the planner, in the words that go with every quoted figure."""
+    off = [
+        name for name, value in settings.items() if name.startswith("enable_") and value == "off"
+    ]
+    if {"enable_hashjoin", "enable_mergejoin"} <= set(off):
+        return "nested loop forced"
+    if {"enable_seqscan", "enable_bitmapscan"} <= set(off):
+        parallel = settings.get("parallel_setup_cost") == 0
+        return "parallel index scan forced" if parallel else "index scan forced"
+    if settings.get("plan_cache_mode") == "force_generic_plan":
+        return "generic plan forced"
+    if off == ["enable_seqscan"]:
+        return "sequential scans off"
+    return ", ".join(f"{name} off" for name in off)
 
 
 def apply_settings(connection: Connection, settings: Settings) -> None:

@@ -1,7 +1,7 @@
 """Each module here is a group of workloads, which it lists in WORKLOADS.
 
-A module's docstring is the heading of its table. One that sets `BY_REQUEST = True` runs only
-when it is named.
+A module's docstring is the heading and the text of its section of docs/benchmarks.md. One that
+sets `BY_REQUEST = True` runs only when it is named.
 """
 
 import importlib
@@ -18,6 +18,7 @@ from tools.system import HarnessError
 class Group:
     name: str
     title: str
+    text: str
     by_request: bool
     workloads: Sequence[Workload]
 
@@ -26,9 +27,10 @@ def groups() -> list[Group]:
     found = []
     for entry in pkgutil.iter_modules(__path__):
         module = importlib.import_module(f"{__name__}.{entry.name}")
-        title = (module.__doc__ or entry.name).splitlines()[0].rstrip(".")
+        name = entry.name.replace("_", "-")
+        title, _, text = (module.__doc__ or name).partition("\n")
         by_request = getattr(module, "BY_REQUEST", False)
-        found.append(Group(entry.name.replace("_", "-"), title, by_request, module.WORKLOADS))
+        found.append(Group(name, title.rstrip("."), text.strip(), by_request, module.WORKLOADS))
     return found
 
 

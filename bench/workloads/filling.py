@@ -1,4 +1,8 @@
-"""The slowest of a query's first executions, while it fills an empty cache."""
+"""Filling an empty cache.
+
+A row gives the worst of a query's first 50 executions after a restart, against the same execution
+of stock's. Building a summary takes a fixed time, which weighs most on a statement of one probe.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -45,7 +49,7 @@ class Filling(Query):
                 worst,
                 rows_match=all(result.rows_match for result in results),
                 path_ran=all(result.path_ran for result in results),
-                notes={"execution": str(results.index(worst) + 1)},
+                notes={"Execution": str(results.index(worst) + 1)},
             )
         ]
 
@@ -54,7 +58,7 @@ WORKLOADS = [
     *(
         Filling(
             name=f"filling-skip-{groups}",
-            title=f"A skip scan that visits {groups:,} leaves once each",
+            title=f"Worst execution while filling: a skip scan of {groups:,} leaves, once each",
             dataset=GROUPS_OF[10_000_000 // groups],
             sql="SELECT count(*) FROM t WHERE b = 1",
             settings=NO_SEQSCAN,
@@ -65,7 +69,7 @@ WORKLOADS = [
     *(
         Filling(
             name=f"filling-probes-{count}",
-            title=f"A statement that probes {count:,} of an int8 index's keys",
+            title=f"Worst execution while filling: probing {count:,} of an int8 index's keys",
             dataset=INT8_GROWN,
             sql=join(probes=f"(SELECT k FROM probes LIMIT {count})"),
             settings=NESTED_LOOP,

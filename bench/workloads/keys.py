@@ -1,4 +1,7 @@
-"""Other keys: random index-only probes."""
+"""Random probes of other keys.
+
+The probes are index-only, except in rows that say "with the heap fetch".
+"""
 
 import threading
 import time
@@ -42,7 +45,7 @@ class ProbesDuringInserts(Probes):
                 results = super().measure(server, pairs)
             finally:
                 done.set()
-        results[0].notes["inserts"] = f"{rate.result():,.0f} rows a second"
+        results[0].notes["Inserts a second"] = f"{rate.result():,.0f}"
         return results
 
 
@@ -58,7 +61,7 @@ class ProbesWithSmallCache(Probes):
         results = super().measure(server, pairs)
         with server.connect() as connection:
             ((size,),) = connection.execute("SELECT size_bytes FROM pg_stride_cache")
-        results[0].notes["cache"] = f"{size / 1024:,.0f} kB of the {needed / 1024:,.0f} kB needed"
+        results[0].notes["Cache used"] = f"{size / 1024:,.0f} kB; needs {needed / 1024:,.0f}"
         return results
 
 

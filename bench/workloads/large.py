@@ -1,4 +1,4 @@
-"""Ten times the rows."""
+"""Index-only probes of ten times the rows."""
 
 from bench.datasets import random_int8
 from bench.probe import WeighedProbes

@@ -1,4 +1,7 @@
-"""Work with little or nothing to gain."""
+"""Work with little or nothing to gain.
+
+A queue's few leaves change constantly and stay in the CPU's cache, so there is little to save.
+"""
 
 import time
 from dataclasses import dataclass, replace

@@ -1,4 +1,8 @@
-"""An ORM's point statements, unprepared, over a connection's first 2,000 executions."""
+"""An ORM's point statements.
+
+They are unprepared, with literals, and timed over the first 2,000 executions of a new connection
+for each side.
+"""
 
 import time
 from contextlib import ExitStack

@@ -1,4 +1,9 @@
-"""Prepared statements that need one or a few of a table's many partitions."""
+"""Prepared statements that need one or a few of a table's many partitions.
+
+"Connection MB" is the memory of a connection that has prepared and run the statement. The chart's
+points are measured apart, so the machine's drift bends it; the "against" rows compare the counts
+in turn.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -80,7 +85,7 @@ class Lookup(Pgbench):
     def measure(self, server: Server, pairs: int) -> list[Result]:
         results = super().measure(server, pairs)
         for side in (STOCK, OURS):
-            results[0].notes[f"connection memory, {side.label}"] = self._memory(server, side)
+            results[0].notes[f"Connection MB, {side.label}"] = self._memory(server, side)
         return results
 
     def _memory(self, server: Server, side: Side) -> str:
@@ -88,7 +93,7 @@ class Lookup(Pgbench):
             apply_settings(connection, self.settings_of(side))
             connection.execute(self.check_setup or "")
             total = "SELECT sum(total_bytes) / 2^20 FROM pg_backend_memory_contexts"
-            return f"{connection.execute(total).fetchall()[0][0]:.1f} MB"
+            return f"{connection.execute(total).fetchall()[0][0]:.1f}"
 
 
 def script(query: str, table: str, key: str = "42") -> str:
@@ -137,7 +142,7 @@ WORKLOADS = [
             Side("1,000 partitions", {}, script(BY_KEY, "listp1000"), 0.8),
         ],
     ),
-    lookup("generic", "One of 10,000, generic plans forced", target=80, settings=GENERIC),
+    lookup("generic", "One of 10,000 partitions", target=80, settings=GENERIC),
     replace(
         lookup("random", "A random one of 10,000", key="random(1, 10000)", target=1.5),
         warm_up_seconds=4,

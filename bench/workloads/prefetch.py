@@ -1,4 +1,9 @@
-"""Range scans and read-ahead."""
+"""Range scans and read-ahead.
+
+The device's limit is the time of as many random 8 kB reads as stock's scan makes, first one at a
+time and then with advice 64 blocks ahead. "Share saved" is the time that pg_stride saves, as a
+share of that difference. A cold scan's gain varies with the device's.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,8 @@
-"""What testing each entry costs: index-only ranges of keys that are slow to compare."""
+"""Ranges of keys that are slow to compare.
+
+These index-only scans show what it costs that [each entry is tested](out-of-order.md#the-price).
+Stock 17 and 18 test only a leaf's ends.
+"""
 
 from bench.datasets import C_URLS, ICU_URLS, LIBC_URLS
 from bench.probe import keyed_table

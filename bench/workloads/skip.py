@@ -49,7 +49,7 @@ def recursive_cte(sql: str) -> Side:
 def group_size_point(size: int) -> Query:
     return Query(
         name=f"skip-groups-of-{size}",
-        title=f"One b from each group of {size:,}, sequential scans off",
+        title=f"One b from each group of {size:,}",
         dataset=GROUPS_OF[size],
         sql=f"SELECT count(*) FROM t WHERE b = {min(size - 1, 1)}",
         settings=NO_SEQSCAN,

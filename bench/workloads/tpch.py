@@ -1,6 +1,9 @@
 """TPC-H at scale 1.
 
-The data and the queries are derived from the TPC-H benchmark, but these are not TPC-H results.
+The data comes from `tpchgen-cli` and the queries from DuckDB. There are primary keys, indexes on
+the foreign keys and two dates, `shared_buffers = 3GB`, `work_mem = 64MB` and
+`random_page_cost = 1.1`. The workload is derived from TPC-H, but these are not TPC-H results and
+are not comparable with published ones. A query that scans no index shows the noise.
 """
 
 import json
