@@ -1,6 +1,7 @@
 """Random probes of other keys.
 
-The probes are index-only, except in rows that say "with the heap fetch".
+The probes are index-only, except in rows that say "with the heap fetch". Those read the same
+tables, whose rows hold only the key, with `enable_indexonlyscan = off`.
 """
 
 import threading
@@ -81,7 +82,20 @@ class FirstProbes(Probes):
         return self.results(server.major, self.rounds(pairs, first_query))
 
 
-WORKLOADS = [
+def with_heap_fetch(probes: Probes) -> Probes:
+    """These tables hold only their keys, so only a setting makes a probe visit the heap."""
+    return Probes(
+        name=f"{probes.name}-heap",
+        title=f"{probes.title}, with the heap fetch",
+        dataset=probes.dataset,
+        sql=probes.sql,
+        settings={**probes.settings, "enable_indexonlyscan": "off"},
+    )
+
+
+ALSO_WITH_HEAP_FETCH = ("probe-uuid", "probe-url", "probe-url-icu", "probe-composite")
+
+KEY_TYPES = [
     WeighedProbes(
         name="probe-int8",
         title="Probes of random int8, 5M rows, index grown by inserts",
@@ -169,6 +183,11 @@ WORKLOADS = [
         sql=join("t.id", "t.tenant = p.tenant AND t.id = p.id"),
         target={18: 2.5},
     ),
+]
+
+WORKLOADS = [
+    *KEY_TYPES,
+    *(with_heap_fetch(probes) for probes in KEY_TYPES if probes.name in ALSO_WITH_HEAP_FETCH),
     ProbesDuringInserts(
         name="probe-during-inserts",
         title="Probes of int8 while another connection inserts into the index",
