@@ -73,6 +73,8 @@ def fuzz(
         raise HarnessError("--disordered needs a build without assertions")
     note(f"fuzzing {server.postgres.version} from seed {first_seed}")
     session = Session(server)
+    if not session.can_scramble:
+        note("the cache is not scrambled: only a build with assertions has the scrambler")
     counts = session.counts
     started = reported = time.monotonic()
     try:

@@ -8,6 +8,8 @@ from random import Random
 from tools.fuzz.disorder import RECONNECT, Disorder
 from tools.fuzz.values import INTEGERS, RELATIVES, WIDE, Type, quoted
 
+SCRAMBLE = "SELECT scramble_cache"
+
 _ROW_COUNTS = (0, 3, 60, 150, 150, 300, 300, 300, 600, 600, 1200, 3000)
 _DISORDERED_ROW_COUNTS = (300, 1200, 3000, 3000)
 _INSERT_BATCH = 150
@@ -137,21 +139,24 @@ def make_table(
     return table
 
 
-def make_changes(random: Random, table: Table) -> list[str]:
+def make_changes(random: Random, table: Table, can_scramble: bool) -> list[str]:
     """Statements that leave dead entries, split or delete pages, and so outdate the cache."""
     column = random.choice(table.keys[:2])
     place = random.randrange(len(column.ranks))
     low, high = (column.constant(random, place + step, column.type) for step in (0, 40))
     some = f"id % {random.randint(3, 9)} = {random.randrange(3)}"
+    inserted = _inserts(random, table, 1 + len(table.columns[0].ranks) // 3)
+    # Drawn on every build, so that a seed's other choices do not depend on the build.
+    scramble = f"{SCRAMBLE}({random.randrange(10**6)}, {random.choice((0.001, 0.02, 0.3))})"
     choices = (
-        _inserts(random, table, 1 + len(table.columns[0].ranks) // 3),
+        inserted,
         [f"DELETE FROM t WHERE {some}"],
         [f"UPDATE t SET id = id + 1000000 WHERE {some}"],
         [f"UPDATE t SET other = other WHERE {some}"],
         [f"DELETE FROM t WHERE {column.key} BETWEEN {low} AND {high} AND id > 20", "VACUUM t"],
         ["VACUUM (INDEX_CLEANUP ON) t"],
         ["REINDEX TABLE t"],
-        [f"SELECT scramble_cache({random.randrange(10**6)}, {random.choice((0.001, 0.02, 0.3))})"],
+        [scramble] if can_scramble else [],
     )
     inserts, reindexes = (12, 0) if table.disorder else (4, 0.5)
     return random.choices(choices, (inserts, 3, 2, 1, 2, 3, reindexes, 0.7))[0]

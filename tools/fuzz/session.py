@@ -21,7 +21,7 @@ from tools.fuzz.oracle import (
     set_commands,
 )
 from tools.fuzz.queries import DisorderedQuery, Query, make_query
-from tools.fuzz.schema import make_changes, make_table
+from tools.fuzz.schema import SCRAMBLE, make_changes, make_table
 from tools.fuzz.values import CITEXT, DEFINITIONS, TYPES
 from tools.server import Connection, Server
 from tools.trials import connect_when_ready, random_stride_settings, stride_choices
@@ -34,7 +34,7 @@ BATCH_SIZE = 100
 _WARMING_RUNS = 12
 _SHRINK_SECONDS = 30
 
-_SCRAMBLE = """
+_SCRAMBLER = """
 CREATE FUNCTION scramble_cache(seed int, fraction float8) RETURNS void
 AS 'pg_stride', 'pg_stride_test_scramble_cache' LANGUAGE c;
 """
@@ -86,7 +86,10 @@ class Session:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.oracle = Oracle(server.connect())
-        self.prelude = "CREATE EXTENSION pg_stride;" + DEFINITIONS + ORDER_DEFINITIONS + _SCRAMBLE
+        self.prelude = "CREATE EXTENSION pg_stride;" + DEFINITIONS + ORDER_DEFINITIONS
+        self.can_scramble = server.postgres.has_assertions
+        if self.can_scramble:
+            self.prelude += _SCRAMBLER
         known = "SELECT collname FROM pg_collation WHERE collname = ANY (%s) ORDER BY 1"
         self.collations = [name for (name,) in self.connection.execute(known, [list(_COLLATIONS)])]
         if "en-US-x-icu" in self.collations:
@@ -128,7 +131,8 @@ class Session:
             if difference := self._check(queries, planner, chosen):
                 return Find(seed, setup, difference)
             if random.random() < 0.6:
-                changes = make_changes(random, table)
+                changes = make_changes(random, table, self.can_scramble)
+                self.counts.update("cache scrambles" for line in changes if SCRAMBLE in line)
                 setup += changes
                 self._execute(changes)
         self.counts["tables"] += 1
