@@ -1,8 +1,13 @@
 # The searches for wrong results that docs/safety.md describes. FUZZ, STRESS and so on pass options.
-HARNESS_TARGETS += fuzz stress stress-short mutants sanitize test-slow
+HARNESS_TARGETS += fuzz fuzz-short stress stress-short mutants mutants-check sanitize test-slow
 
 fuzz:
 	@$(srcdir)/tools/python -m tools.fuzz --pg='$(PG)' $(FUZZ)
+
+# Fixed seeds and a fixed number of queries, so that a failure can be repeated.
+fuzz-short:
+	@$(srcdir)/tools/python -m tools.fuzz --pg='$(or $(PG),18-assert)' \
+		--seed=1 --queries=30000 --require-features $(FUZZ)
 
 stress:
 	@$(srcdir)/tools/python -m tools.stress --pg='$(PG)' $(STRESS)
@@ -12,6 +17,9 @@ stress-short:
 
 mutants:
 	@$(srcdir)/tools/python -m tools.mutants --pg='$(PG)' $(MUTANTS)
+
+mutants-check:
+	@$(srcdir)/tools/python -m tools.mutants --check $(MUTANTS)
 
 sanitize:
 	@$(srcdir)/tools/python -m tools.sanitize --pg='$(PG)' $(SANITIZE)

@@ -25,6 +25,9 @@ jobs:
           - { runner: ubuntu-24.04-arm, pg: "18", target: check-upstream }
           - { runner: ubuntu-24.04, pg: "18", target: test-packages }
           - { runner: ubuntu-24.04, pg: "18", target: lint }
+          - { runner: ubuntu-24.04, pg: "18-assert", target: fuzz-short }
+          - { runner: ubuntu-24.04, pg: "18-assert", target: stress-short }
+          - { runner: ubuntu-24.04, pg: "18", target: mutants-check }
     env:
       PG: ${{ matrix.pg }}
     steps:

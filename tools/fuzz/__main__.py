@@ -5,6 +5,8 @@ import itertools
 import re
 import secrets
 import time
+from collections import Counter
+from collections.abc import Sequence
 
 import psycopg
 
@@ -19,6 +21,15 @@ from tools.system import HarnessError, note, run, run_main
 _REPORT_SECONDS = 60
 _DISORDERED_EVERY = 6
 _OUTLINE = re.compile(r"(TABLE|INDEX ON) t \(|^CREATE (COLLATION|OR REPLACE)|^UPDATE pg_")
+
+# A run in which one of these counts stays at zero has shown nothing about it.
+ESSENTIALS = ("comparisons", "scans by pg_stride")
+FEATURES = (
+    "key cache hits",
+    "pages skipped",
+    "plans with Custom Scan (StrideDistinctScan)",
+    "plans with Custom Scan (StrideLazyPartitionScan)",
+)
 
 _SETTINGS = {
     "autovacuum": "off",
@@ -42,6 +53,11 @@ def main() -> int:
     parser.add_argument("--locale", default=_usual_locale(), help="the database's default")
     parser.add_argument("--buffers", default="16MB", help="1MB makes scans read ahead from disk")
     parser.add_argument("--disordered", action="store_true", help="put every index out of order")
+    parser.add_argument(
+        "--require-features",
+        action="store_true",
+        help="fail unless the key cache, skipping, the DISTINCT scan and the lazy scan all ran",
+    )
     arguments = parser.parse_args()
     seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
     settings = {**_SETTINGS, "shared_buffers": arguments.buffers}
@@ -55,6 +71,7 @@ def main() -> int:
             arguments.variants,
             arguments.finds,
             arguments.disordered,
+            ESSENTIALS + FEATURES if arguments.require_features else ESSENTIALS,
         )
 
 
@@ -64,7 +81,13 @@ def _usual_locale() -> str:
 
 
 def fuzz(
-    server: Server, first_seed: int, queries: int, variants: int, finds: int, disordered: bool
+    server: Server,
+    first_seed: int,
+    queries: int,
+    variants: int,
+    finds: int,
+    disordered: bool,
+    required: Sequence[str],
 ) -> int:
     """Return the exit status."""
     # Stock's VACUUM fails an assertion where it cannot find a leaf's parent by its key.
@@ -94,10 +117,16 @@ def fuzz(
         for name, count in sorted({"differences": 0, **counts}.items()):
             print(f"{count:>12,} {name}")
         print(f"{time.monotonic() - started:>12,.0f} seconds")
-    if not counts["scans by pg_stride"]:
-        note("error: no scan was pg_stride's")
+    return exit_status(counts, required)
+
+
+def exit_status(counts: Counter[str], required: Sequence[str]) -> int:
+    if counts["differences"]:
         return 1
-    return int(counts["differences"] > 0)
+    missing = [name for name in required if not counts[name]]
+    for name in missing:
+        note(f"error: the run had no {name}")
+    return int(bool(missing))
 
 
 def _report(session: Session, find: Find, installation: Installation) -> None:

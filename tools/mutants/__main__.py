@@ -1,7 +1,9 @@
 """Removes each safety check in turn from a copy of the source, and expects a test to fail."""
 
 import argparse
+import ast
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from tools import postgres
@@ -17,12 +19,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"some of: {', '.join(MUTANTS)}")
     parser.add_argument("--pg", help="18-assert or another build with assertions")
+    parser.add_argument(
+        "--check", action="store_true", help="only check that each applies and that its test exists"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(MUTANTS):
         parser.error(f"no mutant is named {unknown.pop()}")
     chosen = {name: MUTANTS[name] for name in arguments.names or MUTANTS}
-    for mutant in chosen.values():
-        mutant.apply_to(CHECKOUT)
+    faults = [f"{name}: {fault}" for name in chosen for fault in faults_of(chosen[name], CHECKOUT)]
+    if faults:
+        raise HarnessError("\n  ".join(["some mutants are out of date:", *faults]))
+    if arguments.check:
+        print(f"{len(chosen)} mutants apply, and their tests exist")
+        return 0
 
     # A removed check can leave a variable unused, which must not be an error.
     os.environ.pop("CI", None)
@@ -39,6 +48,32 @@ def main() -> int:
         print(f"{name:28} {'caught by' if caught else 'SURVIVED '} {mutant.test}", flush=True)
     print(f"{len(chosen) - survivors} caught, {survivors} survived")
     return int(survivors > 0)
+
+
+def faults_of(mutant: Mutant, checkout: Path) -> Iterator[str]:
+    """Why a mutant could not be tried. Nothing is built, so this needs no PostgreSQL."""
+    try:
+        mutant.apply_to(checkout)
+    except FileNotFoundError:
+        yield f"there is no file {mutant.file}"
+    except HarnessError as error:
+        yield str(error)
+    if not _test_exists(checkout, mutant.test):
+        yield f"there is no test {mutant.test}"
+
+
+def _test_exists(checkout: Path, test: str) -> bool:
+    file, *names = test.partition("[")[0].split("::")
+    path = checkout / "test" / file
+    if not path.is_file():
+        return False
+    body = ast.parse(path.read_text()).body
+    for name in names:
+        scopes = {n.name: n.body for n in body if isinstance(n, ast.FunctionDef | ast.ClassDef)}
+        if name not in scopes:
+            return False
+        body = scopes[name]
+    return True
 
 
 def _is_caught(copy: Path, choice: str, mutant: Mutant) -> bool:
