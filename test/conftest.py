@@ -7,12 +7,11 @@ from contextlib import ExitStack
 import hypothesis
 import pytest
 
+from support.settings import force_probes
 from tools import postgres as installations
 from tools.server import throwaway_server, unstarted_server
 from tools.stage import stage
 from tools.system import HarnessError, forget_foreign_environment
-
-pytest.register_assert_rewrite("helpers")
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -110,10 +109,30 @@ def db(connect):
     return connect()
 
 
+@pytest.fixture
+def reader(connect):
+    """A second connection, which reads through plain index scans."""
+    connection = connect()
+    force_probes(connection)
+    return connection
+
+
 @pytest.fixture(scope="module")
 def module_database(shared_server):
     """Like database, but one for all tests of a file, for data that is slow to load."""
     yield from fresh_database(shared_server)
+
+
+@pytest.fixture(scope="module")
+def load_module(shared_server, module_database):
+    """A function that runs a script in module_database, and then VACUUM ANALYZE."""
+
+    def load(script):
+        with shared_server.connect(module_database) as connection:
+            connection.execute(script)
+            connection.execute("VACUUM ANALYZE")
+
+    return load
 
 
 @pytest.fixture

@@ -6,7 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from helpers import assert_same_rows, counting, explain, rows, settings, value
+from support.counters import counting
+from support.oracles import assert_same_rows
+from support.partitions import create_partitioned, hashes
+from support.plans import DISTINCT_SCAN, LAZY_SCAN, explain, is_lazy
+from support.queries import installed_version, rows
+from support.settings import STOCK, settings
 from tools.system import cached, run
 
 PROBES = """
@@ -36,12 +41,9 @@ def create_tables(db):
     db.execute("""
         CREATE TABLE t AS SELECT g % 20 AS a, g AS b FROM generate_series(1, 50000) g;
         CREATE INDEX t_a_b ON t (a, b);
-        CREATE TABLE parted (a int, b int) PARTITION BY HASH (a);
-        CREATE INDEX ON parted (a, b);
     """)
-    for number in range(64):
-        bound = f"FOR VALUES WITH (MODULUS 64, REMAINDER {number})"
-        db.execute(f"CREATE TABLE parted_{number} PARTITION OF parted {bound}")
+    create_partitioned(db, "parted", "a int, b int", "HASH (a)", hashes(64))
+    db.execute("CREATE INDEX ON parted (a, b)")
     db.execute("INSERT INTO parted SELECT b % 500, b FROM t")
     db.execute("VACUUM ANALYZE")
 
@@ -50,8 +52,8 @@ def use_every_feature(db):
     assert assert_same_rows(db, PROBES) == [("3000",)]
     assert len(assert_same_rows(db, DISTINCT)) == 20
     assert len(assert_same_rows(db, LAZY, ours=False)) == 100
-    assert "Custom Scan" in explain(db, DISTINCT)
-    assert "Custom Scan" in explain(db, LAZY)
+    assert DISTINCT_SCAN in explain(db, DISTINCT)
+    assert is_lazy(db, LAZY)
 
 
 def add_debian_extension(postgres, name):
@@ -97,8 +99,8 @@ def test_auto_explain(beside, log_format):
     db.execute(f"SET auto_explain.log_min_duration = 0; SET auto_explain.log_format = {log_format}")
     use_every_feature(db)
     log = server.log_text()
-    assert "StrideDistinctScan" in log
-    assert "StrideLazy" in log
+    assert DISTINCT_SCAN in log
+    assert LAZY_SCAN in log
 
 
 def test_hypopg(postgres, beside):
@@ -113,9 +115,9 @@ def test_hypopg(postgres, beside):
         db.execute(f"SELECT hypopg_create_index('CREATE INDEX ON {table} ({columns})')")
     assert "btree_t_a_b" in explain(db, "SELECT b FROM t WHERE a = 1 AND b = 21")
     for query in ("SELECT a FROM t WHERE b = 21", DISTINCT):
-        with settings(db, {"pg_stride.enabled": "off"}):
-            stock_plan = explain(db, query)
-        assert explain(db, query) == stock_plan
+        with settings(db, STOCK):
+            expected = explain(db, query)
+        assert explain(db, query) == expected
     assert "parted" in explain(db, f"{LAZY} LIMIT 1")
     assert len(assert_same_rows(db, DISTINCT, ours=False)) == 20
     assert len(assert_same_rows(db, LAZY, ours=False)) == 100
@@ -130,7 +132,7 @@ def test_pg_partman(postgres, beside):
         CREATE INDEX ON events (id);
         SET plan_cache_mode = force_generic_plan;
     """)
-    version = value(db, "SELECT extversion FROM pg_extension WHERE extname = 'pg_partman'")
+    version = installed_version(db, "pg_partman")
     native = ", p_type => 'native'" if version < "5" else ""
     db.execute(f"""
         SELECT create_parent('public.events', 'id', p_interval => '100', p_premake => 40{native});
@@ -143,7 +145,7 @@ def test_pg_partman(postgres, beside):
     for top in (2000, 4000, 6000):
         db.execute(f"INSERT INTO events SELECT generate_series({top - 1999}, {top})")
         db.execute("SELECT run_maintenance()")
-        assert "StrideLazy" in explain(db, "EXECUTE find(1)")
+        assert is_lazy(db, "EXECUTE find(1)")
         assert rows(db, f"EXECUTE find({top})") == [(top,)]
         assert rows(db, "EXECUTE find(5)") == ([(5,)] if top <= 4000 else [])
 

@@ -2,9 +2,9 @@
 
 from contextlib import ExitStack
 
-from races import PLAIN_INDEX_SCANS
-
-from helpers import rows, value
+from support.counters import total_scans
+from support.queries import collect_notices, rows, value
+from support.settings import force_probes
 
 STATISTICS_CAPACITY = 16384
 # The table, and 8 kB of tallies for each backend.
@@ -50,11 +50,11 @@ def test_200_connections_and_5000_indexes(make_server):
 
         stock.execute("SET pg_stride.enabled = off")
         for db in (stock, ours):
-            db.execute(PLAIN_INDEX_SCANS)
+            force_probes(db)
             for table in tables:
                 probe_every_index(db, table, 40)
         for number, db in enumerate(others):
-            db.execute(PLAIN_INDEX_SCANS)
+            force_probes(db)
             for table in tables[number % 50 :: 50]:
                 probe_every_index(db, table, 40)
 
@@ -70,17 +70,16 @@ def test_200_connections_and_5000_indexes(make_server):
 def test_statistics_table_is_full(make_server):
     server = make_server()
     with server.connect() as db:
-        notices = []
-        db.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+        notices = collect_notices(db)
         tables = create_tables(db, STATISTICS_CAPACITY + 500)
-        db.execute(PLAIN_INDEX_SCANS)
+        force_probes(db)
         log_before = server.log_text()
         for table in tables:
             probe_every_index(db, table, 2)
 
         counted = "SELECT count(*) FROM pg_stat_stride WHERE scans > 0"
         assert STATISTICS_CAPACITY / 2 < value(db, counted) <= STATISTICS_CAPACITY + TALLIES
-        scans = value(db, "SELECT scans FROM pg_stride_totals()")
+        scans = total_scans(db)
         assert scans >= 2 * INDEXES_PER_TABLE * len(tables)
         assert not notices
         assert "pg_stride" not in server.log_text().removeprefix(log_before)

@@ -4,9 +4,13 @@ Most tests load the library into a new connection, which gives them an empty cac
 """
 
 import pytest
-from scanning import INDEX_ONLY, PLAIN, STOCK, analyzed, assert_same_results, force
 
-from helpers import assert_same_rows, counting, rows, settings, value
+from support.counters import cache_usage, counting
+from support.oracles import assert_same_results, assert_same_rows
+from support.plans import buffers_of, executed_plan
+from support.queries import rows, value
+from support.settings import INDEX_ONLY, PLAIN, STOCK, force, settings
+from support.tables import create_keys
 from tools.server import throwaway_server
 
 ROWS = 12000
@@ -25,13 +29,6 @@ TEST_FUNCTIONS = """
         AS 'pg_stride', 'pg_stride_test_vectors' LANGUAGE c STRICT"""
 
 
-def create_table(db, name, key="g", *, fillfactor=90, persistence=""):
-    db.execute(f"""
-        CREATE {persistence} TABLE {name} AS SELECT {key} AS k FROM generate_series(1, {ROWS}) g""")
-    db.execute(f"VACUUM {name}")
-    db.execute(f"CREATE INDEX {name}_k ON {name} (k) WITH (fillfactor = {fillfactor})")
-
-
 def hit_rate(db, table, first=1, last=ROWS, *, step=7, times=1, key=None):
     """Look up keys that all exist, and return the share that the cache led to their leaf."""
     key = key or KEYS.get(table, "g")
@@ -44,10 +41,6 @@ def hit_rate(db, table, first=1, last=ROWS, *, step=7, times=1, key=None):
     return grown["cache_hits"] / grown["scans"]
 
 
-def usage(db, column):
-    return value(db, f"SELECT {column} FROM pg_stride_cache")
-
-
 @pytest.fixture(scope="module")
 def bare_server(postgres):
     with throwaway_server(postgres, {"autovacuum": "off", "shared_preload_libraries": ""}) as new:
@@ -55,8 +48,8 @@ def bare_server(postgres):
             db.execute("CREATE EXTENSION pg_stride; CREATE EXTENSION pg_buffercache")
             db.execute(TEST_FUNCTIONS)
             for name, key in KEYS.items():
-                create_table(db, name, key)
-            create_table(db, "deep", fillfactor=10)
+                create_keys(db, name, ROWS, key)
+            create_keys(db, "deep", ROWS, fillfactor=10)
         yield new
 
 
@@ -69,23 +62,18 @@ def session(bare_server):
     assert "leak" not in bare_server.log_text()
 
 
-def buffers_of(db, query):
-    node = analyzed(db, query, "BUFFERS")
-    return node["Shared Hit Blocks"] + node["Shared Read Blocks"]
-
-
 def test_cached_probe_pins_one_page(session):
     hit_rate(session, "deep", times=2)
     query = "SELECT k FROM deep WHERE k = 5010"
     visibility_map = 1
-    assert buffers_of(session, query) == 1 + visibility_map
+    assert buffers_of(executed_plan(session, query)) == 1 + visibility_map
     for switch in (STOCK, {"pg_stride.enable_key_cache": "off"}):
         with settings(session, switch):
-            assert buffers_of(session, query) == 3 + visibility_map
+            assert buffers_of(executed_plan(session, query)) == 3 + visibility_map
 
 
 def test_cached_leaf_looks_hot(session):
-    create_table(session, "cooling")
+    create_keys(session, "cooling", ROWS)
     hit_rate(session, "cooling", 1, 10, step=1)
     counts = """
         SELECT usagecount FROM pg_buffercache
@@ -99,18 +87,18 @@ def test_cached_leaf_looks_hot(session):
 
 @pytest.mark.parametrize(("table", "has_digests"), [("dense", False), ("urls", True)])
 def test_cache_fills_as_pages_are_visited(session, table, has_digests):
-    assert usage(session, "used_bytes") == 0
+    assert cache_usage(session, "used_bytes") == 0
     hit_rate(session, table)
     assert hit_rate(session, table) > 0.97
-    assert usage(session, "routes") > 0
-    assert (usage(session, "digests") > 0) == has_digests
+    assert cache_usage(session, "routes") > 0
+    assert (cache_usage(session, "digests") > 0) == has_digests
 
 
 def test_without_slot_guesses_there_are_only_routes(session):
     session.execute("SET pg_stride.enable_slot_guess = off")
     hit_rate(session, "urls")
     assert hit_rate(session, "urls") > 0.97
-    assert usage(session, "digests") == 0
+    assert cache_usage(session, "digests") == 0
 
 
 def test_a_busy_changing_leaf_goes_without_a_digest_for_a_while(session):
@@ -119,7 +107,7 @@ def test_a_busy_changing_leaf_goes_without_a_digest_for_a_while(session):
 
     def digests_after(probes):
         hit_rate(session, "busy", 100, 100, times=probes)
-        return usage(session, "digests")
+        return cache_usage(session, "digests")
 
     assert digests_after(20) == 1
     session.execute("INSERT INTO busy SELECT g + 0.5 FROM generate_series(1, 20) g")
@@ -137,13 +125,18 @@ def test_hot_pages_keep_their_place_in_a_full_cache(session):
         hit_rate(session, "urls", step=5)
         hit_rate(session, "sparse", step=5)
         assert hit_rate(session, "dense", step=50) > 0.97
-    assert 0.8 * 32768 < usage(session, "used_bytes") <= usage(session, "size_bytes") == 32768
+    assert (
+        0.8 * 32768
+        < cache_usage(session, "used_bytes")
+        <= cache_usage(session, "size_bytes")
+        == 32768
+    )
 
 
 def test_idle_pages_give_way(session):
     session.execute("SET pg_stride.cache_size = '16kB'")
     hit_rate(session, "sparse", times=2)
-    assert usage(session, "used_bytes") > 0.8 * 16384
+    assert cache_usage(session, "used_bytes") > 0.8 * 16384
     assert hit_rate(session, "deep", last=3000) == 0
     hit_rate(session, "deep", last=3000, times=60)
     assert hit_rate(session, "deep", last=3000) > 0.9
@@ -154,7 +147,7 @@ def test_tiny_cache(session, size):
     session.execute(f"SET pg_stride.cache_size = '{size}'")
     for table in [*KEYS, "deep"]:
         hit_rate(session, table, step=11)
-    assert usage(session, "used_bytes") <= usage(session, "size_bytes") <= 9 * 1024
+    assert cache_usage(session, "used_bytes") <= cache_usage(session, "size_bytes") <= 9 * 1024
 
 
 CHANGES = {
@@ -178,7 +171,7 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_changed_pages_are_right_and_regain_their_hits(session, change):
     session.execute("DROP TABLE IF EXISTS changing")
-    create_table(session, "changing", "g * 4")
+    create_keys(session, "changing", ROWS, "g * 4")
     hit_rate(session, "changing", key="g * 4")
     for statement in CHANGES[change]:
         session.execute(statement)
@@ -203,7 +196,7 @@ def test_root_split_under_a_warm_cache(session):
 
 
 def test_unlogged_index(session):
-    create_table(session, "fleeting", "g * 2", persistence="UNLOGGED")
+    create_keys(session, "fleeting", ROWS, "g * 2", persistence="UNLOGGED")
     hit_rate(session, "fleeting", key="g * 2")
     assert hit_rate(session, "fleeting", key="g * 2") > 0.97
     session.execute(f"INSERT INTO fleeting SELECT g * 2 + 1 FROM generate_series(1, {ROWS}) g")
@@ -212,7 +205,7 @@ def test_unlogged_index(session):
 
 
 def test_temporary_index_is_not_cached(session):
-    create_table(session, "scratch", persistence="TEMP")
+    create_keys(session, "scratch", ROWS, persistence="TEMP")
     assert hit_rate(session, "scratch") == 0
 
 
@@ -232,7 +225,7 @@ def assert_survives_scrambling(db, fraction, seeds):
         with counting(db) as grown:
             assert [rows(db, query) for query in queries] == expected
         assert grown["cache_misses"] > 0
-        assert usage(db, "used_bytes") <= usage(db, "size_bytes")
+        assert cache_usage(db, "used_bytes") <= cache_usage(db, "size_bytes")
 
 
 @pytest.mark.parametrize("fraction", [0.002, 0.05, 1.0])
@@ -262,15 +255,15 @@ def test_leaves_that_are_evicted_between_visits_get_no_digests(make_server):
     server = make_server({"shared_buffers": "1MB", "pg_stride.cache_size": "2MB"})
     key = "lpad(g::text, 8, '0')"
     with server.connect() as db:
-        create_table(db, "cycled", key, fillfactor=10)
+        create_keys(db, "cycled", ROWS, key, fillfactor=10)
         force(db, INDEX_ONLY)
         # One key on each of 300 leaves, in turn, through 128 buffers.
         assert hit_rate(db, "cycled", step=40, times=20, key=key) < 0.1
-        assert usage(db, "routes") > 0
-        assert usage(db, "digests") < 30
+        assert cache_usage(db, "routes") > 0
+        assert cache_usage(db, "digests") < 30
 
         assert hit_rate(db, "cycled", 1, 1600, step=40, times=20, key=key) > 0.8
-        assert usage(db, "digests") >= 30
+        assert cache_usage(db, "digests") >= 30
 
 
 def test_shared_cache(make_server):
@@ -279,7 +272,7 @@ def test_shared_cache(make_server):
         assert rows(first, "SELECT shared, size_bytes FROM pg_stride_cache") == [(True, 1 << 20)]
         first.execute(TEST_FUNCTIONS)
         for name, key in {**KEYS, "deep": "g"}.items():
-            create_table(first, name, key)
+            create_keys(first, name, ROWS, key)
         force(first, INDEX_ONLY)
         force(second, INDEX_ONLY)
         hit_rate(first, "dense")
@@ -290,6 +283,6 @@ def test_shared_cache(make_server):
     with server.connect() as db:
         force(db, PLAIN)
         assert hit_rate(db, "dense") == 0
-        assert usage(db, "size_bytes") == 0
+        assert cache_usage(db, "size_bytes") == 0
         assert len(assert_same_rows(db, "SELECT k FROM dense WHERE k > 11990")) == 10
         assert "leaves no memory" in value(db, "SELECT min(why_not) FROM pg_stride_indexes")

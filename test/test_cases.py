@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import value
+from support.counters import total_scans
 
 CASES = sorted((Path(__file__).parent / "cases").glob("*.sql"))
 LEFT_TO_STOCK = {"parallel_index_scan"}
@@ -15,7 +15,7 @@ def run_case(server, module_db):
     """Runs a case in an empty database; returns its output and how many scans were ours."""
 
     def scans():
-        return value(module_db, "SELECT scans FROM pg_stride_totals()")
+        return total_scans(module_db)
 
     def run(case, options):
         module_db.execute("CREATE DATABASE a_case STRATEGY file_copy")

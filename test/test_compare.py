@@ -3,9 +3,12 @@
 import psycopg
 import pytest
 from psycopg.rows import dict_row
-from scan_checks import peak_memory
 
-from helpers import explain, rows, value, wait_until
+from support.counters import peak_memory
+from support.plans import DISTINCT_SCAN, explain
+from support.queries import rows, value
+from support.settings import prefer_parallel_scans
+from support.waiting import wait_until
 
 # Lets a query give a different answer on each side.
 ON = "current_setting('pg_stride.enabled')::bool"
@@ -89,7 +92,7 @@ def test_plans_afresh_on_each_side(db):
                   AS $$ BEGIN RETURN current_setting('pg_stride.enabled'); END $$""")
     db.execute("VACUUM ANALYZE t")
     assert not same(db, "SELECT folded()")
-    assert "StrideDistinctScan" in explain(db, "SELECT DISTINCT a FROM t")
+    assert DISTINCT_SCAN in explain(db, "SELECT DISTINCT a FROM t")
     assert same(db, "SELECT DISTINCT a FROM t")
 
 
@@ -195,9 +198,8 @@ def test_runs_with_the_callers_rights(db):
 
 
 def test_parallel_plan(db):
-    db.execute("""CREATE TABLE t AS SELECT g, ROW(g)::text FROM generate_series(1, 20000) g;
-                  SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
-                  SET min_parallel_table_scan_size = 0; SET max_parallel_workers_per_gather = 2""")
+    db.execute("CREATE TABLE t AS SELECT g, ROW(g)::text FROM generate_series(1, 20000) g")
+    prefer_parallel_scans(db, workers=2)
     query = "SELECT * FROM t ORDER BY g % 10"
     assert "Gather" in explain(db, query)
     assert same(db, query)

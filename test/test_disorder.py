@@ -2,28 +2,14 @@
 
 from collections import Counter
 
-import psycopg
 import pytest
-from scanning import (
-    INDEX_ONLY,
-    PLAIN,
-    STOCK,
-    assert_same_results,
-    create_integer_class,
-    each_scan_kind,
-    force,
-)
 
-from helpers import counting, explain, rows, settings, value
-
-SEQUENTIAL = {
-    **STOCK,
-    "enable_seqscan": "on",
-    "enable_sort": "on",
-    "enable_indexscan": "off",
-    "enable_bitmapscan": "off",
-}
-LOOSE_SCAN = "StrideDistinctScan"
+from support.counters import counting, engine_scans
+from support.oracles import assert_same_results
+from support.plans import DISTINCT_SCAN, explain
+from support.queries import collect_notices, execute_or_skip, rows, value
+from support.settings import INDEX_ONLY, PLAIN, SEQUENTIAL, STOCK, each_scan_kind, force, settings
+from support.tables import create_integer_class
 
 
 def word(number):
@@ -34,10 +20,7 @@ def word(number):
 @pytest.fixture
 def old(db):
     """A connection from before the upgrade."""
-    try:
-        db.execute("CREATE COLLATION os (provider = icu, locale = 'en-u-ka-shifted')")
-    except psycopg.Error as error:
-        pytest.skip(error.diag.message_primary)
+    execute_or_skip(db, "CREATE COLLATION os (provider = icu, locale = 'en-u-ka-shifted')")
     return db
 
 
@@ -62,10 +45,8 @@ def upgrade(old, connect, postgres):
 
 def ours_and_true(db, query):
     """The query's rows from our engine and from a sequential scan, as multisets."""
-    with counting(db) as grown:
+    with engine_scans(db):
         ours = Counter(rows(db, query))
-    assert grown["scans"] > 0
-    assert grown["fallback_scans"] == 0
     with settings(db, SEQUENTIAL):
         return ours, Counter(rows(db, query))
 
@@ -141,7 +122,7 @@ def test_probes_find_the_rows_that_stock_finds(old, upgrade, version):
     lookup = (
         f"SELECT g, (SELECT id FROM users WHERE name = {word('g')}) FROM generate_series(1, 8000) g"
     )
-    assert_same_results(db, [lookup], "Index Scan")
+    assert_same_results(db, [lookup], PLAIN)
 
 
 def test_a_policy_shows_nobody_elses_rows(old, upgrade):
@@ -204,14 +185,14 @@ def test_skipping_loses_nothing_and_then_stops(old, upgrade, query, groups, size
     create_groups(old, groups, size)
     db = upgrade()
     assert features(db)[:2] == (True, True)
-    assert (LOOSE_SCAN in explain(db, query)) == ("DISTINCT" in query)
+    assert (DISTINCT_SCAN in explain(db, query)) == ("DISTINCT" in query)
     ours, true = ours_and_true(db, query)
     assert ours == true
 
     skips, leaves_groups, why_not = features(db)
     assert (skips, leaves_groups) == (False, False)
     assert "a scan found entries out of order" in why_not
-    assert LOOSE_SCAN not in explain(db, query)
+    assert DISTINCT_SCAN not in explain(db, query)
     with counting(db) as grown:
         assert Counter(rows(db, query)) == true
     assert (grown["scans"], grown["pages_skipped"]) == (1, 0)
@@ -260,7 +241,7 @@ def test_a_group_that_was_continued_elsewhere(db, query):
     force(db, INDEX_ONLY)
     db.execute("SET enable_sort = on")
 
-    assert (LOOSE_SCAN in explain(db, query)) == ("DISTINCT" in query)
+    assert (DISTINCT_SCAN in explain(db, query)) == ("DISTINCT" in query)
     ours, true = ours_and_true(db, query)
     assert set(ours) == set(true) == {(1,), (2,), (3,)}
     assert "DISTINCT" in query or ours == true
@@ -276,7 +257,7 @@ def test_no_group_comes_twice(old, upgrade, query):
     db = upgrade()
     db.execute(f"INSERT INTO t SELECT {word('g')}, 1 FROM generate_series(1, 40) g")
     db.execute("RESET ALL")
-    assert LOOSE_SCAN in explain(db, query)
+    assert DISTINCT_SCAN in explain(db, query)
     ours, true = ours_and_true(db, query)
     assert ours == true
 
@@ -320,7 +301,7 @@ def test_a_recorded_version_that_differs_stops_skipping(old, upgrade, postgres):
     skips, leaves_groups, why_not = features(db)
     assert (skips, leaves_groups) == (False, False)
     assert "column a: collation version mismatch" in why_not
-    assert LOOSE_SCAN not in explain(db, SKIPPING[2])
+    assert DISTINCT_SCAN not in explain(db, SKIPPING[2])
     with settings(db, STOCK):
         expected = rows(db, SKIPPING[0])
     with counting(db) as grown:
@@ -330,16 +311,13 @@ def test_a_recorded_version_that_differs_stops_skipping(old, upgrade, postgres):
 
     db.execute("REINDEX INDEX t_a_b; ALTER COLLATION os REFRESH VERSION")
     assert features(db)[:2] == (True, True)
-    assert LOOSE_SCAN in explain(db, SKIPPING[2])
+    assert DISTINCT_SCAN in explain(db, SKIPPING[2])
 
 
 def test_the_databases_own_collation_is_checked(make_server):
     server = make_server()
     with server.connect() as db:
-        try:
-            db.execute("CREATE DATABASE english TEMPLATE template0 LOCALE 'en_US.UTF-8'")
-        except psycopg.Error as error:
-            pytest.skip(error.diag.message_primary)
+        execute_or_skip(db, "CREATE DATABASE english TEMPLATE template0 LOCALE 'en_US.UTF-8'")
     with server.connect("english") as db:
         db.execute("CREATE EXTENSION pg_stride; CREATE TABLE t (a text, b int, UNIQUE (a, b))")
         assert features(db)[:2] == (True, True)
@@ -380,8 +358,7 @@ def test_a_collation_that_is_not_compared_is_not_opened(db, connect, postgres, f
     db.execute("VACUUM ANALYZE")
     db.execute(f"UPDATE pg_collation SET {fault} WHERE collname = 'gone'")
     db = connect()
-    notices = []
-    db.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    notices = collect_notices(db)
     force(db, INDEX_ONLY)
 
     probes = "SELECT sum((SELECT count(*) FROM t WHERE id = g)) FROM generate_series(1, 10000) g"

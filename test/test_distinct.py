@@ -1,12 +1,13 @@
 """The loose DISTINCT scan: where it applies, where it must not, and that it really skips."""
 
-import psycopg
 import pytest
-from scan_checks import assert_matches_sequential, loose_scans, sequential_rows
+from psycopg.errors import FeatureNotSupported
 
-from helpers import explain, rows, settings, text_rows, value
-
-NODE = "StrideDistinctScan"
+from support.oracles import assert_matches_sequential, sequential_rows
+from support.partitions import create_partitioned, lists
+from support.plans import DISTINCT_SCAN, costed_plan, explain, is_lazy, loose_scans, stock_plan
+from support.queries import execute_or_skip, rows, text_rows, value
+from support.settings import settings
 
 SCHEMA = """
 CREATE TABLE t AS
@@ -56,10 +57,8 @@ CREATE INDEX ON grid (x, y);
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _tables(shared_server, module_database):
-    with shared_server.connect(module_database) as db:
-        db.execute(SCHEMA)
-        db.execute("VACUUM ANALYZE")
+def _tables(load_module):
+    load_module(SCHEMA)
 
 
 def rows_read(db, query):
@@ -128,7 +127,7 @@ LOOSE = {
     f"{LATEST} parent ORDER BY device, at DESC": 16,
 }
 
-STOCK = [
+LEFT_TO_STOCK = [
     f"{LATEST} readings ORDER BY device, v, at",
     f"{LATEST} readings ORDER BY device, at DESC NULLS LAST",
     f"{LATEST} parts ORDER BY device, v DESC, at",
@@ -160,15 +159,14 @@ STOCK = [
 def test_reads_one_row_of_each_group(module_db, query, groups):
     assert_matches_sequential(module_db, query)
     assert rows_read(module_db, query) == groups
-    assert NODE in explain(module_db, query, options="VERBOSE")
+    assert DISTINCT_SCAN in explain(module_db, query, options="VERBOSE")
 
 
-@pytest.mark.parametrize("query", STOCK)
+@pytest.mark.parametrize("query", LEFT_TO_STOCK)
 def test_keeps_the_stock_plan(module_db, query):
     module_db.execute("SET enable_seqscan = off")
-    with settings(module_db, {"pg_stride.enabled": "off"}):
-        stock = explain(module_db, query, options="COSTS")
-    assert explain(module_db, query, options="COSTS") == stock
+    stock = stock_plan(module_db, query)
+    assert costed_plan(module_db, query) == stock
 
 
 @pytest.mark.parametrize(
@@ -176,15 +174,15 @@ def test_keeps_the_stock_plan(module_db, query):
 )
 def test_switches(module_db, setting):
     with settings(module_db, {setting: "off"}):
-        assert NODE not in explain(module_db, "SELECT DISTINCT a FROM t")
+        assert DISTINCT_SCAN not in explain(module_db, "SELECT DISTINCT a FROM t")
 
 
 @pytest.mark.parametrize("setting", ["pg_stride.enabled", "pg_stride.enable_distinct_scan"])
 def test_switch_reaches_a_prepared_statement(module_db, setting):
     module_db.execute("PREPARE q AS SELECT DISTINCT a FROM t")
-    assert NODE in explain(module_db, "EXECUTE q")
+    assert DISTINCT_SCAN in explain(module_db, "EXECUTE q")
     module_db.execute(f"SET {setting} = off")
-    assert NODE not in explain(module_db, "EXECUTE q")
+    assert DISTINCT_SCAN not in explain(module_db, "EXECUTE q")
 
 
 def test_skips_with_skip_scan_off(module_db):
@@ -195,7 +193,7 @@ def test_skips_with_skip_scan_off(module_db):
 def test_explain(module_db):
     assert explain(module_db, "SELECT DISTINCT a, b FROM t").splitlines() == [
         "Unique",
-        f"  ->  Custom Scan ({NODE})",
+        f"  ->  Custom Scan ({DISTINCT_SCAN})",
         "        Prefix Columns: 2",
         "        ->  Index Only Scan using t_abi on t",
     ]
@@ -232,7 +230,7 @@ def test_generic_plan(module_db):
 
 def test_scroll_cursor(module_db):
     declare = "DECLARE c SCROLL CURSOR FOR SELECT DISTINCT a FROM t ORDER BY a"
-    assert NODE in explain(module_db, declare)
+    assert DISTINCT_SCAN in explain(module_db, declare)
     with module_db.transaction():
         module_db.execute(declare)
         assert rows(module_db, "FETCH 3 FROM c") == [(0,), (1,), (2,)]
@@ -297,16 +295,13 @@ def test_equality_of_another_operator_family(db):
     db.execute("VACUUM ANALYZE t")
     by_image = "SELECT count(*) FROM (SELECT DISTINCT k FROM t ORDER BY k USING *<) s"
     assert value(db, by_image) == 6
-    assert NODE not in explain(db, by_image)
+    assert DISTINCT_SCAN not in explain(db, by_image)
     assert rows_read(db, "SELECT DISTINCT k FROM t") == 3
 
 
 def test_collations(db):
-    try:
-        db.execute("""CREATE COLLATION caseless
-                      (provider = icu, locale = 'und-u-ks-level2', deterministic = false)""")
-    except psycopg.errors.FeatureNotSupported:
-        pytest.skip("this PostgreSQL has no ICU")
+    options = "provider = icu, locale = 'und-u-ks-level2', deterministic = false"
+    execute_or_skip(db, f"CREATE COLLATION caseless ({options})", FeatureNotSupported)
     db.execute("""CREATE TABLE t AS SELECT (ARRAY['a', 'A', 'b', 'B', 'c'])[1 + g % 5] AS k
                   FROM generate_series(1, 5000) g;
                   CREATE INDEX blind ON t (k COLLATE caseless); SET enable_seqscan = off""")
@@ -314,7 +309,7 @@ def test_collations(db):
     exact = "SELECT count(DISTINCT k) FROM t"
     caseless = "SELECT count(DISTINCT k COLLATE caseless) FROM t"
     assert (value(db, exact), value(db, caseless)) == (5, 3)
-    assert NODE not in explain(db, exact)
+    assert DISTINCT_SCAN not in explain(db, exact)
     assert rows_read(db, caseless) == 3
 
     db.execute('DROP INDEX blind; CREATE INDEX ON t (k COLLATE "C")')
@@ -346,19 +341,17 @@ def test_filter_whose_rows_may_be_clustered(db):
     db.execute("VACUUM ANALYZE t")
     query = "SELECT DISTINCT tenant FROM t WHERE "
     for clustered in ("at > 27000", "open", "region = 3"):
-        assert NODE not in explain(db, query + clustered), clustered
+        assert DISTINCT_SCAN not in explain(db, query + clustered), clustered
     assert rows_read(db, query + "strewn < 500") == 32
 
 
 def test_beside_the_lazy_partition_scan(db):
     """That scan plans only a sample of the partitions, which a loose scan must not take for all."""
-    db.execute("CREATE TABLE t (part int, k int) PARTITION BY LIST (part)")
-    for part in range(12):
-        db.execute(f"CREATE TABLE t_{part} PARTITION OF t FOR VALUES IN ({part})")
+    create_partitioned(db, "t", "part int, k int", "LIST (part)", lists(12))
     db.execute("""INSERT INTO t SELECT g % 12, g % 24 FROM generate_series(1, 12000) g;
                   CREATE INDEX ON t (k); SET pg_stride.lazy_partition_threshold = 4""")
     db.execute("VACUUM ANALYZE t")
     query = "SELECT DISTINCT k FROM t WHERE part = (SELECT {}) ORDER BY k"
-    assert "StrideLazyPartitionScan" in explain(db, query.format(0))
+    assert is_lazy(db, query.format(0))
     for part in range(12):
         assert rows(db, query.format(part)) == [(part,), (part + 12,)]

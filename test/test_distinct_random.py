@@ -3,8 +3,11 @@
 import random
 
 import pytest
-from random_tables import SEEDS, create_table, order_by, random_condition
-from scan_checks import assert_matches_sequential, engine_scans, loose_scans
+
+from support.counters import engine_scans
+from support.oracles import assert_matches_sequential
+from support.plans import loose_scans
+from support.random_tables import SEEDS, create_table, order_by, random_condition
 
 
 def random_query(columns, rng):

@@ -2,13 +2,14 @@
 
 import pytest
 
-from helpers import explain, rows
+from support.oracles import assert_lazy_rows
+from support.plans import LAZY_SCAN, explain
+from support.queries import rows
 
 
-def assert_lazy_rows(db, query, expected):
+@pytest.fixture(autouse=True)
+def eager(db):
     db.execute("SET pg_stride.lazy_partition_threshold = 1")
-    assert "StrideLazyPartitionScan" in explain(db, query)
-    assert rows(db, query) == expected
 
 
 def test_a_key_of_another_type_keeps_a_subpartitioned_list(db):
@@ -24,7 +25,7 @@ def test_a_key_of_another_type_keeps_a_subpartitioned_list(db):
         SELECT (SELECT count(*) FROM t WHERE moment < given)
         FROM (VALUES ('2001-03-14'::timestamptz), ('3000-01-01')) v(given)
     """
-    assert_lazy_rows(db, query, [(2,), (3,)])
+    assert assert_lazy_rows(db, query, ordered=True) == [("2",), ("3",)]
 
 
 def test_one_column_is_projected_from_a_leafs_slot(db):
@@ -35,7 +36,8 @@ def test_one_column_is_projected_from_a_leafs_slot(db):
         CREATE TABLE two PARTITION OF t FOR VALUES IN (2);
         INSERT INTO t VALUES (1, 10), (2, 20);
     """)
-    assert_lazy_rows(db, "SELECT v FROM t WHERE k = (SELECT 2) AND k + random() > 0", [(20,)])
+    query = "SELECT v FROM t WHERE k = (SELECT 2) AND k + random() > 0"
+    assert assert_lazy_rows(db, query) == [("20",)]
 
 
 @pytest.mark.parametrize(
@@ -53,10 +55,9 @@ def test_a_bitmap_scan_of_a_leaf_is_explained_within_a_subselect(db, query):
         CREATE TABLE two PARTITION OF t FOR VALUES IN (2);
         INSERT INTO t VALUES (1, 1), (2, 2);
         SET enable_seqscan = off; SET enable_indexscan = off;
-        SET pg_stride.lazy_partition_threshold = 1;
     """)
     query = query.format("SELECT v FROM t WHERE k = pg_backend_pid() * 0 + 2")
     plan = explain(db, query)
-    assert "StrideLazyPartitionScan" in plan
+    assert LAZY_SCAN in plan
     assert plan.count("Bitmap Index Scan on two_pkey") == 1
     assert (2,) in rows(db, query)

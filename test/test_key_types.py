@@ -1,23 +1,18 @@
 """Each key type's order, on awkward and random values, compared with stock."""
 
 import hypothesis
-import psycopg
 import pytest
 from hypothesis import strategies as st
-from key_types import COLLATIONS, DEFINITIONS, TEXT, TYPES, incompressible
-from scanning import (
-    INDEX_ONLY,
-    PLAIN,
-    STOCK,
-    assert_same_results,
-    create_integer_class,
-    force,
-)
+from psycopg.errors import WrongObjectType
 
-from helpers import assert_same_rows, counting, rows, settings, value
+from support.counters import counting
+from support.key_types import COLLATIONS, DEFINITIONS, TEXT, TYPES, incompressible
+from support.oracles import assert_same_results, assert_same_rows
+from support.queries import execute_or_skip, rows, value
+from support.settings import INDEX_ONLY, PLAIN, STOCK, force, settings
+from support.tables import OPERATORS, create_integer_class
 
 FILLER_ROWS = 300
-OPERATORS = ("<", "<=", "=", ">=", ">")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -36,12 +31,8 @@ def db(module_db):
 
 
 def need_collation(db, declaration):
-    name = declaration.partition(" COLLATE ")[2]
-    try:
-        if name:
-            db.execute(f"CREATE COLLATION {name} ({COLLATIONS[name]})")
-    except psycopg.Error as error:
-        pytest.skip(error.diag.message_primary)
+    if name := declaration.partition(" COLLATE ")[2]:
+        execute_or_skip(db, f"CREATE COLLATION {name} ({COLLATIONS[name]})")
 
 
 def load(db, table, type_name, texts):
@@ -120,14 +111,22 @@ def test_type(db, key):
     random_values_agree()
 
 
-def test_labels_are_added_under_a_warm_cache(connect):
-    db, other = connect(), connect()
-    db.execute("""
+@pytest.fixture
+def enum_sessions(connect):
+    """A reader that has not yet looked up any label, and the connection that made its table."""
+    other = connect()
+    other.execute("""
         CREATE TYPE state AS ENUM ('new', 'open', 'done');
         CREATE TABLE t AS SELECT s, id FROM unnest(enum_range(NULL::state)) s,
             generate_series(1, 3000) id;
         CREATE INDEX ON t (s, id)""")
+    db = connect()
     force(db, PLAIN)
+    return db, other
+
+
+def test_labels_are_added_under_a_warm_cache(enum_sessions):
+    db, other = enum_sessions
     assert rows(db, "SELECT inlined_comparison, key_cache FROM pg_stride_indexes") == [(True, True)]
     probes = "SELECT count((SELECT 1 FROM t WHERE s = o.s AND id = o.id)) = count(*) FROM t o"
     queries = [
@@ -145,16 +144,9 @@ def test_labels_are_added_under_a_warm_cache(connect):
         assert grown["cache_hits"] > 0.9 * grown["scans"]
 
 
-def test_labels_in_their_first_order_need_no_catalog(connect):
+def test_labels_in_their_first_order_need_no_catalog(enum_sessions):
     """Stock does not wait for pg_enum here, and we would wait with a page locked."""
-    db, other = connect(), connect()
-    db.execute("""
-        CREATE TYPE state AS ENUM ('new', 'open', 'done');
-        CREATE TABLE t AS SELECT s, id FROM unnest(enum_range(NULL::state)) s,
-            generate_series(1, 3000) id;
-        CREATE INDEX ON t (s, id)""")
-    db = connect()
-    force(db, PLAIN)
+    db, other = enum_sessions
     with other.transaction(), counting(db) as grown:
         other.execute("LOCK pg_enum")
         db.execute("SET lock_timeout = '1s'")
@@ -255,12 +247,8 @@ def test_custom_class_with_a_known_function(db):
 def test_databases_default_collation(server):
     """Before 18 the default has no locale object, and takes a path of its own."""
     with server.connect() as admin:
-        try:
-            admin.execute("""
-                CREATE DATABASE localised TEMPLATE template0 STRATEGY file_copy
-                LOCALE 'en_US.UTF-8'""")
-        except psycopg.errors.WrongObjectType as error:
-            pytest.skip(error.diag.message_primary)
+        options = "TEMPLATE template0 STRATEGY file_copy LOCALE 'en_US.UTF-8'"
+        execute_or_skip(admin, f"CREATE DATABASE localised {options}", WrongObjectType)
         with server.connect("localised") as db:
             db.execute("CREATE EXTENSION pg_stride")
             force(db, PLAIN)

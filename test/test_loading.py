@@ -1,6 +1,6 @@
 """Each way of loading the library."""
 
-from helpers import value
+from support.queries import value
 
 DEFINED = "SELECT context FROM pg_settings WHERE name = 'pg_stride.cache_size'"
 

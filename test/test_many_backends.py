@@ -5,10 +5,12 @@ from itertools import pairwise
 
 import psycopg
 import pytest
-from races import PAUSE_LOCK
-from scanning import INDEX_ONLY, force
 
-from helpers import counters, counting, rows, value
+from support.counters import cache_usage, counters, counting
+from support.hooks import need_assertions, pause_point
+from support.queries import rows, value
+from support.settings import INDEX_ONLY, force
+from support.tables import create_keys
 
 BACKENDS = 64
 ROWS = 60000
@@ -19,14 +21,6 @@ CHANGED_LINES = """
 
 # Keys as functions of g. A duplicate's leaf never passes the proof, so those probes all miss.
 KEYS = {"line": "g", "digest": "md5(g::text)::uuid", "duplicates": "g / 5000"}
-
-
-def create_table(db, key):
-    db.execute(f"""
-        CREATE TABLE t AS SELECT {key} AS k FROM generate_series(1, {ROWS}) g;
-        CREATE INDEX ON t (k)""")
-    db.execute("VACUUM ANALYZE t")
-    force(db, INDEX_ONLY)
 
 
 def probes(key, count):
@@ -41,7 +35,8 @@ def test_probes_seldom_write_to_the_cache(make_server, key):
     server = make_server({"pg_stride.cache_size": "512kB"})
     with ExitStack() as cleanup:
         observer, *backends = (cleanup.enter_context(server.connect()) for _ in range(BACKENDS + 1))
-        create_table(observer, key)
+        create_keys(observer, "t", ROWS, key)
+        force(observer, INDEX_ONLY)
         observer.execute(f"{CHANGED_LINES}; SELECT count(k) FROM ({probes(key, 50000)}) s")
         for db in backends:
             force(db, INDEX_ONLY)
@@ -60,37 +55,38 @@ def test_probes_seldom_write_to_the_cache(make_server, key):
         assert 0 < written < counted / 100
 
 
-def test_a_hot_leaf_is_pinned_without_the_spinlock(db, connect, postgres):
-    if not postgres.has_assertions:
-        pytest.skip("only builds with assertions have pause points")
-    create_table(db, "g")
+def test_a_hot_leaf_is_pinned_without_the_spinlock(db, connect):
+    need_assertions(db)
+    create_keys(db, "t", ROWS, "g")
+    force(db, INDEX_ONLY)
     db.execute(probes("g", 5000))
-    db.execute(f"SELECT pg_advisory_lock({PAUSE_LOCK})")
     reader = connect()
     force(reader, INDEX_ONLY)
     reader.execute("SELECT k FROM t WHERE k = 100")
-    reader.execute("SET lock_timeout = '10ms'; SET pg_stride.test_pause = 'before-spinlock'")
-    with counting(db) as grown:
-        for key in range(100, 200):
-            assert value(reader, f"SELECT k FROM t WHERE k = {key}") == key
-    assert grown["cache_hits"] == 100
-    with pytest.raises(psycopg.errors.LockNotAvailable):
-        reader.execute("SELECT k FROM t WHERE k = 30000")
+    reader.execute("SET lock_timeout = '10ms'")
+    with pause_point(db, reader, "before-spinlock"):
+        with counting(db) as grown:
+            for key in range(100, 200):
+                assert value(reader, f"SELECT k FROM t WHERE k = {key}") == key
+        assert grown["cache_hits"] == 100
+        with pytest.raises(psycopg.errors.LockNotAvailable):
+            reader.execute("SELECT k FROM t WHERE k = 30000")
 
 
 def test_no_execution_builds_more_than_its_share(make_server):
     """Each run visits every leaf once, so all come due together."""
     with make_server().connect() as db:
-        create_table(db, "g::numeric")
+        create_keys(db, "t", ROWS, "g::numeric")
+        force(db, INDEX_ONLY)
         leaves = ROWS // 366
         query = (
             f"SELECT (SELECT k FROM t WHERE k = g * 366 - 9) FROM generate_series(1, {leaves}) g"
         )
         db.execute(probes("g", 1000))
-        digests = [value(db, "SELECT digests FROM pg_stride_cache")]
+        digests = [cache_usage(db, "digests")]
         for _ in range(80):
             db.execute(query)
-            digests.append(value(db, "SELECT digests FROM pg_stride_cache"))
+            digests.append(cache_usage(db, "digests"))
         assert max(b - a for a, b in pairwise(digests)) <= 1 + leaves / 25
         assert digests[-1] >= leaves
 

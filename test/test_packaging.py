@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from helpers import assert_same_rows, value
+from support.oracles import assert_same_rows
+from support.queries import installed_version
+from support.tables import create_primary_keys
 from tools import postgres as installations
 from tools.server import throwaway_server
 from tools.stage import overlay
@@ -50,11 +52,8 @@ def pgxs(postgres, directory, *arguments, env=None):
 def assert_accelerates(server):
     with server.connect() as db:
         db.execute("CREATE EXTENSION pg_stride")
-        assert RELEASE.startswith(
-            value(db, "SELECT extversion FROM pg_extension WHERE extname = 'pg_stride'")
-        )
-        db.execute("CREATE TABLE t (k int PRIMARY KEY)")
-        db.execute("INSERT INTO t SELECT generate_series(1, 10000); ANALYZE t")
+        assert RELEASE.startswith(installed_version(db))
+        create_primary_keys(db)
         assert assert_same_rows(db, "SELECT k FROM t WHERE k = 4321") == [("4321",)]
 
 

@@ -3,9 +3,11 @@
 import random
 
 import pytest
-from partition_helpers import EAGER, add_partitions, hashes, is_lazy, lists, ranges, scanned
 
-from helpers import settings, text_rows
+from support.partitions import EAGER, add_partitions, hashes, lists, ranges
+from support.plans import is_lazy, partitions_scanned
+from support.queries import text_rows
+from support.settings import settings
 
 TWO_COLUMN_BOUNDS = [
     "FROM (0, MINVALUE) TO (2, 3)",
@@ -148,7 +150,9 @@ def test_random_conditions(module_db, layout):
 )
 def test_only_survivors_are_scanned(module_db, layout, where, partitions):
     with settings(module_db, {"pg_stride.lazy_partition_threshold": 1}):
-        assert scanned(module_db, f"SELECT * FROM t_{layout} WHERE {where}") == partitions
+        assert (
+            partitions_scanned(module_db, f"SELECT * FROM t_{layout} WHERE {where}") == partitions
+        )
         counts = [f"(SELECT count(*) FROM {t} WHERE {where})" for t in ("keys", f"t_{layout}")]
         ((expected, actual),) = text_rows(module_db, f"SELECT {', '.join(counts)}")
     assert actual == expected

@@ -1,12 +1,14 @@
 """A reader that locks a partition late gets the new rows or an error, and never none."""
 
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
-from partition_helpers import EAGER, add_partitions, is_lazy, lists
 from psycopg.errors import ObjectInUse, SerializationFailure
 
-from helpers import rows, value, wait_until
+from support.partitions import EAGER, add_partitions, create_partitioned, lists
+from support.plans import is_lazy
+from support.queries import rows, value
+from support.waiting import in_background, wait_until, waits_for
 
 OLD = [("old",)]
 NEW = [("new",)]
@@ -17,8 +19,13 @@ LATE_KEY = "SELECT v FROM t WHERE k = (SELECT %s::int) AND j = 1"
 
 def create_table(db):
     """Neither t_1 nor t_5 is one that the planner samples."""
-    db.execute("CREATE TABLE t (k int, j int, v text) PARTITION BY LIST (k)")
-    add_partitions(db, "t", [*lists(5), "IN (5) PARTITION BY LIST (j)", "DEFAULT"])
+    create_partitioned(
+        db,
+        "t",
+        "k int, j int, v text",
+        "LIST (k)",
+        [*lists(5), "IN (5) PARTITION BY LIST (j)", "DEFAULT"],
+    )
     add_partitions(db, "t_5", [*lists(2), "DEFAULT"])
     db.execute("""
         INSERT INTO t VALUES (1, 1, 'old'), (5, 1, 'old'), (9, 1, 'old');
@@ -49,11 +56,6 @@ def writer(connect):
     return connect()
 
 
-def is_waiting(observer, reader):
-    waits = "SELECT count(*) FROM pg_locks WHERE pid = %s AND NOT granted"
-    return value(observer, waits, [reader.info.backend_pid])
-
-
 def read_behind(writer, change, reader, query, params=None):
     """Run a warm query while a change is uncommitted, and commit once the query waits for it."""
 
@@ -61,12 +63,11 @@ def read_behind(writer, change, reader, query, params=None):
         return reader.execute(query, params, prepare=params is not None).fetchall()
 
     assert read() == OLD
-    with ThreadPoolExecutor(1) as pool:
-        with writer.transaction():
-            writer.execute(change)
-            result = pool.submit(read)
-            wait_until(lambda: is_waiting(writer, reader))
-        return result.result()
+    with ExitStack() as background, writer.transaction():
+        writer.execute(change)
+        result = background.enter_context(in_background(read))
+        assert waits_for(writer, reader, result), result.result()
+    return result.result()
 
 
 @pytest.mark.parametrize(
@@ -207,7 +208,7 @@ def test_reload_on_a_standby(make_server):
             standby.connect() as known,
             standby.connect() as late,
             standby.connect() as observer,
-            ThreadPoolExecutor(2) as pool,
+            ExitStack() as background,
         ):
             reads = [(prepare_reader(known), KNOWN_KEY), (prepare_reader(late), LATE_KEY)]
 
@@ -219,8 +220,9 @@ def test_reload_on_a_standby(make_server):
                 writer.execute(f"{RELOAD}; SELECT pg_switch_wal()")
                 exclusive = "SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock'"
                 wait_until(lambda: value(observer, exclusive))
-                results = [pool.submit(read, *each) for each in reads]
-                wait_until(lambda: is_waiting(observer, known) and is_waiting(observer, late))
+                results = [background.enter_context(in_background(read, *each)) for each in reads]
+                assert waits_for(observer, known, results[0])
+                assert waits_for(observer, late, results[1])
             assert results[0].result() == NEW
             with pytest.raises(SerializationFailure):
                 results[1].result()

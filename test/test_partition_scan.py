@@ -3,21 +3,22 @@
 import json
 
 import pytest
-from partition_helpers import (
-    EAGER,
-    LAZY_SCAN,
-    add_partitions,
-    analyzed,
-    assert_lazy_rows,
-    hashes,
-    is_lazy,
-    lists,
-    locks_held,
-    ranges,
-    scanned,
-)
 
-from helpers import explain, rows, settings, value
+from support.counters import locks_held
+from support.hooks import need_assertions
+from support.oracles import assert_lazy_rows
+from support.partitions import EAGER, add_partitions, create_partitioned, hashes, lists, ranges
+from support.plans import (
+    LAZY_SCAN,
+    costed_plan,
+    executed_plan,
+    explain,
+    explain_analyze,
+    is_lazy,
+    partitions_scanned,
+)
+from support.queries import rows, value
+from support.settings import settings
 
 PARTITIONS = 60
 
@@ -26,8 +27,7 @@ PARTITIONS = 60
 def tables(shared_server, module_database):
     """t has ten keys a partition. Some partitions differ from the rest in columns or indexes."""
     with shared_server.connect(module_database) as db:
-        db.execute("CREATE TABLE t (k int, v int, note text) PARTITION BY RANGE (k)")
-        add_partitions(db, "t", ranges(PARTITIONS, 10))
+        create_partitioned(db, "t", "k int, v int, note text", "RANGE (k)", ranges(PARTITIONS, 10))
         db.execute("""
             DROP TABLE t_7;
             CREATE TABLE t_7 (gone int, note text, v int, k int);
@@ -107,9 +107,8 @@ def test_same_rows_at_default_settings(ready, query):
     ],
 )
 def test_steps_aside_to_the_stock_plan(ready, query):
-    with settings(ready, {"pg_stride.enable_lazy_partitions": "off"}):
-        expected = explain(ready, query, options="COSTS")
-    assert explain(ready, query, options="COSTS") == expected
+    expected = costed_plan(ready, query, {"pg_stride.enable_lazy_partitions": "off"})
+    assert costed_plan(ready, query) == expected
 
 
 @pytest.mark.parametrize(
@@ -162,20 +161,20 @@ def test_ordered_limit_stops_early(ready, direction):
         f" ORDER BY k {direction}, v {direction} LIMIT 600"
     )
     assert_lazy_rows(ready, "EXECUTE p(59)", ordered=True)
-    assert scanned(ready, "EXECUTE p(60)") == 2
+    assert partitions_scanned(ready, "EXECUTE p(60)") == 2
     assert locks_held(ready, "EXECUTE p(60)") <= 7
 
 
 def test_each_leaf_uses_its_own_indexes(ready):
     ready.execute(f"{EAGER}; PREPARE p(int, text) AS SELECT k FROM t WHERE k > $1 AND note = $2")
-    plan = analyzed(ready, "EXECUTE p(75, '95')")
+    plan = explain_analyze(ready, "EXECUTE p(75, '95')")
     assert plan.count("only_in_9") == 1
     assert assert_lazy_rows(ready, "EXECUTE p(75, '95')") == [("95",)]
 
 
 def test_a_partition_within_the_range_is_read_without_its_index(ready):
     ready.execute(f"{EAGER}; PREPARE p(int, int) AS SELECT * FROM t WHERE k >= $1 AND k < $2")
-    plan = analyzed(ready, "EXECUTE p(200, 221)")
+    plan = explain_analyze(ready, "EXECUTE p(200, 221)")
     assert "Seq Scan on t_20" in plan
     assert "Seq Scan on t_21" in plan
     assert "t_22_k_v_idx" in plan
@@ -194,14 +193,13 @@ def test_a_leaf_that_has_outgrown_the_plan_is_planned_for_the_values(db):
     db.execute("INSERT INTO t SELECT 1, g FROM generate_series(1, 20000) g; ANALYZE t_1")
     for number in range(3000, 3015):
         assert rows(db, f"EXECUTE p(1, '{number}%')") == [(str(number),)]
-    plan = analyzed(db, "EXECUTE p(1, '3000%')")
+    plan = explain_analyze(db, "EXECUTE p(1, '3000%')")
     assert LAZY_SCAN in plan
     assert "t_1_name_idx" in plan
 
 
 def test_a_join_is_costed_for_the_partition_that_has_the_rows(db):
-    db.execute("CREATE TABLE t (k int, v int) PARTITION BY LIST (k)")
-    add_partitions(db, "t", lists(40))
+    create_partitioned(db, "t", "k int, v int", "LIST (k)", lists(40))
     db.execute("""
         INSERT INTO t SELECT CASE WHEN g < 40 THEN g ELSE 3 END, g FROM generate_series(0, 20000) g;
         CREATE TABLE wanted AS SELECT 3 AS k, g * 999 AS v FROM generate_series(1, 20) g;
@@ -211,19 +209,20 @@ def test_a_join_is_costed_for_the_partition_that_has_the_rows(db):
     assert not is_lazy(db, query)
     db.execute("CREATE INDEX ON t (v)")
     assert len(assert_lazy_rows(db, query)) == 20
-    assert "t_3_v_idx" in analyzed(db, query)
+    assert "t_3_v_idx" in explain_analyze(db, query)
 
 
 def test_a_nested_loop_probes_the_index_that_it_was_costed_for(db):
-    db.execute("CREATE TABLE t (k int, v int) PARTITION BY LIST (k)")
-    add_partitions(db, "t", lists(40))
+    create_partitioned(db, "t", "k int, v int", "LIST (k)", lists(40))
     db.execute("""
         INSERT INTO t SELECT g % 40, g FROM generate_series(1, 12000) g;
         CREATE INDEX ON t (v);
         ANALYZE t;
         SET enable_hashjoin = off; SET enable_mergejoin = off
     """)
-    plan = analyzed(db, "SELECT t.* FROM generate_series(1, 2000) g JOIN t ON k = g % 40 AND v = g")
+    plan = explain_analyze(
+        db, "SELECT t.* FROM generate_series(1, 2000) g JOIN t ON k = g % 40 AND v = g"
+    )
     assert LAZY_SCAN in plan
     assert "Seq Scan" not in plan
 
@@ -236,8 +235,7 @@ def test_an_unneeded_subselect_is_not_run(ready):
 
 def test_explain_names_what_was_scanned_and_pruned(ready):
     query = "SELECT * FROM t WHERE k IN ((SELECT 5), 75)"
-    (plan,) = value(ready, f"EXPLAIN (ANALYZE, VERBOSE, FORMAT JSON) {query}")
-    node = plan["Plan"]
+    node = executed_plan(ready, query, "VERBOSE")
     assert node["Custom Plan Provider"] == LAZY_SCAN, json.dumps(node)
     assert (node["Partitions Scanned"], node["Partitions Pruned"]) == (2, PARTITIONS - 2)
     assert [leaf["Plan"]["Relation Name"] for leaf in node["Partitions"]] == ["t_0", "t_7"]
@@ -293,8 +291,13 @@ def test_the_plan_cache_is_bounded(ready):
 
 
 def test_nested_levels_lock_only_their_branch(db):
-    db.execute("CREATE TABLE t (a int, b int) PARTITION BY LIST (a)")
-    add_partitions(db, "t", [f"{bound} PARTITION BY HASH (b)" for bound in lists(12)])
+    create_partitioned(
+        db,
+        "t",
+        "a int, b int",
+        "LIST (a)",
+        [f"{bound} PARTITION BY HASH (b)" for bound in lists(12)],
+    )
     for number in range(12):
         add_partitions(db, f"t_{number}", hashes(3))
     db.execute("""
@@ -322,8 +325,7 @@ def test_nested_levels_lock_only_their_branch(db):
     ],
 )
 def test_facts_about_some_leaves_do_not_reach_others(db, oddity):
-    db.execute("CREATE TABLE t (k int, v int) PARTITION BY LIST (k)")
-    add_partitions(db, "t", lists(6))
+    create_partitioned(db, "t", "k int, v int", "LIST (k)", lists(6))
     db.execute("""
         INSERT INTO t SELECT k, v FROM generate_series(0, 5) k, generate_series(1, 9) v;
         INSERT INTO t VALUES (4, NULL), (4, 1), (5, NULL), (5, 1);
@@ -370,13 +372,12 @@ def test_text_boolean_and_cross_type_keys(db):
         "SELECT * FROM days WHERE at >= date '2020-1-2'": 2,
     }.items():
         assert assert_lazy_rows(db, query)
-        assert scanned(db, query) == partitions
+        assert partitions_scanned(db, query) == partitions
     assert not is_lazy(db, """SELECT * FROM words WHERE w COLLATE "POSIX" = (SELECT 'b')""")
 
 
 def test_a_replaced_function_reaches_cached_leaf_plans(db):
-    db.execute("CREATE TABLE t (k int, v int) PARTITION BY LIST (k)")
-    add_partitions(db, "t", lists(3))
+    create_partitioned(db, "t", "k int, v int", "LIST (k)", lists(3))
     define = "CREATE OR REPLACE FUNCTION chosen() RETURNS int IMMUTABLE RETURN"
     db.execute(f"""
         INSERT INTO t VALUES (1, 1), (1, 2); {EAGER}; {define} 1;
@@ -390,8 +391,7 @@ def test_a_replaced_function_reaches_cached_leaf_plans(db):
 def test_foreign_partitions_are_asked_again_for_each_value(db, server, database):
     if not rows(db, "SELECT 1 FROM pg_available_extensions WHERE name = 'postgres_fdw'"):
         pytest.skip("postgres_fdw is not installed")
-    db.execute("CREATE TABLE t (k int, v int) PARTITION BY LIST (k)")
-    add_partitions(db, "t", lists(5))
+    create_partitioned(db, "t", "k int, v int", "LIST (k)", lists(5))
     db.execute(f"""
         CREATE EXTENSION postgres_fdw;
         CREATE SERVER here FOREIGN DATA WRAPPER postgres_fdw
@@ -408,9 +408,8 @@ def test_foreign_partitions_are_asked_again_for_each_value(db, server, database)
     assert assert_lazy_rows(db, query, ordered=True) == [("1",), ("3",), ("6",)]
 
 
-def test_discarded_caches(db, postgres):
-    if not postgres.has_assertions:
-        pytest.skip("needs an assertion build")
+def test_discarded_caches(db):
+    need_assertions(db)
     db.execute("CREATE TABLE t (k int) PARTITION BY LIST (k); CREATE INDEX ON t (k)")
     add_partitions(db, "t", ["IN (0)", "DEFAULT"])
     db.execute(f"INSERT INTO t VALUES (0), (1); {EAGER}")

@@ -2,9 +2,11 @@
 
 import psycopg
 import pytest
-from partition_helpers import EAGER, add_partitions, assert_lazy_rows, lists
 
-from helpers import rows, settings
+from support.oracles import assert_lazy_rows
+from support.partitions import EAGER, create_partitioned, lists
+from support.queries import collect_notices, rows
+from support.settings import settings
 
 BY_KEY = "WHERE k = (SELECT 1)"
 
@@ -13,8 +15,7 @@ BY_KEY = "WHERE k = (SELECT 1)"
 def reader(db, database):
     """Makes table t and a role with no privileges, whose name it gives."""
     role = f"{database}_reader"
-    db.execute("CREATE TABLE t (k int, owner text, secret text) PARTITION BY LIST (k)")
-    add_partitions(db, "t", lists(3))
+    create_partitioned(db, "t", "k int, owner text, secret text", "LIST (k)", lists(3))
     db.execute(f"""
         CREATE ROLE {role};
         INSERT INTO t VALUES (1, 'other', 'hidden'), (1, '{role}', 'shown');
@@ -29,10 +30,9 @@ def reader(db, database):
 
 
 def leaked(db, query):
-    seen = set()
-    db.add_notice_handler(lambda notice: seen.add(notice.message_primary))
+    seen = collect_notices(db)
     assert assert_lazy_rows(db, query) == [("shown",)]
-    return seen
+    return set(seen)
 
 
 def test_only_the_parents_grants_count(db, reader):
@@ -93,8 +93,13 @@ def test_a_policy_can_supply_the_key(db, reader):
 
 def test_order_holds_when_the_leaves_cannot_apply_the_key(db, reader):
     """Numeric equality is not leakproof, so leaves return rows with other values of a too."""
-    db.execute("CREATE TABLE pairs (a numeric, b int) PARTITION BY RANGE (a, b)")
-    add_partitions(db, "pairs", ["FROM (0, 0) TO (1, 5)", "FROM (1, 5) TO (1, 9)", "DEFAULT"])
+    create_partitioned(
+        db,
+        "pairs",
+        "a numeric, b int",
+        "RANGE (a, b)",
+        ["FROM (0, 0) TO (1, 5)", "FROM (1, 5) TO (1, 9)", "DEFAULT"],
+    )
     db.execute(f"""
         INSERT INTO pairs VALUES (0, 99), (1, 1), (1, 6), (1, 20);
         CREATE INDEX ON pairs (b);

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 
 import pytest
 
-from helpers import assert_same_rows, counting, rows, settings, text_rows, value
+from support.counters import counting, engine_scans
+from support.oracles import assert_same_rows
+from support.plans import executed_plan
+from support.queries import rows, text_rows, value
+from support.settings import INDEX_ONLY, STOCK, force, settings
 from tools.server import throwaway_server
 
 BLOCK = 8192
 ROWS = 40_000
-INDEX_SCANS = (
-    "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;"
-    "SET max_parallel_workers_per_gather = 0"
-)
 
 # Wide keys give several parents. "scattered" is in no order, so its index grew by random splits.
 SCHEMA = f"""
@@ -60,7 +60,7 @@ def cold(server, changes=None):
     drop_caches(server, changes)
     try:
         with server.connect() as db:
-            db.execute(INDEX_SCANS)
+            force(db, INDEX_ONLY)
             yield db
     finally:
         server.settings = before
@@ -92,9 +92,8 @@ def blocks_of(runs):
 
 def advised_for(db, query):
     """Run a query cold, check its rows against stock's, and return its advice."""
-    with counting(db) as grown, advice(db) as runs:
+    with engine_scans(db) as grown, advice(db) as runs:
         found = text_rows(db, query)
-    assert grown["scans"] > 0
     counted = grown["pages_prefetched"] + grown["heap_pages_prefetched"]
     assert counted == sum(len(run) for advised in runs.values() for run in advised)
     assert found == assert_same_rows(db, query)
@@ -214,7 +213,7 @@ def test_advice_fades_where_the_kernel_has_the_pages(loaded):
     loaded.stop()
     loaded.start()
     with loaded.connect() as db, counting(db) as from_kernel:
-        db.execute(INDEX_SCANS)
+        force(db, INDEX_ONLY)
         assert value(db, query) == ROWS
     assert 0 < from_kernel["heap_pages_prefetched"] < from_disk["heap_pages_prefetched"] / 2
 
@@ -260,7 +259,7 @@ def test_cursor_reverses_in_mid_read_ahead(loaded):
     with cold(loaded, {"shared_buffers": "1MB"}) as db:
         with advice(db) as runs:
             ours = moves(db)
-        with settings(db, {"pg_stride.enabled": "off"}):
+        with settings(db, STOCK):
             assert ours == moves(db)
     assert runs["grown"]
     assert runs["scattered"]
@@ -278,7 +277,7 @@ def test_dead_rows_hints_and_vacuum(loaded):
     with cold(loaded) as db:
         live = len(text_rows(db, query))
         assert value(db, "SELECT heap_pages_prefetched FROM pg_stat_stride WHERE relname = 'dying'")
-        plan = value(db, f"EXPLAIN (ANALYZE, FORMAT JSON) {query}")[0]["Plan"]
+        plan = executed_plan(db, query)
         assert plan["Heap Fetches"] == live
 
     # Reading ahead holds no pin, so VACUUM finishes under an open cursor. It truncates afterwards.

@@ -1,9 +1,11 @@
 """Pages split and die while a scan climbs over a group of a column whose order could change."""
 
 import pytest
-from races import PLAIN_INDEX_SCANS, check_index, keys_of, paused, vacuum
 
-from helpers import counting, value
+from support.counters import counting
+from support.hooks import paused
+from support.queries import first_column, value
+from support.small_leaves import check_index, vacuum
 
 GROUPS = [1, 2, 3, 4]
 STEP = 10000
@@ -16,27 +18,23 @@ def insert(db, groups, first, last, step=1):
         FROM unnest(ARRAY{groups}) n, generate_series({first}, {last}, {step}) b""")
 
 
-def create_table(db, connect, size):
-    """Return a connection for reading."""
+def create_table(db, size):
     db.execute("CREATE EXTENSION amcheck; CREATE TABLE t (a text[], b int, n int)")
     insert(db, GROUPS, STEP, size * STEP, STEP)
     db.execute("CREATE INDEX t_k ON t (a, b)")
-    reader = connect()
-    reader.execute(PLAIN_INDEX_SCANS)
-    return reader
 
 
 @pytest.mark.parametrize("change", ["splits", "deletions"])
 @pytest.mark.parametrize("point", ["between-ancestors", "before-foothold"])
 @pytest.mark.parametrize("direction", ["ASC", "DESC"])
-def test_tree_changes_during_a_climb(db, connect, direction, point, change):
+def test_tree_changes_during_a_climb(db, reader, direction, point, change):
     """Each group spans several parents."""
-    reader = create_table(db, connect, 2000)
+    create_table(db, 2000)
     wanted = 1000 * STEP
     query = f"SELECT n FROM t WHERE b = {wanted} ORDER BY a {direction}"
     expected = sorted(GROUPS, reverse=direction == "DESC")
     with counting(db) as grown:
-        assert keys_of(reader, query) == expected
+        assert first_column(reader, query) == expected
     assert grown["pages_skipped"] > 50
 
     with paused(db, reader, point, query) as result:
@@ -51,12 +49,12 @@ def test_tree_changes_during_a_climb(db, connect, direction, point, change):
 
 
 @pytest.mark.parametrize("row", [70, 104, 105, 106])
-def test_the_leaf_just_read_splits_and_so_does_the_root(db, connect, row):
+def test_the_leaf_just_read_splits_and_so_does_the_root(db, reader, row):
     """The cursor's ancestors then reach only pieces of that leaf, one of which has its last row."""
-    reader = create_table(db, connect, 140)
+    create_table(db, 140)
     with counting(db) as grown, reader.transaction():
         reader.execute(f"DECLARE c CURSOR FOR SELECT n FROM t WHERE b = {row * STEP}")
-        assert keys_of(reader, "FETCH 2 c") == [1, 2]
+        assert first_column(reader, "FETCH 2 c") == [1, 2]
         insert(db, [2], row * STEP - 3000, row * STEP - 1)
-        assert keys_of(reader, "FETCH ALL c") == [3, 4]
+        assert first_column(reader, "FETCH ALL c") == [3, 4]
     assert grown["pages_skipped"] > 0

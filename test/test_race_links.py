@@ -1,34 +1,25 @@
 """Pages split and die between the moment a scan reads a link and the moment it follows it."""
 
 import pytest
-from races import (
+
+from support.counters import engine_scans
+from support.hooks import paused
+from support.queries import first_column, value
+from support.small_leaves import (
     GAP,
-    KEYS_PER_LEAF,
-    PLAIN_INDEX_SCANS,
+    LEAF,
     check_index,
     count_pages,
     create_table,
     delete,
     insert,
-    keys_of,
-    paused,
     vacuum,
     warm,
 )
 
-from helpers import counting, value
-
 MIDDLE = 102 * GAP
-LEAF = KEYS_PER_LEAF * GAP
 
 both_directions = pytest.mark.parametrize("direction", ["ASC", "DESC"])
-
-
-@pytest.fixture
-def reader(connect):
-    connection = connect()
-    connection.execute(PLAIN_INDEX_SCANS)
-    return connection
 
 
 def scan_from(start, direction):
@@ -158,20 +149,19 @@ def test_pages_change_under_an_idle_cursor(db, reader, change, turn_back, direct
     keys.sort(reverse=direction == "DESC")
     here = keys.index(MIDDLE)
 
-    with counting(db) as grown, reader.transaction():
+    with engine_scans(db), reader.transaction():
         reader.execute(f"DECLARE c SCROLL CURSOR FOR SELECT k FROM t ORDER BY k {direction}")
-        assert keys_of(reader, f"FETCH {here + 1} c") == keys[: here + 1]
+        assert first_column(reader, f"FETCH {here + 1} c") == keys[: here + 1]
         if change == "delete":
             vacuum_away_pages(db)
         else:
             split_around(db, MIDDLE)
         if turn_back:
-            assert keys_of(reader, "FETCH BACKWARD ALL c") == keys[:here][::-1]
-            assert keys_of(reader, "FETCH ALL c") == keys
+            assert first_column(reader, "FETCH BACKWARD ALL c") == keys[:here][::-1]
+            assert first_column(reader, "FETCH ALL c") == keys
         else:
-            assert keys_of(reader, "FETCH ALL c") == keys[here + 1 :]
-            assert keys_of(reader, "FETCH BACKWARD ALL c") == keys[::-1]
-    assert grown["scans"] > 0
+            assert first_column(reader, "FETCH ALL c") == keys[here + 1 :]
+            assert first_column(reader, "FETCH BACKWARD ALL c") == keys[::-1]
 
 
 def test_merge_join_restores_its_mark_on_a_page_that_has_split(db, reader):
@@ -180,17 +170,16 @@ def test_merge_join_restores_its_mark_on_a_page_that_has_split(db, reader):
     reader.execute(
         "SET enable_mergejoin = on; SET enable_nestloop = off; SET enable_material = off"
     )
-    with counting(db) as grown, reader.transaction():
+    with engine_scans(db), reader.transaction():
         reader.execute(f"""
             DECLARE c CURSOR FOR SELECT a.ctid::text || b.ctid FROM t a JOIN t b USING (k)
             WHERE k BETWEEN {MIDDLE} AND {MIDDLE + 1}
         """)
-        pairs = keys_of(reader, "FETCH 100 c")
+        pairs = first_column(reader, "FETCH 100 c")
         split_around(db, MIDDLE)
         insert(db, [MIDDLE] * 200)
-        pairs += keys_of(reader, "FETCH ALL c")
+        pairs += first_column(reader, "FETCH ALL c")
     assert len(pairs) == len(set(pairs)) == 60 * 60
-    assert grown["scans"] > 0
 
 
 def test_next_leaf_inherits_keys_below_the_scans_start(db, reader):

@@ -2,9 +2,11 @@
 
 import psycopg
 import pytest
-from races import PLAIN_INDEX_SCANS, paused
 
-from helpers import counting, rows
+from support.counters import engine_scans
+from support.hooks import paused
+from support.queries import rows
+from support.settings import force_probes
 
 # A leaf holds about 35 entries, so a group of a spans three leaves. Odd values are absent.
 TABLE = """
@@ -33,7 +35,7 @@ def sessions(db, connect):
     db.execute("CREATE TABLE report (line int)")
     pair = connect(), connect()
     for session in pair:
-        session.execute(PLAIN_INDEX_SCANS)
+        force_probes(session)
     return pair
 
 
@@ -56,10 +58,9 @@ def can_report(reader):
 
 def read_then_insert(db, sessions, query, row):
     reader, writer = sessions
-    with counting(db) as grown:
+    with engine_scans(db):
         reader.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
         reader.execute(query)
-    assert grown["scans"] > 0
     insert_after_reading_report(writer, row)
     return can_report(reader)
 

@@ -5,41 +5,40 @@ from bisect import bisect_left, bisect_right
 
 import psycopg
 import pytest
-from races import (
+
+from support.counters import counting, engine_scans
+from support.hooks import need_assertions
+from support.queries import first_column, rows, value
+from support.settings import force_probes
+from support.small_leaves import (
     GAP,
-    KEYS_PER_LEAF,
-    PLAIN_INDEX_SCANS,
+    LEAF,
     check_index,
     count_pages,
     create_table,
     delete,
     free_deleted_pages,
     insert,
-    keys_of,
     pages,
     probe,
+    scattered,
     vacuum,
     warm,
 )
-
-from helpers import counting, rows, value
-
-LEAF = KEYS_PER_LEAF * GAP
 
 
 def assert_finds(db, present, absent=()):
     """Check each key by a probe, and as the start of a short scan in each direction."""
     present = sorted(present)
-    wanted = sorted({*present, *absent}, key=lambda key: key * 2654435761 % 4294967291)
+    wanted = scattered({*present, *absent})
     neighbours = """
         SELECT (SELECT k FROM t WHERE k = wanted),
                (SELECT k FROM t WHERE k >= wanted ORDER BY k LIMIT 1),
                (SELECT k FROM t WHERE k <= wanted ORDER BY k DESC LIMIT 1)
         FROM unnest(%s::int[]) wanted
     """
-    with counting(db) as grown:
+    with engine_scans(db):
         found = rows(db, neighbours, [wanted])
-    assert grown["scans"] > 0
     padded = [None, *present, None]
     for key, row in zip(wanted, found, strict=True):
         after, before = padded[bisect_left(present, key) + 1], padded[bisect_right(present, key)]
@@ -81,7 +80,7 @@ def test_leaves_are_recycled_on_a_standby(make_server, direction):
         keys = create_table(db, 200)
         standby = make_server(standby_of=primary)
         with standby.connect() as reader:
-            reader.execute(PLAIN_INDEX_SCANS)
+            force_probes(reader)
             warm(reader, keys)
             present = recycle_pages(db, keys, direction)
             standby.catch_up_with(primary)
@@ -94,7 +93,8 @@ def test_a_leaf_is_recycled_as_an_inner_page(db, leaf):
     wide = "repeat('x', 400) || lpad({}::text, 6, '0')"
     fill = f"INSERT INTO t SELECT k, {wide.format('k')} FROM unnest(%s::int[]) k"
     lookup = f"SELECT (SELECT k FROM t WHERE w = {wide.format('n')}) FROM unnest(%s::int[]) n"
-    db.execute(f"CREATE EXTENSION pageinspect; CREATE TABLE t (k int, w text); {PLAIN_INDEX_SCANS}")
+    db.execute("CREATE EXTENSION pageinspect; CREATE TABLE t (k int, w text)")
+    force_probes(db)
     keys = list(range(0, 10 * LEAF, GAP))
     db.execute(fill, [keys])
     db.execute("CREATE INDEX t_k ON t (w) WITH (fillfactor = 30)")
@@ -124,7 +124,7 @@ def test_a_duplicate_run_grows_to_the_left_of_the_cached_leaf(db):
         insert(db, [key] * 99)
         for direction in ("ASC", "DESC") * 8:
             query = f"SELECT k FROM t WHERE k BETWEEN {key} AND {key + 1} ORDER BY k {direction}"
-            assert keys_of(db, query) == [key] * 100
+            assert first_column(db, query) == [key] * 100
 
 
 def test_a_deleted_leaf_is_not_believed(db):
@@ -183,7 +183,7 @@ def test_a_database_is_recreated_with_the_same_oids(server, db, database):
             admin.execute(f"CREATE DATABASE twin OID 99999 TEMPLATE {database} STRATEGY file_copy")
             try:
                 with server.connect("twin") as twin:
-                    twin.execute(PLAIN_INDEX_SCANS)
+                    force_probes(twin)
                     added = range(1, 200 * GAP, 250) if low == high else []
                     insert(twin, added)
                     delete(twin, low, high)
@@ -194,9 +194,8 @@ def test_a_database_is_recreated_with_the_same_oids(server, db, database):
                 admin.execute("DROP DATABASE twin WITH (FORCE)")
 
 
-def test_catalog_caches_are_discarded_throughout(db, postgres):
-    if not postgres.has_assertions:
-        pytest.skip("only builds with assertions can discard caches")
+def test_catalog_caches_are_discarded_throughout(db):
+    need_assertions(db)
     keys = create_table(db, 200)
     warm(db, keys)
     # The function's plan is remade for each row, so invalidations arrive in mid-scan.
@@ -206,7 +205,9 @@ def test_catalog_caches_are_discarded_throughout(db, postgres):
     """)
     with counting(db) as grown:
         db.execute("SET debug_discard_caches = 1")
-        found = keys_of(db, f"SELECT same(k) FROM t WHERE k IN ({GAP}, {99 * GAP}) ORDER BY k DESC")
+        found = first_column(
+            db, f"SELECT same(k) FROM t WHERE k IN ({GAP}, {99 * GAP}) ORDER BY k DESC"
+        )
         db.execute("RESET debug_discard_caches")
     assert found == [99 * GAP, GAP]
     assert grown["scans"] >= 3
@@ -259,7 +260,7 @@ def test_a_standby_ignores_hints_from_the_primary_even_after_promotion(make_serv
         standby = make_server(standby_of=primary)
         with standby.connect() as reader, standby.connect() as observer:
             query = "SELECT k FROM t ORDER BY k"
-            reader.execute(PLAIN_INDEX_SCANS)
+            force_probes(reader)
             reader.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ; DECLARE c CURSOR FOR {query}")
 
             # The hint is not logged, but travels in the full-page image of the next change.
@@ -271,9 +272,9 @@ def test_a_standby_ignores_hints_from_the_primary_even_after_promotion(make_serv
             assert value(observer, "SELECT count(*) FROM bt_page_items('t_k', 1) WHERE dead") == 1
 
             with counting(observer) as grown:
-                assert keys_of(reader, query) == keys
-                assert keys_of(reader, "FETCH 1 c") == keys[:1]
+                assert first_column(reader, query) == keys
+                assert first_column(reader, "FETCH 1 c") == keys[:1]
                 standby.promote()
-                assert keys_of(reader, "FETCH ALL c") == keys[1:]
-                assert keys_of(reader, query) == keys
+                assert first_column(reader, "FETCH ALL c") == keys[1:]
+                assert first_column(reader, query) == keys
             assert grown["scans"] >= 2

@@ -1,31 +1,16 @@
 """Scans against VACUUM: the pins that it must wait for, and hints about recycled row addresses."""
 
 import pytest
-from races import (
-    GAP,
-    PLAIN_INDEX_SCANS,
-    check_index,
-    create_table,
-    delete,
-    in_background,
-    insert,
-    keys_of,
-    paused,
-    probe,
-    vacuum,
-    waits_for,
-)
 
-from helpers import counting, explain, rows, value
+from support.counters import engine_scans
+from support.hooks import paused
+from support.plans import explain
+from support.queries import first_column, rows, value
+from support.settings import force_probes
+from support.small_leaves import GAP, check_index, create_table, delete, insert, probe, vacuum
+from support.waiting import in_background, waits_for
 
 VICTIM = 2 * GAP
-
-
-@pytest.fixture
-def reader(connect):
-    connection = connect()
-    connection.execute(PLAIN_INDEX_SCANS)
-    return connection
 
 
 def dead_entries(db):
@@ -52,23 +37,22 @@ def test_vacuum_waits_for_an_index_only_cursor(db, reader, connect, condition, d
     """Otherwise it would mark the heap page all-visible, and the cursor return a deleted row."""
     create_leaf_with_dead_entry(db)
     query = f"SELECT k FROM t WHERE {condition} ORDER BY k {direction}"
-    expected = sorted(keys_of(db, query.replace("k ", "k + 0 ")), reverse=direction == "DESC")
+    expected = sorted(first_column(db, query.replace("k ", "k + 0 ")), reverse=direction == "DESC")
     reader.execute("SET enable_indexonlyscan = on")
     assert "Index Only Scan" in explain(reader, query)
 
     cleaner = connect()
-    with counting(db) as grown:
+    with engine_scans(db):
         reader.execute(f"BEGIN; DECLARE c CURSOR FOR {query}")
-        found = keys_of(reader, "FETCH 1 c")
+        found = first_column(reader, "FETCH 1 c")
         with in_background(vacuum, cleaner) as vacuuming:
             try:
                 waited_for = waits_for(db, cleaner, vacuuming)
-                found += keys_of(reader, "FETCH ALL c")
+                found += first_column(reader, "FETCH ALL c")
             finally:
                 reader.execute("COMMIT")
     assert found == expected
     assert waited_for == "BufferPin"
-    assert grown["scans"] > 0
 
 
 @pytest.mark.parametrize(("persistence", "wait"), [("", None), ("UNLOGGED", "BufferPin")])
@@ -76,14 +60,13 @@ def test_vacuum_waits_for_a_plain_cursor_only_without_wal(db, reader, connect, p
     create_table(db, 100, persistence)
     delete(db, 90 * GAP, 91 * GAP)
     cleaner = connect()
-    with counting(db) as grown:
+    with engine_scans(db):
         reader.execute("BEGIN; DECLARE c CURSOR FOR SELECT k FROM t ORDER BY k; FETCH 22 c")
         with in_background(vacuum, cleaner) as vacuuming:
             try:
                 assert waits_for(db, cleaner, vacuuming) == wait
             finally:
                 reader.execute("COMMIT")
-    assert grown["scans"] > 0
 
 
 def reuse_address(db, old_address):
@@ -94,19 +77,17 @@ def reuse_address(db, old_address):
 
 def test_a_dead_entry_is_marked(db, reader):
     create_leaf_with_dead_entry(db)
-    with counting(db) as grown:
-        assert VICTIM not in keys_of(reader, "SELECT k FROM t ORDER BY k")
-    assert grown["scans"] > 0
+    with engine_scans(db):
+        assert VICTIM not in first_column(reader, "SELECT k FROM t ORDER BY k")
     assert dead_entries(db) == 1
 
 
 def test_address_is_reused_under_an_idle_cursor(db, reader):
     old_address = create_leaf_with_dead_entry(db)
-    with counting(db) as grown, reader.transaction():
+    with engine_scans(db), reader.transaction():
         reader.execute("DECLARE c CURSOR FOR SELECT k FROM t ORDER BY k")
-        assert keys_of(reader, "FETCH 3 c") == [0, GAP, 3 * GAP]
+        assert first_column(reader, "FETCH 3 c") == [0, GAP, 3 * GAP]
         reuse_address(db, old_address)
-    assert grown["scans"] > 0
     assert dead_entries(db) == 0
     assert probe(db, [VICTIM]) == [VICTIM]
     check_index(db)
@@ -128,9 +109,9 @@ def test_entries_shift_under_a_pinned_cursor(db, reader):
     reader.execute("SET enable_indexonlyscan = on")
     with reader.transaction():
         reader.execute("DECLARE c CURSOR FOR SELECT k FROM t ORDER BY k")
-        assert keys_of(reader, "FETCH 3 c") == [0, GAP, 3 * GAP]
+        assert first_column(reader, "FETCH 3 c") == [0, GAP, 3 * GAP]
         insert(db, [1, 2])
-    assert keys_of(db, "SELECT k FROM t ORDER BY k") == [0, 1, 2, GAP, 3 * GAP, 4 * GAP]
+    assert first_column(db, "SELECT k FROM t ORDER BY k") == [0, 1, 2, GAP, 3 * GAP, 4 * GAP]
     check_index(db)
 
 
@@ -141,9 +122,8 @@ def test_a_posting_list_with_one_live_row_is_not_marked(db, survivor, direction)
         CREATE TABLE t AS SELECT 7 AS k, generate_series(1, 50) AS serial;
         CREATE INDEX t_k ON t (k);
         DELETE FROM t WHERE serial <> {survivor};
-        {PLAIN_INDEX_SCANS}
     """)
-    with counting(db) as grown:
+    force_probes(db)
+    with engine_scans(db):
         for _ in range(2):
             assert rows(db, f"SELECT serial FROM t ORDER BY k {direction}") == [(survivor,)]
-    assert grown["scans"] > 0

@@ -3,18 +3,21 @@
 import random
 
 import pytest
-from scanning import (
+
+from support.counters import counting, engine_scans
+from support.oracles import assert_same_results, assert_same_rows
+from support.plans import DISTINCT_SCAN, explain
+from support.queries import rows, value
+from support.settings import (
     BITMAP,
     INDEX_ONLY,
     PLAIN,
     STOCK,
-    assert_same_results,
     each_ordered_kind,
     each_scan_kind,
     force,
+    settings,
 )
-
-from helpers import assert_same_rows, counting, explain, rows, settings, value
 
 # "a" is even and has NULLs. Its 40 fills several leaves even as posting lists.
 SOURCE = """
@@ -177,9 +180,8 @@ def test_reversal(module_db, table, condition, kind):
 
     with settings(db, STOCK):
         expected = fetch_all()
-    with counting(db) as grown:
+    with engine_scans(db):
         assert fetch_all() == expected
-    assert grown["scans"] > 0
 
 
 @each_ordered_kind
@@ -224,7 +226,7 @@ def test_leaving_a_group_from_a_posting_list(module_db, key, order):
     db.execute("CREATE INDEX ON t (k) WITH (fillfactor = 10)")
     db.execute("VACUUM ANALYZE t")
     query = f"SELECT DISTINCT k FROM t WHERE k < '{'f' * 32}' ORDER BY k {order}"
-    assert "StrideDistinctScan" in explain(db, query)
+    assert DISTINCT_SCAN in explain(db, query)
     assert len(assert_same_rows(db, query)) == 9
 
 

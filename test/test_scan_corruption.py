@@ -8,9 +8,10 @@ from contextlib import contextmanager
 
 import psycopg
 import pytest
-from scanning import BITMAP, INDEX_ONLY, PLAIN, STOCK, force
 
-from helpers import counting, settings, value
+from support.counters import engine_scans
+from support.queries import value
+from support.settings import BITMAP, INDEX_ONLY, PLAIN, STOCK, force, settings
 from tools.server import throwaway_server
 
 PAGE_SIZE = 8192
@@ -149,10 +150,9 @@ def errors_of_probes(db, keys):
     """Probe often enough, through errors, for the cache to summarise the damaged page."""
     force(db, PLAIN)
     key = KEYS[keys].replace("g", "$1")
-    with counting(db) as grown:
+    with engine_scans(db):
         query = f"SELECT count(*) FROM t WHERE k = {key}"
         states = db.execute("SELECT DISTINCT outcomes(%s)", [query]).fetchall()
-    assert grown["scans"] > 0
     return {state for (state,) in states}
 
 

@@ -1,9 +1,19 @@
 """What a scan leaves behind, which must be what stock leaves: dead-item hints and statistics."""
 
 import pytest
-from scanning import BITMAP, PLAIN, STOCK, analyzed, each_ordered_kind, each_scan_kind, force
 
-from helpers import counting, rows, settings, value
+from support.counters import counting, engine_scans
+from support.plans import executed_nodes, executed_plan
+from support.queries import rows, value
+from support.settings import (
+    BITMAP,
+    PLAIN,
+    STOCK,
+    each_ordered_kind,
+    each_scan_kind,
+    force,
+    settings,
+)
 
 DEAD_ITEMS = """
     SELECT block, itemoffset
@@ -15,12 +25,11 @@ STATISTICS = ("numscans", "tuples_returned", "tuples_fetched", "blocks_fetched",
 
 
 @pytest.fixture(scope="module", autouse=True)
-def tables(shared_server, module_database):
-    with shared_server.connect(module_database) as db:
-        db.execute("CREATE EXTENSION pageinspect")
-        db.execute("CREATE TABLE t AS SELECT g / 2 AS k, g AS id FROM generate_series(0, 5999) g")
-        db.execute("CREATE INDEX ON t (k)")
-        db.execute("VACUUM ANALYZE t")
+def tables(load_module):
+    load_module("""
+        CREATE EXTENSION pageinspect;
+        CREATE TABLE t AS SELECT g / 2 AS k, g AS id FROM generate_series(0, 5999) g;
+        CREATE INDEX ON t (k)""")
 
 
 def hints_after(db, script, key, persistence=""):
@@ -111,9 +120,8 @@ def statistics_both_ways(db, query, kind):
     with settings(db, STOCK):
         db.execute(query)
         stocks = statistics_of(db, query)
-    with counting(db) as grown:
+    with engine_scans(db):
         ours = statistics_of(db, query)
-    assert grown["scans"] > 0
     return ours, stocks
 
 
@@ -163,9 +171,8 @@ def test_index_searches(module_db, postgres, kind):
         pytest.skip("EXPLAIN shows Index Searches from 18 on")
     force(module_db, kind)
     with counting(module_db) as grown:
-        node = analyzed(module_db, probes(70))
-    while "Index Searches" not in node:
-        (node,) = node["Plans"]
+        nodes = executed_nodes(module_db, probes(70))
+    (node,) = (node for node in nodes if "Index Searches" in node)
     assert node["Index Searches"] == grown["scans"] == 70
 
 
@@ -180,5 +187,5 @@ def test_a_probe_stops_at_another_keys_dead_entries(db, key, direction):
     assert value(db, "SELECT count(*) FROM jobs WHERE state = 2") == 0
     query = f"SELECT id FROM jobs WHERE state = {key} ORDER BY id {direction}"
     with counting(db) as grown:
-        assert analyzed(db, query, "BUFFERS")["Shared Hit Blocks"] < 8
+        assert executed_plan(db, query)["Shared Hit Blocks"] < 8
     assert grown["scans"] == 1

@@ -2,18 +2,21 @@
 
 import psycopg
 import pytest
-from scanning import (
+
+from support.counters import counting, last_fallback
+from support.oracles import assert_same_rows
+from support.plans import explain
+from support.queries import rows, value
+from support.settings import (
     INDEX_ONLY,
     PLAIN,
     STOCK,
-    create_integer_class,
     each_scan_kind,
     force,
-    last_fallback,
     prefer_parallel_scans,
+    settings,
 )
-
-from helpers import assert_same_rows, counting, explain, rows, settings, value
+from support.tables import create_integer_class
 
 TABLE = "CREATE TABLE t AS SELECT generate_series(1, 3000) AS k"
 
@@ -180,12 +183,9 @@ def test_old_snapshot_threshold(make_server, postgres):
 
 
 @pytest.fixture(scope="module")
-def descending(shared_server, module_database):
+def descending(load_module):
     """Stock rewrites the scan keys of a DESC column in place."""
-    with shared_server.connect(module_database) as db:
-        db.execute("CREATE TABLE d AS SELECT generate_series(1, 3000) AS k")
-        db.execute("CREATE INDEX ON d (k DESC)")
-        db.execute("VACUUM ANALYZE d")
+    load_module("CREATE TABLE d AS SELECT generate_series(1, 3000) k; CREATE INDEX ON d (k DESC)")
 
 
 @each_scan_kind

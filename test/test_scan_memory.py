@@ -1,9 +1,10 @@
 """A backend's memory stays flat however often a scan starts again."""
 
 import pytest
-from scanning import BITMAP, INDEX_ONLY, PLAIN, force
 
-from helpers import counting, rows
+from support.counters import counting
+from support.queries import rows
+from support.settings import BITMAP, INDEX_ONLY, PLAIN, force
 
 RESCANS = 1_000_000
 

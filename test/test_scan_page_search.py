@@ -1,9 +1,12 @@
 """Each value of pg_stride.page_search, with the key cache off so that nothing else guesses."""
 
 import pytest
-from scanning import PLAIN, assert_same_results, create_integer_class, force
 
-from helpers import counting, text_rows, value
+from support.counters import counting
+from support.oracles import assert_same_results
+from support.queries import text_rows, value
+from support.settings import PLAIN, force
+from support.tables import create_integer_class
 
 STRATEGIES = ["auto", "binary", "fibonacci", "interpolation", "exponential"]
 

@@ -2,9 +2,12 @@
 
 import psycopg
 import pytest
-from scan_checks import SCAN_KINDS, engine_scans, loose_scans, sequential_rows
 
-from helpers import rows, settings, text_rows
+from support.counters import engine_scans
+from support.oracles import sequential_rows
+from support.plans import loose_scans
+from support.queries import rows, text_rows
+from support.settings import PLAIN, SCAN_KINDS, each_scan_kind, settings
 
 # Leading values 0, 10, 20 ... 70, each over many leaves.
 SCHEMA = """
@@ -62,7 +65,7 @@ def conflicts(reader, writer, query, change):
 
 @pytest.mark.parametrize("leading", ["-5", "5", "35", "75", "NULL"])
 @pytest.mark.parametrize("query", [SKIP_FORWARD, SKIP_BACKWARD])
-@pytest.mark.parametrize("kind", SCAN_KINDS)
+@each_scan_kind
 def test_phantom_under_a_new_leading_value(module_db, writer, kind, query, leading):
     with settings(module_db, SCAN_KINDS[kind]):
         assert conflicts(module_db, writer, query, f"INSERT INTO t VALUES ({leading}, 400)")
@@ -101,7 +104,7 @@ def test_leaves_split_and_vanish_under_a_paused_scan(db, connect, query):
     writer = connect()
     writer.execute("DELETE FROM t WHERE a IN (20, 50) OR b BETWEEN 100 AND 300")
     expected = sequential_rows(db, query)
-    with settings(db, SCAN_KINDS["Index Scan"]), engine_scans(db), db.transaction():
+    with settings(db, SCAN_KINDS[PLAIN]), engine_scans(db), db.transaction():
         db.execute(f"DECLARE c NO SCROLL CURSOR FOR {query}")
         for row in expected:
             assert text_rows(db, "FETCH c") == [row]

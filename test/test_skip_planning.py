@@ -1,9 +1,10 @@
 """The planner picks a skip scan where it wins, and is otherwise left as it was."""
 
 import pytest
-from scan_checks import assert_matches_sequential, executed_nodes
 
-from helpers import counting, explain, settings
+from support.counters import counting
+from support.oracles import assert_matches_sequential
+from support.plans import costed_plan, executed_nodes, explain, stock_plan
 
 SCHEMA = """
 CREATE TABLE few AS
@@ -51,19 +52,8 @@ NOT_SKIPPING = [
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _tables(shared_server, module_database):
-    with shared_server.connect(module_database) as db:
-        db.execute(SCHEMA)
-        db.execute("VACUUM ANALYZE")
-
-
-def costed_plan(db, query, changes=None):
-    with settings(db, changes or {}):
-        return explain(db, query, options="COSTS")
-
-
-def stock_plan(db, query):
-    return costed_plan(db, query, {"pg_stride.enabled": "off"})
+def _tables(load_module):
+    load_module(SCHEMA)
 
 
 @pytest.mark.parametrize("workers", [0, 2])

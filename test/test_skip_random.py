@@ -3,10 +3,11 @@
 import random
 
 import pytest
-from random_tables import SEEDS, create_table, order_by, random_condition
-from scan_checks import SCAN_KINDS, assert_matches_sequential, assert_scrolls, engine_scans
 
-from helpers import settings
+from support.counters import engine_scans
+from support.oracles import assert_matches_sequential, assert_scrolls
+from support.random_tables import SEEDS, create_table, order_by, random_condition
+from support.settings import INDEX_ONLY, SCAN_KINDS, settings
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -24,5 +25,5 @@ def test_random_conditions(module_db, seed):
         with settings(module_db, choice), engine_scans(module_db):
             for _ in range(6):
                 assert_matches_sequential(module_db, random_query())
-    with settings(module_db, SCAN_KINDS["Index Only Scan"]):
+    with settings(module_db, SCAN_KINDS[INDEX_ONLY]):
         assert_scrolls(module_db, random_query(), rng, moves=12)

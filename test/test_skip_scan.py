@@ -3,17 +3,12 @@
 import random
 
 import pytest
-from scan_checks import (
-    SCAN_KINDS,
-    assert_matches_sequential,
-    assert_scrolls,
-    engine_scans,
-    executed_nodes,
-    peak_memory,
-    sequential_rows,
-)
 
-from helpers import counting, explain, rows, settings, text_rows, value
+from support.counters import counting, engine_scans, peak_memory
+from support.oracles import assert_matches_sequential, assert_scrolls, sequential_rows
+from support.plans import buffers_of, executed_nodes, explain
+from support.queries import rows, text_rows, value
+from support.settings import BITMAP, INDEX_ONLY, PLAIN, SCAN_KINDS, each_scan_kind, settings
 
 # Groups of 1 to 4,096 rows, so that one scan filters, jumps within a page and descends.
 SCHEMA = """
@@ -68,10 +63,8 @@ CONDITIONS = [
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _tables(shared_server, module_database):
-    with shared_server.connect(module_database) as db:
-        db.execute(SCHEMA)
-        db.execute("VACUUM ANALYZE")
+def _tables(load_module):
+    load_module(SCHEMA)
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)
@@ -90,7 +83,7 @@ def test_every_kind_of_scan_in_both_directions(module_db, condition):
         assert grown["scans"] >= sum(map(bool, expected.values())), kind
 
 
-@pytest.mark.parametrize("kind", SCAN_KINDS)
+@each_scan_kind
 @pytest.mark.parametrize("order", ["a, b", "a DESC, b DESC"])
 def test_passes_over_leaves(module_db, kind, order):
     query = f"SELECT a, b FROM t WHERE b = 100 AND a IS NOT NULL ORDER BY {order}"
@@ -99,11 +92,11 @@ def test_passes_over_leaves(module_db, kind, order):
         nodes = executed_nodes(module_db, query.replace("b = 100", "b = 500"))
         assert_matches_sequential(module_db, query)
     (scan,) = (node for node in nodes if node["Node Type"] == kind)
-    assert scan["Shared Hit Blocks"] + scan["Shared Read Blocks"] < leaves
+    assert buffers_of(scan) < leaves
     assert grown["pages_skipped"] > 0
 
 
-@pytest.mark.parametrize("kind", SCAN_KINDS)
+@each_scan_kind
 def test_posting_lists(module_db, kind):
     with settings(module_db, SCAN_KINDS[kind]), engine_scans(module_db):
         for order in ("a, b", "a DESC, b DESC"):
@@ -117,7 +110,7 @@ def test_posting_lists(module_db, kind):
 )
 def test_scroll_cursor(module_db, condition, order):
     query = f"SELECT * FROM t WHERE {condition} ORDER BY {order}"
-    with settings(module_db, SCAN_KINDS["Index Scan"]), engine_scans(module_db):
+    with settings(module_db, SCAN_KINDS[PLAIN]), engine_scans(module_db):
         assert "Sort" not in explain(module_db, query)
         assert_scrolls(module_db, query, random.Random(query))
 
@@ -132,13 +125,13 @@ def test_mark_and_restore(module_db, condition, order):
                 LEFT JOIN t ON t.a = o.a AND {condition}"""
     module_db.execute("""SET enable_hashjoin = off; SET enable_nestloop = off;
                          SET enable_material = off; SET enable_sort = off""")
-    with settings(module_db, SCAN_KINDS["Index Only Scan"]), engine_scans(module_db):
+    with settings(module_db, SCAN_KINDS[INDEX_ONLY]), engine_scans(module_db):
         assert "Merge Left Join" in explain(module_db, query)
         assert "Materialize" not in explain(module_db, query)
         assert_matches_sequential(module_db, query)
 
 
-@pytest.mark.parametrize("kind", SCAN_KINDS)
+@each_scan_kind
 def test_rescans_with_new_keys(module_db, kind):
     query = """SELECT x, (SELECT sum(id) FROM t WHERE b = nullif(x, 3)),
                       (SELECT sum(id) FROM t WHERE b = ANY (('{1, NULL, 9, 50}'::int[])[:x])),
@@ -184,7 +177,7 @@ def test_skipping_past_the_ends_of_a_type(module_db, type_name, limits):
             FROM unnest(ARRAY[{least}, {greatest}, NULL]) a,
                  unnest(ARRAY[{least}, {greatest}]) b, generate_series(1, 700) c;
             CREATE INDEX ON ends (a, b, c); ANALYZE ends""")
-        with settings(module_db, SCAN_KINDS["Index Scan"]), engine_scans(module_db):
+        with settings(module_db, SCAN_KINDS[PLAIN]), engine_scans(module_db):
             for condition in ("true", f"a >= {greatest}", f"a > {greatest}", f"b < {least}"):
                 for order in ("a, b", "a DESC, b DESC"):
                     query = f"SELECT * FROM ends WHERE {condition} AND c = 350 ORDER BY {order}"
@@ -192,7 +185,7 @@ def test_skipping_past_the_ends_of_a_type(module_db, type_name, limits):
             assert len(text_rows(module_db, "SELECT DISTINCT a, b FROM ends")) == 6
 
 
-@pytest.mark.parametrize("kind", ["Index Only Scan", "Bitmap Index Scan"])
+@pytest.mark.parametrize("kind", [INDEX_ONLY, BITMAP])
 def test_million_element_arrays(module_db, kind):
     # The product of the two arrays' lengths must cost neither memory nor time.
     million = "ARRAY(SELECT generate_series(1999998, 0, -2))"
@@ -212,7 +205,7 @@ def test_rescans_do_not_accumulate_arrays(module_db):
     query = """SELECT sum((SELECT count(*) FROM t WHERE a = 1 AND id = ANY (keys || x)))
                FROM generate_series(1, %s) x,
                     (SELECT ARRAY(SELECT generate_series(10001, 20000)) OFFSET 0) s (keys)"""
-    with settings(module_db, SCAN_KINDS["Bitmap Index Scan"]), engine_scans(module_db):
+    with settings(module_db, SCAN_KINDS[BITMAP]), engine_scans(module_db):
         assert value(module_db, query, [2]) == 4
         before = peak_memory(module_db)
         assert value(module_db, query, [200]) == 400

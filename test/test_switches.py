@@ -2,7 +2,9 @@
 
 import pytest
 
-from helpers import explain, rows, value
+from support.partitions import create_partitioned, hashes
+from support.plans import DISTINCT_SCAN, costed_plan, explain
+from support.queries import collect_notices, rows, value
 
 # Each statement calls planned(), which the planner folds, so a notice counts each planning.
 STATEMENTS = {
@@ -22,14 +24,9 @@ def tables(shared_server, module_database):
         db.execute("""
             CREATE TABLE t AS SELECT g % 500 AS a, g / 500 AS b FROM generate_series(1, 50000) g;
             CREATE INDEX ON t (a, b);
-            CREATE TABLE parts (k int PRIMARY KEY) PARTITION BY HASH (k);
             CREATE FUNCTION planned(name text) RETURNS bool IMMUTABLE LANGUAGE plpgsql
             AS $$ BEGIN RAISE NOTICE '%', name; RETURN true; END $$""")
-        for n in range(40):
-            db.execute(
-                f"CREATE TABLE part_{n} PARTITION OF parts"
-                f" FOR VALUES WITH (MODULUS 40, REMAINDER {n})"
-            )
+        create_partitioned(db, "parts", "k int PRIMARY KEY", "HASH (k)", hashes(40))
         db.execute("INSERT INTO parts SELECT generate_series(1, 4000)")
         db.execute("VACUUM ANALYZE")
 
@@ -45,9 +42,7 @@ def db(module_db, tables):
 
 @pytest.fixture
 def plannings(db):
-    names = []
-    db.add_notice_handler(lambda notice: names.append(notice.message_primary))
-    return names
+    return collect_notices(db)
 
 
 def execute_all(db):
@@ -56,11 +51,11 @@ def execute_all(db):
 
 
 def plans(db):
-    return {name: explain(db, f"EXECUTE {name}", options="COSTS") for name in STATEMENTS}
+    return {name: costed_plan(db, f"EXECUTE {name}") for name in STATEMENTS}
 
 
 def fresh_plans(db):
-    return {name: explain(db, sql, options="COSTS") for name, sql in STATEMENTS.items()}
+    return {name: costed_plan(db, sql) for name, sql in STATEMENTS.items()}
 
 
 def create_function(db, switch, body):
@@ -109,7 +104,7 @@ def test_a_set_clause_redoes_nothing(db, plannings, switch):
 def test_a_set_clause_reaches_a_statement_prepared_outside(db):
     create_function(db, "enabled", "RETURN QUERY EXECUTE 'EXPLAIN EXECUTE enable_distinct_scan'")
     for _ in range(2):
-        assert "StrideDistinctScan" in plans(db)["enable_distinct_scan"]
+        assert DISTINCT_SCAN in plans(db)["enable_distinct_scan"]
         assert "Stride" not in str(rows(db, "SELECT pg_temp.opted_out()"))
 
 
@@ -131,7 +126,7 @@ def test_a_plan_that_went_stale_while_suspended_is_redone(db, change):
             CREATE TABLE parent (LIKE t); CREATE TABLE child () INHERITS (parent);
             INSERT INTO child TABLE t; CREATE INDEX child_a_b ON child (a, b); ANALYZE child;
             PREPARE q AS {query}""")
-        assert "StrideDistinctScan" in explain(db, "EXECUTE q")
+        assert DISTINCT_SCAN in explain(db, "EXECUTE q")
         db.execute(f"SET pg_stride.enabled = off; {change}; SET pg_stride.enabled = on")
         assert rows(db, "EXECUTE q") == rows(db, query)
         assert explain(db, "EXECUTE q") == explain(db, query)

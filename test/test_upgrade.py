@@ -7,7 +7,10 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from helpers import assert_same_rows, rows, value
+from support.counters import total_scans
+from support.oracles import assert_same_rows
+from support.queries import collect_notices, installed_version, rows, value
+from support.tables import create_primary_keys
 from tools.system import CHECKOUT, require_programs, run
 
 NEWEST = "1.1"
@@ -44,10 +47,6 @@ MEMBERS = """
 """
 
 
-def installed_version(db):
-    return value(db, "SELECT extversion FROM pg_extension WHERE extname = 'pg_stride'")
-
-
 def recreate(db, version):
     db.execute(f"DROP EXTENSION pg_stride; CREATE EXTENSION pg_stride VERSION '{version}'")
     assert installed_version(db) == version
@@ -58,17 +57,12 @@ def update(db):
     assert installed_version(db) == NEWEST
 
 
-def create_table(db):
-    db.execute("CREATE TABLE t (k int PRIMARY KEY)")
-    db.execute("INSERT INTO t SELECT generate_series(1, 10000); ANALYZE t")
-
-
 def assert_works(db):
     db.execute("SELECT pg_stride_reset()")
     assert value(db, "SELECT scans FROM pg_stride_index_counters('t_pkey'::regclass)") == 0
     assert assert_same_rows(db, "SELECT k FROM t WHERE k = 4321") == [("4321",)]
     assert value(db, "SELECT scans FROM pg_stat_stride WHERE indexrelname = 't_pkey'") > 0
-    assert value(db, "SELECT scans FROM pg_stride_totals()") > 0
+    assert total_scans(db) > 0
     assert value(db, "SELECT accelerated FROM pg_stride_indexes WHERE indexrelname = 't_pkey'")
     assert value(db, "SELECT shared FROM pg_stride_cache")
     assert value(db, "SELECT same_result FROM pg_stride_compare('SELECT k FROM t WHERE k = 7', 1)")
@@ -96,15 +90,14 @@ def test_every_script_refuses_psql():
 def test_creation_without_plpgsql(db):
     db.execute("DROP EXTENSION pg_stride, plpgsql; CREATE EXTENSION pg_stride")
     assert installed_version(db) == NEWEST
-    create_table(db)
+    create_primary_keys(db)
     assert_works(db)
 
 
 def test_creation_without_plpgsql_warns_if_not_preloaded(make_server):
     with make_server(preload=False).connect() as db:
         db.execute("DROP EXTENSION pg_stride, plpgsql")
-        notices = []
-        db.add_notice_handler(lambda new: notices.append((new.severity, new.message_primary)))
+        notices = collect_notices(db, lambda new: (new.severity, new.message_primary))
         db.execute("CREATE EXTENSION pg_stride")
         assert notices == [("WARNING", "pg_stride is not preloaded")]
 
@@ -112,7 +105,7 @@ def test_creation_without_plpgsql_warns_if_not_preloaded(make_server):
 @pytest.mark.parametrize("version", RELEASED)
 def test_works_before_and_after_the_update(db, version):
     recreate(db, version)
-    create_table(db)
+    create_primary_keys(db)
     assert_works(db)
     db.execute("DROP EXTENSION plpgsql")
     update(db)
@@ -122,7 +115,7 @@ def test_works_before_and_after_the_update(db, version):
 @pytest.mark.parametrize("version", RELEASED)
 def test_update_keeps_users_views_and_grants(db, role, version):
     recreate(db, version)
-    create_table(db)
+    create_primary_keys(db)
     names = sorted([*VIEWS, *ARGUMENTS_BY_FUNCTION])
     assert sorted(name for name, *_ in rows(db, MEMBERS)) == names
 

@@ -3,17 +3,20 @@
 import psycopg
 import pytest
 from psycopg import sql
-from scanning import (
+
+from support.counters import counters, total_scans
+from support.plans import executed_plan, explain
+from support.queries import collect_notices, rows, value
+from support.settings import (
     INDEX_ONLY,
     PLAIN,
     STOCK,
-    analyzed,
     each_scan_kind,
     force,
     prefer_parallel_scans,
+    settings,
 )
-
-from helpers import counters, explain, rows, settings, value
+from support.tables import create_keys
 
 PROBE = "SELECT k FROM t WHERE k = 1234"
 FEATURES = (
@@ -27,15 +30,10 @@ FEATURES = (
 QUIET = "ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF, BUFFERS OFF"
 
 
-def create_table(db):
-    db.execute("CREATE TABLE t AS SELECT generate_series(1, 3000) AS k; CREATE INDEX t_k ON t (k)")
-    db.execute("VACUUM ANALYZE t")
-
-
 @pytest.fixture(scope="module", autouse=True)
 def table(shared_server, module_database):
     with shared_server.connect(module_database) as db:
-        create_table(db)
+        create_keys(db, "t", 3000)
 
 
 @pytest.fixture
@@ -47,7 +45,7 @@ def reader(module_db):
 
 
 def test_counters_add_up_over_connections(db, connect):
-    create_table(db)
+    create_keys(db, "t", 3000)
     assert rows(db, "SELECT relid::regclass::text, schemaname, relname FROM pg_stat_stride") == [
         ("t", "public", "t")
     ]
@@ -63,7 +61,7 @@ def test_counters_add_up_over_connections(db, connect):
 
 def test_a_copied_database_has_its_own_counters(server, database):
     with server.connect(database) as db:
-        create_table(db)
+        create_keys(db, "t", 3000)
         db.execute(PROBE)
     with server.connect() as admin:
         admin.execute(f"CREATE DATABASE twin TEMPLATE {database} STRATEGY file_copy")
@@ -87,7 +85,7 @@ def test_dropped_indexes_give_up_their_counters(make_server):
                     COMMIT;
                 END LOOP;
             END $$""")
-        assert value(db, "SELECT scans FROM pg_stride_totals()") == 1300
+        assert total_scans(db) == 1300
 
 
 def test_reset(module_db):
@@ -255,7 +253,7 @@ def test_explain_as_text(db18, kind):
 def test_explain_as_json(db18):
     db18.execute("SET pg_stride.enable_key_cache = off")
     query = "SELECT (SELECT k FROM t WHERE k = g) FROM generate_series(1, 9) g"
-    (node,) = analyzed(db18, query, "STRIDE")["Plans"]
+    (node,) = executed_plan(db18, query, "STRIDE")["Plans"]
     assert node["Index Engine"] == "pg_stride"
     assert {name: count for name, count in node.items() if name.startswith("Stride")} == {
         "Stride Scans": 9,
@@ -286,9 +284,8 @@ def test_explain_option_needs_analyze(db18):
 
 
 def hints_from(server, script, **options):
-    hints = []
     with server.connect(**options) as db:
-        db.add_notice_handler(lambda notice: hints.append(notice.message_hint))
+        hints = collect_notices(db, lambda notice: notice.message_hint)
         db.execute(script)
     return hints
 

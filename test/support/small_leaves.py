@@ -1,22 +1,14 @@
-"""What the tests of races share: a table whose leaves are small, and ways to hold a scan still."""
+"""The table of the race tests, whose leaves are so small that a few rows split or empty one."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-
-import pytest
-
-from helpers import counting, rows, value, wait_until
+from support.counters import counting
+from support.queries import first_column, rows
+from support.settings import force_probes
 
 # Keys are multiples of this, which leaves room to insert between them.
 GAP = 1000
 KEYS_PER_LEAF = 5
-PAUSE_LOCK = 4242
-
-PLAIN_INDEX_SCANS = """
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_indexonlyscan = off;
-    SET enable_sort = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-    SET enable_memoize = off; SET statement_timeout = '60s'
-"""
+# The range of keys that a leaf starts with.
+LEAF = KEYS_PER_LEAF * GAP
 
 
 def create_table(db, count, persistence=""):
@@ -29,9 +21,9 @@ def create_table(db, count, persistence=""):
         CREATE EXTENSION IF NOT EXISTS pageinspect;
         CREATE {persistence} TABLE t (k int, padding text DEFAULT repeat('x', 400));
         INSERT INTO t SELECT generate_series(0, {(count - 1) * GAP}, {GAP});
-        CREATE INDEX t_k ON t (k) INCLUDE (padding) WITH (fillfactor = 30);
-        {PLAIN_INDEX_SCANS}
+        CREATE INDEX t_k ON t (k) INCLUDE (padding) WITH (fillfactor = 30)
     """)
+    force_probes(db)
     vacuum(db)
     return list(range(0, count * GAP, GAP))
 
@@ -58,23 +50,24 @@ def free_deleted_pages(db):
         vacuum(db)
 
 
-def keys_of(db, query):
-    return [row[0] for row in rows(db, query)]
+def scattered(keys):
+    """The keys in a fixed order that jumps from leaf to leaf."""
+    return sorted(keys, key=lambda key: key * 2654435761 % 4294967291)
 
 
 def probe(db, keys):
     """Look each key up with a descent of its own, and return those found."""
     lookup = "SELECT k FROM unnest(%s::int[]) wanted, LATERAL (SELECT k FROM t WHERE k = wanted"
-    return [k for (k,) in rows(db, f"{lookup} OFFSET 0) found", [list(keys)])]
+    return first_column(db, f"{lookup} OFFSET 0) found", [list(keys)])
 
 
 def warm(db, keys):
     """Probe until the cache leads to these keys' leaves."""
-    scattered = sorted(keys, key=lambda key: key * 2654435761 % 4294967291)
+    wanted = scattered(keys)
     for _ in range(3):
-        assert probe(db, scattered) == scattered
+        assert probe(db, wanted) == wanted
     with counting(db) as grown:
-        probe(db, scattered)
+        probe(db, wanted)
     assert grown["cache_hits"] > len(keys) // 2
 
 
@@ -90,32 +83,3 @@ def count_pages(db, kind):
 
 def check_index(db):
     db.execute("SELECT bt_index_check('t_k', heapallindexed => true)")
-
-
-@contextmanager
-def in_background(function, *arguments):
-    with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(function, *arguments)
-
-
-def waits_for(db, other, future):
-    """Wait until the other connection blocks, and return on what; or None if it finishes."""
-    event = "SELECT wait_event FROM pg_stat_activity WHERE pid = %s AND wait_event_type = ANY (%s)"
-    arguments = [other.info.backend_pid, ["Lock", "BufferPin"]]
-    found = wait_until(lambda: future.done() or rows(db, event, arguments))
-    return None if found is True else found[0][0]
-
-
-@contextmanager
-def paused(db, reader, point, query):
-    """Hold the reader's query at a point during the block. Yield the future of its keys."""
-    if value(db, "SHOW debug_assertions") == "off":
-        pytest.skip("only builds with assertions have pause points")
-    db.execute(f"SELECT pg_advisory_lock({PAUSE_LOCK})")
-    reader.execute(f"SET pg_stride.test_pause = '{point}'")
-    with in_background(keys_of, reader, query) as future:
-        try:
-            assert waits_for(db, reader, future) == "advisory", f"{point}: {future.result()}"
-            yield future
-        finally:
-            db.execute(f"SELECT pg_advisory_unlock({PAUSE_LOCK})")

@@ -1,0 +1,79 @@
+"""What the server counts: our scans, the cache's contents, locks and memory."""
+
+import re
+from contextlib import contextmanager
+
+from psycopg.rows import dict_row
+
+from support.queries import value
+
+COUNTERS = (
+    "scans",
+    "fallback_scans",
+    "cache_hits",
+    "cache_misses",
+    "pages_skipped",
+    "pages_prefetched",
+    "heap_pages_prefetched",
+)
+
+
+def counters(db, index=None):
+    """The counts in pg_stat_stride for one index, or summed over the user's indexes."""
+    sums = ", ".join(f"coalesce(sum({name}), 0)::bigint AS {name}" for name in COUNTERS)
+    chosen = "indexrelid = %s::regclass" if index else "schemaname !~ '^pg_(catalog|toast)'"
+    query = f"SELECT {sums} FROM pg_stat_stride WHERE {chosen}"
+    with db.cursor(row_factory=dict_row) as cursor:
+        return cursor.execute(query, [index] if index else None).fetchone()
+
+
+@contextmanager
+def counting(db, index=None):
+    """Yield a dict that, after the block, holds how much each counter grew in it."""
+    growth = {}
+    before = counters(db, index)
+    yield growth
+    growth.update({name: count - before[name] for name, count in counters(db, index).items()})
+
+
+@contextmanager
+def engine_scans(db, context=lambda: ""):
+    """Like counting(), and check that the block ran index scans and that all were ours.
+
+    On failure, `context` is called for more to say.
+    """
+    with counting(db) as grown:
+        yield grown
+    assert grown["scans"] > 0, f"no scan was ours\n{context()}"
+    assert grown["fallback_scans"] == 0, f"a scan fell back\n{context()}"
+
+
+def total_scans(db):
+    """Our scans in all databases, those of dropped indexes included."""
+    return value(db, "SELECT scans FROM pg_stride_totals()")
+
+
+def last_fallback(db, index):
+    query = "SELECT last_fallback_reason FROM pg_stat_stride WHERE indexrelid = %s::regclass"
+    return value(db, query, [index])
+
+
+def cache_usage(db, column):
+    return value(db, f"SELECT {column} FROM pg_stride_cache")
+
+
+def locks_held(db, query):
+    """The number of the user's relations that the query leaves locked."""
+    with db.transaction():
+        db.execute(query)
+        return value(
+            db,
+            "SELECT count(*) FROM pg_locks"
+            " WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384",
+        )
+
+
+def peak_memory(db):
+    """The most memory, in bytes, that the connection's backend has had mapped."""
+    status = value(db, "SELECT pg_read_file('/proc/self/status')")
+    return int(re.search(r"VmPeak:\s+(\d+) kB", status)[1]) * 1024

@@ -1,0 +1,67 @@
+"""A query's plan, as text or as nodes, and what its nodes did."""
+
+import psycopg
+
+from support.queries import value
+from support.settings import STOCK, settings
+
+DISTINCT_SCAN = "StrideDistinctScan"
+LAZY_SCAN = "StrideLazyPartitionScan"
+
+
+def explain(db, query, params=None, options="COSTS OFF"):
+    with psycopg.ClientCursor(db) as cursor:
+        return "\n".join(line for (line,) in cursor.execute(f"EXPLAIN ({options}) {query}", params))
+
+
+def explain_analyze(db, query):
+    return explain(db, query, options="ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF")
+
+
+def costed_plan(db, query, changes=None):
+    with settings(db, changes or {}):
+        return explain(db, query, options="COSTS")
+
+
+def stock_plan(db, query):
+    return costed_plan(db, query, STOCK)
+
+
+def is_lazy(db, query):
+    return LAZY_SCAN in explain(db, query)
+
+
+def executed_plan(db, query, *options):
+    """Run the query, and return its top node as EXPLAIN's JSON has it."""
+    chosen = ", ".join(["ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON", *options])
+    (result,) = value(db, f"EXPLAIN ({chosen}) {query}")
+    return result["Plan"]
+
+
+def executed_nodes(db, query):
+    """Like executed_plan, but a list of all nodes."""
+
+    def flatten(node):
+        yield node
+        for child in node.get("Plans", []):
+            yield from flatten(child)
+
+    return list(flatten(executed_plan(db, query)))
+
+
+def custom_scans(db, query, name):
+    return [node for node in executed_nodes(db, query) if node.get("Custom Plan Provider") == name]
+
+
+def loose_scans(db, query):
+    return custom_scans(db, query, DISTINCT_SCAN)
+
+
+def partitions_scanned(db, query):
+    """How many partitions the query's only lazy scan reads."""
+    (scan,) = custom_scans(db, query, LAZY_SCAN)
+    return scan["Partitions Scanned"]
+
+
+def buffers_of(node):
+    return node["Shared Hit Blocks"] + node["Shared Read Blocks"]
