@@ -59,6 +59,7 @@ def _speedups(
     runs: Sequence[Run], wanted: Callable[[Result], bool], labels: Mapping[str, str] | None = None
 ) -> Figure | None:
     """A bar from 1× to each workload's median, and a whisker over its range."""
+    runs = [run for run in runs if any(map(wanted, run.results))]
     shown = [{r.name: r for r in run.results if r.kind == "main" and wanted(r)} for run in runs]
     firsts = {name: result for results in reversed(shown) for name, result in results.items()}
     if not firsts:
