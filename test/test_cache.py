@@ -6,6 +6,7 @@ Most tests load the library into a new connection, which gives them an empty cac
 import pytest
 
 from support.counters import cache_usage, counting
+from support.hooks import declare
 from support.oracles import assert_same_results, assert_same_rows
 from support.plans import buffers_of, executed_plan
 from support.queries import rows, value
@@ -21,12 +22,6 @@ KEYS = {
     "sparse": "g::int8 * 1000 + hashint4(g / 9) % 4000 * (g % 2)",
     "urls": "'https://example.org/catalogue/' || md5(g::text)",
 }
-
-TEST_FUNCTIONS = """
-    CREATE FUNCTION scramble_cache(seed int, fraction float8) RETURNS void
-        AS 'pg_stride', 'pg_stride_test_scramble_cache' LANGUAGE c STRICT;
-    CREATE FUNCTION agreeing_vectors(seed int, rounds int) RETURNS int
-        AS 'pg_stride', 'pg_stride_test_vectors' LANGUAGE c STRICT"""
 
 
 def hit_rate(db, table, first=1, last=ROWS, *, step=7, times=1, key=None):
@@ -46,7 +41,6 @@ def bare_server(postgres):
     with throwaway_server(postgres, {"autovacuum": "off", "shared_preload_libraries": ""}) as new:
         with new.connect() as db:
             db.execute("CREATE EXTENSION pg_stride; CREATE EXTENSION pg_buffercache")
-            db.execute(TEST_FUNCTIONS)
             for name, key in KEYS.items():
                 create_keys(db, name, ROWS, key)
             create_keys(db, "deep", ROWS, fillfactor=10)
@@ -231,6 +225,7 @@ def assert_survives_scrambling(db, fraction, seeds):
 @pytest.mark.parametrize("fraction", [0.002, 0.05, 1.0])
 def test_random_bytes_in_the_cache(session, fraction):
     session.execute("SET pg_stride.cache_size = '256kB'")
+    declare(session, "scramble_cache")
     assert_survives_scrambling(session, fraction, seeds=range(3))
     for table in KEYS:
         hit_rate(session, table, times=6)
@@ -238,7 +233,8 @@ def test_random_bytes_in_the_cache(session, fraction):
 
 
 def test_vector_and_portable_searches_agree(session):
-    assert value(session, "SELECT agreeing_vectors(1, 5000)") == 5000
+    declare(session, "vectors")
+    assert value(session, "SELECT vectors(1, 5000)") == 5000
 
 
 def test_session_preload_gives_a_private_cache(bare_server):
@@ -266,18 +262,25 @@ def test_leaves_that_are_evicted_between_visits_get_no_digests(make_server):
         assert cache_usage(db, "digests") >= 30
 
 
+def test_random_bytes_in_the_shared_cache(make_server):
+    with make_server({"shared_buffers": "20MB"}).connect() as db:
+        declare(db, "scramble_cache")
+        assert cache_usage(db, "shared")
+        for name, key in {**KEYS, "deep": "g"}.items():
+            create_keys(db, name, ROWS, key)
+        force(db, INDEX_ONLY)
+        assert_survives_scrambling(db, 0.3, seeds=[1])
+
+
 def test_shared_cache(make_server):
     server = make_server({"shared_buffers": "20MB"})
     with server.connect() as first, server.connect() as second:
         assert rows(first, "SELECT shared, size_bytes FROM pg_stride_cache") == [(True, 1 << 20)]
-        first.execute(TEST_FUNCTIONS)
-        for name, key in {**KEYS, "deep": "g"}.items():
-            create_keys(first, name, ROWS, key)
+        create_keys(first, "dense", ROWS)
         force(first, INDEX_ONLY)
         force(second, INDEX_ONLY)
         hit_rate(first, "dense")
         assert hit_rate(second, "dense", 5000, 5000) == 1
-        assert_survives_scrambling(second, 0.3, seeds=[1])
 
     server.restart({"pg_stride.cache_size": 0})
     with server.connect() as db:

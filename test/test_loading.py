@@ -1,5 +1,9 @@
-"""Each way of loading the library."""
+"""Each way of loading the library, and what it brings."""
 
+import pytest
+from psycopg.errors import InvalidName, UndefinedFunction
+
+from support.hooks import FUNCTIONS, declaration
 from support.queries import value
 
 DEFINED = "SELECT context FROM pg_settings WHERE name = 'pg_stride.cache_size'"
@@ -22,3 +26,19 @@ def test_standby_loads_it_too(make_server):
     with standby.connect() as db:
         assert value(db, "SELECT pg_is_in_recovery()")
         assert value(db, DEFINED) == "postmaster"
+
+
+def test_only_a_test_build_has_the_test_hooks(db, postgres):
+    pause = "SET pg_stride.test_pause = 'nowhere'"
+    if postgres.has_assertions:
+        for name in FUNCTIONS:
+            db.execute(declaration(name))
+            assert value(db, "SELECT to_regproc(%s)::text", [name]) == name
+        db.execute(pause)
+        assert value(db, "SHOW pg_stride.test_pause") == "nowhere"
+    else:
+        with pytest.raises(InvalidName, match="reserved prefix"):
+            db.execute(pause)
+        for name in FUNCTIONS:
+            with pytest.raises(UndefinedFunction, match=f"pg_stride_test_{name}"):
+                db.execute(declaration(name))

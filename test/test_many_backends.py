@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from support.counters import cache_usage, counters, counting
-from support.hooks import need_assertions, pause_point
+from support.hooks import declare, need_assertions, pause_point
 from support.queries import rows, value
 from support.settings import INDEX_ONLY, force
 from support.tables import create_keys
@@ -15,9 +15,6 @@ from support.tables import create_keys
 BACKENDS = 64
 ROWS = 60000
 
-CHANGED_LINES = """
-    CREATE FUNCTION changed_lines() RETURNS int
-    AS 'pg_stride', 'pg_stride_test_changed_lines' LANGUAGE c"""
 
 # Keys as functions of g. A duplicate's leaf never passes the proof, so those probes all miss.
 KEYS = {"line": "g", "digest": "md5(g::text)::uuid", "duplicates": "g / 5000"}
@@ -35,9 +32,10 @@ def test_probes_seldom_write_to_the_cache(make_server, key):
     server = make_server({"pg_stride.cache_size": "512kB"})
     with ExitStack() as cleanup:
         observer, *backends = (cleanup.enter_context(server.connect()) for _ in range(BACKENDS + 1))
+        declare(observer, "changed_lines")
         create_keys(observer, "t", ROWS, key)
         force(observer, INDEX_ONLY)
-        observer.execute(f"{CHANGED_LINES}; SELECT count(k) FROM ({probes(key, 50000)}) s")
+        observer.execute(f"SELECT count(k) FROM ({probes(key, 50000)}) s")
         for db in backends:
             force(db, INDEX_ONLY)
             db.execute(f"BEGIN; DECLARE c CURSOR FOR {probes(key, 10**6)}")

@@ -1,4 +1,4 @@
-"""What only a build with assertions has: its pause points. Others skip the test."""
+"""What only a build with assertions has: pause points and C functions. Others skip the test."""
 
 from contextlib import ExitStack, contextmanager
 
@@ -9,10 +9,29 @@ from support.waiting import in_background, waits_for
 
 PAUSE_LOCK = 4242
 
+# The library calls each pg_stride_test_NAME.
+FUNCTIONS = {
+    "scramble_cache": "(seed int, fraction float8) RETURNS void",
+    "changed_lines": "() RETURNS int",
+    "vectors": "(seed int, rounds int) RETURNS int",
+}
+
 
 def need_assertions(db):
     if value(db, "SHOW debug_assertions") == "off":
         pytest.skip("needs a build with assertions")
+
+
+def declaration(name):
+    return (
+        f"CREATE OR REPLACE FUNCTION {name}{FUNCTIONS[name]}"
+        f" AS 'pg_stride', 'pg_stride_test_{name}' LANGUAGE c STRICT"
+    )
+
+
+def declare(db, name):
+    need_assertions(db)
+    db.execute(declaration(name))
 
 
 @contextmanager
