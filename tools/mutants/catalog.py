@@ -76,8 +76,8 @@ MUTANTS = {
     ),
     "truncation-guard": Mutant(
         _DESCEND,
-        "if (!stride_pin_recent_buffer(index, entry->block, buffer)) return false;",
-        "buffer = ReadBuffer(index, entry->block); page = BufferGetPage(buffer);",
+        "if (!stride_pin_recent_buffer(index, info->block, buffer)) return false;",
+        "buffer = ReadBuffer(index, info->block); page = BufferGetPage(buffer);",
         _STALE + "truncation_shrinks_the_same_file",
     ),
     "move-right-after-split": Mutant(
@@ -162,7 +162,7 @@ MUTANTS = {
     ),
     "empty-index-second-look": Mutant(
         _MOVE,
-        "return stride_btree_descend(reader->tree, key, direction, landing);",
+        "return stride_btree_descend(reader->btree, key, direction, landing);",
         "return false;",
         _SERIALIZABLE + "TestEmptyIndex::test_first_row_comes_before_the_index_is_locked",
     ),
