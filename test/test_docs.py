@@ -1,9 +1,10 @@
-"""Every SQL example in the manual runs: a page's blocks in order, in one session."""
+"""The manual's SQL examples run, a page's blocks in one session, and what it names exists."""
 
 import re
 
 import pytest
 
+from tools.mutants.__main__ import has_test
 from tools.system import CHECKOUT
 
 BLOCK = re.compile(r"^ *```sql\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
@@ -22,3 +23,12 @@ def test_examples(page, make_server):
         script = f"DROP EXTENSION pg_stride;\n{script}"
     # Examples may use ALTER SYSTEM, so the server is not the shared one.
     make_server().client("psql", "-X", "--set=ON_ERROR_STOP=1", "--echo-errors", stdin=script)
+
+
+def test_the_source_readme_names_real_tests_and_files():
+    readme = (CHECKOUT / "src/README.md").read_text()
+    tests = re.findall(r"`(test_\w+\.py[\w:]*)`", readme)
+    files = re.findall(r"`(\w+/[\w/]+\.[ch])`", readme)
+    assert tests and files
+    assert [test for test in tests if not has_test(CHECKOUT, test)] == []
+    assert [file for file in files if not (CHECKOUT / "src" / file).is_file()] == []

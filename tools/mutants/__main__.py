@@ -58,11 +58,11 @@ def faults_of(mutant: Mutant, checkout: Path) -> Iterator[str]:
         yield f"there is no file {mutant.file}"
     except HarnessError as error:
         yield str(error)
-    if not _test_exists(checkout, mutant.test):
+    if not has_test(checkout, mutant.test):
         yield f"there is no test {mutant.test}"
 
 
-def _test_exists(checkout: Path, test: str) -> bool:
+def has_test(checkout: Path, test: str) -> bool:
     file, *names = test.partition("[")[0].split("::")
     path = checkout / "test" / file
     if not path.is_file():

@@ -1,7 +1,6 @@
 /*
  * append_paths.c
- *		Reads a relation, with its partitions or children, by a node of ours on each table that
- * suits it.
+ *		Reads a relation, with its partitions or children, by a node of ours on each suitable table.
  */
 #include "postgres.h"
 

@@ -1,7 +1,6 @@
 /*
  * append_paths.h
- *		Reads a relation, with its partitions or children, by a node of ours on each table that
- * suits it.
+ *		Reads a relation, with its partitions or children, by a node of ours on each suitable table.
  */
 #ifndef STRIDE_NODES_COMMON_APPEND_PATHS_H
 #define STRIDE_NODES_COMMON_APPEND_PATHS_H
