@@ -1,7 +1,8 @@
-"""Checks the formatting of C and Python, and runs the static analysers."""
+"""Checks the layers and the formatting, and runs the static analysers."""
 
 import argparse
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -45,6 +46,7 @@ def _checks(sources: list[Path]) -> dict[str, list[str | Path]]:
     headers = postgres.get("18-assert").config["INCLUDEDIR-SERVER"]
     flags = ["-Isrc", f"-isystem{headers}", "-D_GNU_SOURCE", "-DSTRIDE_TEST_BUILD"]
     return {
+        "layers": [sys.executable, "-m", "tools.layers"],
         "mypy": ["mypy"],
         "ruff check": ["ruff", "check", "--output-format=concise"],
         "ruff format": ["ruff", "format", "--diff"],
