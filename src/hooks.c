@@ -7,10 +7,10 @@
  *   new relation       lazy scan                  skip costing
  *   relation's paths   skip costing               lazy scan
  *   upper paths                                   loose scan, except of a lazy table
- *   executor start                                the engine, then the lazy scan's locks
+ *   executor start                                our engine, then the lazy scan's locks
  *
  * "Other extensions" are those loaded before us. Features do not call one another: where one must
- * give way to another, this file says so.
+ * keep off another's relation, this file says so.
  */
 #include "postgres.h"
 
@@ -136,6 +136,14 @@ has_only_outer_plan(const PlanState *node)
 			IsA(node, LockRowsState) || IsA(node, ModifyTableState) || IsA(node, ResultState));
 }
 
+#ifdef USE_ASSERT_CHECKING
+static bool
+is_other_node(PlanState *node, void *other)
+{
+	return node != other;
+}
+#endif
+
 /* The shortest statements are such chains, and would notice the cost of the general walk. */
 static bool
 walk_plan(PlanState *node, void *findings)
@@ -145,6 +153,7 @@ walk_plan(PlanState *node, void *findings)
 		prepare_node(node, findings);
 		if (!has_only_outer_plan(node))
 			return planstate_tree_walker(node, walk_plan, findings);
+		Assert(!planstate_tree_walker(node, is_other_node, outerPlanState(node)));
 	}
 	return false;
 }

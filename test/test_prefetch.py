@@ -70,17 +70,21 @@ def cold(server, changes=None):
 def advice(db):
     """Yield the runs of blocks advised within the block, as ranges by relation name."""
     runs = defaultdict(list)
+    failures = []
 
     def note(notice):
         if found := re.match(
             r'pg_stride advises blocks (\d+) to (\d+) of "(.*)"', notice.message_primary
         ):
             runs[found[3]].append(range(int(found[1]), int(found[2]) + 1))
+        elif notice.message_primary.startswith("pg_stride could not open"):
+            failures.append(notice.message_primary)
 
     db.add_notice_handler(note)
     with settings(db, {"client_min_messages": "debug2"}):
         yield runs
     db.remove_notice_handler(note)
+    assert not failures
     for name, advised in runs.items():
         size = value(db, "SELECT pg_relation_size(%s)", [name]) // BLOCK
         assert all(run.stop <= size for run in advised)

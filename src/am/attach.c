@@ -1,6 +1,6 @@
 /*
  * attach.c
- *		Puts the engine behind the B-trees that a plan scans.
+ *		Puts our engine behind the B-trees that a plan scans.
  *
  * An index's relcache entry is pointed at our table of callbacks, and stays so until it is
  * destroyed, which cannot happen while a scan has it open. Since that may happen between any two

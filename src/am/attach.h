@@ -1,6 +1,6 @@
 /*
  * attach.h
- *		Puts the engine behind the B-trees that a plan scans.
+ *		Puts our engine behind the B-trees that a plan scans.
  */
 #ifndef STRIDE_AM_ATTACH_H
 #define STRIDE_AM_ATTACH_H

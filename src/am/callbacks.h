@@ -9,7 +9,7 @@
 
 extern void stride_install_callbacks(IndexAmRoutine *routine);
 
-/* Adds the engine's state to a scan that has read nothing yet. */
+/* Adds our engine's state to a scan that has read nothing yet. */
 extern void stride_scan_adopt(IndexScanDesc descriptor);
 
 #endif

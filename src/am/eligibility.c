@@ -1,6 +1,6 @@
 /*
  * eligibility.c
- *		Which indexes the engine may scan, and skip through.
+ *		Which indexes our engine may scan, and skip through.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * eligibility.h
- *		Which indexes the engine may scan, and skip through.
+ *		Which indexes our engine may scan, and skip through.
  */
 #ifndef STRIDE_AM_ELIGIBILITY_H
 #define STRIDE_AM_ELIGIBILITY_H

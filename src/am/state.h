@@ -40,7 +40,7 @@ typedef struct StrideScan
 } StrideScan;
 
 /*
- * The engine's state hangs on a field that every new descriptor has cleared and that B-trees do
+ * Our engine's state hangs on a field that every new descriptor has cleared and that B-trees do
  * not use. "opaque" remains stock's.
  */
 static inline StrideScan *

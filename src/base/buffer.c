@@ -26,10 +26,10 @@ stride_find_buffer(Relation relation, BlockNumber block)
 }
 
 Buffer
-stride_find_buffer_near(Relation relation, BlockNumber block, Buffer guess)
+stride_find_buffer_near(Relation relation, BlockNumber block, Buffer likely)
 {
-	return buffer_seems_to_hold(guess, relation, block) ? guess
-														: stride_find_buffer(relation, block);
+	return buffer_seems_to_hold(likely, relation, block) ? likely
+														 : stride_find_buffer(relation, block);
 }
 
 /* Whether this backend has pinned the buffer lately. Notes that it now has. */

@@ -47,8 +47,8 @@ page_is_locked(Page page)
 /* The shared buffer that held a block a moment ago, or InvalidBuffer. Takes no pin. */
 extern Buffer stride_find_buffer(Relation relation, BlockNumber block);
 
-/* The same, but first tries a guess, which may be any number. That spares a cache miss or two. */
-extern Buffer stride_find_buffer_near(Relation relation, BlockNumber block, Buffer guess);
+/* The same, but first tries "likely", which may be any number. That spares a cache miss or two. */
+extern Buffer stride_find_buffer_near(Relation relation, BlockNumber block, Buffer likely);
 
 /* Pins the recent buffer if it holds the block. Both arguments may be arbitrary. */
 extern bool stride_pin_recent_buffer(Relation relation, BlockNumber block, Buffer recent);

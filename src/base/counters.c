@@ -1,12 +1,12 @@
 /*
  * counters.c
- *		What the engine has done for each index, over all connections.
+ *		What our engine has done for each index, over all connections.
  *
- * A table of fixed size, updated with atomic operations and no lock. An index may take any slot in
+ * A table of fixed size, updated with atomic operations and no lock. An index may take any entry in
  * a short window. If those all belong to indexes that still exist, its counts go only to the
  * totals.
  *
- * A hot index's slot would be written by every statement of every backend. So each backend counts
+ * A hot index's entry would be written by every statement of every backend. So each backend counts
  * in a few tallies of its own, which readers add in, and moves one to the table only to reuse it.
  * A reader may miss, for that moment, the counts that are being moved.
  */
@@ -24,13 +24,13 @@
 #include "compat/buffer.h"
 
 /* Chosen: about a megabyte for the server, or a sixteenth of that for one connection. */
-#define SHARED_SLOTS 16384
-#define PRIVATE_SLOTS 1024
+#define SHARED_ENTRIES 16384
+#define PRIVATE_ENTRIES 1024
 
 /* Chosen so that a window is seldom full before most of the table is. */
 #define WINDOW 32
 
-/* Chosen: a look takes a catalog lookup for each slot, so this leaves one for 32 refusals. */
+/* Chosen: a look takes a catalog lookup for each entry, so this leaves one for 32 refusals. */
 #define REFUSALS_BETWEEN_LOOKS (32 * WINDOW)
 
 /* For each backend. Chosen: 8 kB, and room for the indexes of an application's usual statements. */
@@ -44,23 +44,23 @@ typedef struct Tally
 	pg_atomic_uint64 counts[NUM_COUNTERS];
 } Tally;
 
-typedef struct CounterSlot
+typedef struct CounterEntry
 {
 	Tally tally;
 	pg_atomic_uint32 last_fallback;
 	pg_atomic_uint32 disordered_file;
-} CounterSlot;
+} CounterEntry;
 
-/* The slot after the last holds the counts that belong to no index. */
-static CounterSlot *slots = NULL;
-static uint32 nslots = 0;
+/* The entry after the last holds the counts that belong to no index. */
+static CounterEntry *entries = NULL;
+static uint32 nentries = 0;
 
 /* A backend's tallies outlive it, and pass to the next one in its place. */
 static Tally *tallies = NULL;
 static int nbackends = 0;
 
 /* Untouched, and so free, in a preloaded library. */
-static CounterSlot private_slots[PRIVATE_SLOTS + 1];
+static CounterEntry private_entries[PRIVATE_ENTRIES + 1];
 
 static void
 init_tally(Tally *tally)
@@ -73,13 +73,13 @@ init_tally(Tally *tally)
 static void
 use_memory(void *memory, uint32 count, bool initialize)
 {
-	slots = memory;
-	nslots = count;
+	entries = memory;
+	nentries = count;
 	for (uint32 i = 0; initialize && i <= count; i++)
 	{
-		init_tally(&slots[i].tally);
-		pg_atomic_init_u32(&slots[i].last_fallback, FALLBACK_NONE);
-		pg_atomic_init_u32(&slots[i].disordered_file, InvalidOid);
+		init_tally(&entries[i].tally);
+		pg_atomic_init_u32(&entries[i].last_fallback, FALLBACK_NONE);
+		pg_atomic_init_u32(&entries[i].disordered_file, InvalidOid);
 	}
 }
 
@@ -87,7 +87,7 @@ Size
 stride_counters_shmem_size(void)
 {
 	return add_size(mul_size(MaxBackends, TALLIES * sizeof(Tally)),
-					(SHARED_SLOTS + 1) * sizeof(CounterSlot));
+					(SHARED_ENTRIES + 1) * sizeof(CounterEntry));
 }
 
 /* The tallies come first, so that no two backends' share a cache line. */
@@ -98,14 +98,14 @@ stride_counters_shmem_init(void *memory, bool found)
 	nbackends = MaxBackends;
 	for (int i = 0; !found && i < nbackends * TALLIES; i++)
 		init_tally(&tallies[i]);
-	use_memory(tallies + nbackends * TALLIES, SHARED_SLOTS, !found);
+	use_memory(tallies + nbackends * TALLIES, SHARED_ENTRIES, !found);
 }
 
 static inline void
 open_table(void)
 {
-	if (unlikely(slots == NULL))
-		use_memory(private_slots, PRIVATE_SLOTS, true);
+	if (unlikely(entries == NULL))
+		use_memory(private_entries, PRIVATE_ENTRIES, true);
 }
 
 static inline uint64
@@ -120,11 +120,11 @@ hash_of(uint64 key)
 	return murmurhash32((uint32) key ^ murmurhash32((uint32) (key >> 32)));
 }
 
-static inline CounterSlot *
+static inline CounterEntry *
 window_of(uint64 key)
 {
 	open_table();
-	return &slots[((uint64) hash_of(key) * (nslots - WINDOW + 1)) >> 32];
+	return &entries[((uint64) hash_of(key) * (nentries - WINDOW + 1)) >> 32];
 }
 
 static inline Tally *
@@ -154,12 +154,12 @@ drain(Tally *from, Tally *to)
 }
 
 static void
-free_slot(CounterSlot *slot, bool keep_in_totals)
+free_entry(CounterEntry *entry, bool keep_in_totals)
 {
-	drain(&slot->tally, keep_in_totals ? &slots[nslots].tally : NULL);
-	pg_atomic_write_u32(&slot->last_fallback, FALLBACK_NONE);
-	pg_atomic_write_u32(&slot->disordered_file, InvalidOid);
-	pg_atomic_exchange_u64(&slot->tally.key, 0);
+	drain(&entry->tally, keep_in_totals ? &entries[nentries].tally : NULL);
+	pg_atomic_write_u32(&entry->last_fallback, FALLBACK_NONE);
+	pg_atomic_write_u32(&entry->disordered_file, InvalidOid);
+	pg_atomic_exchange_u64(&entry->tally.key, 0);
 }
 
 /* Of another database's indexes we can tell only whether the database is gone. */
@@ -173,9 +173,9 @@ is_dropped(uint64 key)
 	return !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database));
 }
 
-/* Frees a slot of a dropped index. After finding none, it does not look again for a while. */
+/* Frees an entry of a dropped index. After finding none, it does not look again for a while. */
 static pg_noinline bool
-make_room(CounterSlot *window)
+make_room(CounterEntry *window)
 {
 	static int refusals_left = 0;
 
@@ -188,7 +188,7 @@ make_room(CounterSlot *window)
 	{
 		if (is_dropped(pg_atomic_read_u64(&window[i].tally.key)))
 		{
-			free_slot(&window[i], true);
+			free_entry(&window[i], true);
 			return true;
 		}
 	}
@@ -196,10 +196,10 @@ make_room(CounterSlot *window)
 	return false;
 }
 
-static CounterSlot *
-find_slot(uint64 key)
+static CounterEntry *
+find_entry(uint64 key)
 {
-	CounterSlot *window = window_of(key);
+	CounterEntry *window = window_of(key);
 
 	for (int i = 0; i < WINDOW; i++)
 	{
@@ -209,14 +209,14 @@ find_slot(uint64 key)
 	return NULL;
 }
 
-static pg_noinline CounterSlot *
-claim_slot(uint64 key)
+static pg_noinline CounterEntry *
+claim_entry(uint64 key)
 {
-	CounterSlot *window = window_of(key);
-	CounterSlot *slot = find_slot(key);
+	CounterEntry *window = window_of(key);
+	CounterEntry *entry = find_entry(key);
 
-	if (slot != NULL)
-		return slot;
+	if (entry != NULL)
+		return entry;
 	for (int i = 0; i < WINDOW; i++)
 	{
 		uint64 found = pg_atomic_read_u64(&window[i].tally.key);
@@ -225,7 +225,7 @@ claim_slot(uint64 key)
 			found == key)
 			return &window[i];
 	}
-	return make_room(window) ? claim_slot(key) : &slots[nslots];
+	return make_room(window) ? claim_entry(key) : &entries[nentries];
 }
 
 static bool
@@ -246,7 +246,7 @@ reuse_tally(Tally *bucket, uint64 key)
 			victim = &bucket[way];
 	}
 	if (!is_empty(victim))
-		drain(victim, &claim_slot(pg_atomic_read_u64(&victim->key))->tally);
+		drain(victim, &claim_entry(pg_atomic_read_u64(&victim->key))->tally);
 	pg_atomic_write_u64(&victim->key, key);
 	return victim;
 }
@@ -258,7 +258,7 @@ claim_tally(uint64 key)
 	Tally *bucket;
 
 	if (unlikely(backend >= nbackends))
-		return &claim_slot(key)->tally;
+		return &claim_entry(key)->tally;
 
 	bucket = bucket_of(key, backend);
 	for (int way = 0; way < TALLY_WAYS; way++)
@@ -289,18 +289,18 @@ stride_counters_add(Oid index, const ScanCounters *counters)
 			pg_atomic_fetch_add_u64(&tally->counts[counter], (int64) counters->counts[counter]);
 	}
 	if (unlikely(counters->last_fallback != FALLBACK_NONE))
-		write_if_changed(&claim_slot(key)->last_fallback, counters->last_fallback);
+		write_if_changed(&claim_entry(key)->last_fallback, counters->last_fallback);
 	if (unlikely(OidIsValid(counters->disordered_file)))
-		write_if_changed(&claim_slot(key)->disordered_file, counters->disordered_file);
+		write_if_changed(&claim_entry(key)->disordered_file, counters->disordered_file);
 }
 
 bool
 stride_was_seen_out_of_order(Relation index)
 {
-	CounterSlot *slot = find_slot(key_of(RelationGetRelid(index)));
+	CounterEntry *entry = find_entry(key_of(RelationGetRelid(index)));
 
-	return slot != NULL &&
-		   pg_atomic_read_u32(&slot->disordered_file) == relation_file_number(index);
+	return entry != NULL &&
+		   pg_atomic_read_u32(&entry->disordered_file) == relation_file_number(index);
 }
 
 static void
@@ -310,12 +310,12 @@ accumulate(ScanCounters *sum, Tally *tally)
 		sum->counts[counter] += pg_atomic_read_u64(&tally->counts[counter]);
 }
 
-/* Two backends that race with a third freeing a slot may each claim one, so this adds up. */
+/* Two backends that race with a third freeing an entry may each claim one, so this adds up. */
 ScanCounters
 stride_counters_read(Oid index)
 {
 	uint64 key = key_of(index);
-	CounterSlot *window = window_of(key);
+	CounterEntry *window = window_of(key);
 	ScanCounters sum = {0};
 
 	for (int i = 0; i < WINDOW; i++)
@@ -345,8 +345,8 @@ stride_counters_total(void)
 	ScanCounters sum = {0};
 
 	open_table();
-	for (uint32 i = 0; i <= nslots; i++)
-		accumulate(&sum, &slots[i].tally);
+	for (uint32 i = 0; i <= nentries; i++)
+		accumulate(&sum, &entries[i].tally);
 	for (int i = 0; i < nbackends * TALLIES; i++)
 		accumulate(&sum, &tallies[i]);
 	return sum;
@@ -358,6 +358,6 @@ stride_counters_reset(void)
 	open_table();
 	for (int i = 0; i < nbackends * TALLIES; i++)
 		drain(&tallies[i], NULL);
-	for (uint32 i = 0; i <= nslots; i++)
-		free_slot(&slots[i], false);
+	for (uint32 i = 0; i <= nentries; i++)
+		free_entry(&entries[i], false);
 }

@@ -1,6 +1,6 @@
 /*
  * counters.h
- *		What the engine has done for each index, over all connections.
+ *		What our engine has done for each index, over all connections.
  */
 #ifndef STRIDE_BASE_COUNTERS_H
 #define STRIDE_BASE_COUNTERS_H

@@ -54,7 +54,7 @@ DEFINE_REPLAN_HOOK(bool, stride_enable_lazy_partitions)
 DEFINE_REPLAN_HOOK(int, stride_lazy_partition_threshold)
 
 static void
-define_switch(const char *name, const char *description, bool *variable, GucBoolAssignHook assign)
+define_bool(const char *name, const char *description, bool *variable, GucBoolAssignHook assign)
 {
 	DefineCustomBoolVariable(name, description, NULL, variable, true, PGC_USERSET, 0, NULL, assign,
 							 NULL);
@@ -66,22 +66,22 @@ stride_define_settings(void (*on_planner_setting)(void))
 	stride_preloaded = process_shared_preload_libraries_in_progress;
 	review_cached_plans = on_planner_setting;
 
-	define_switch("pg_stride.enabled", "Enables pg_stride; off means stock code and stock plans.",
-				  &stride_enabled, replan_for_stride_enabled);
-	define_switch("pg_stride.enable_key_cache", "Enables the cache of routes and digests.",
-				  &stride_enable_key_cache, NULL);
-	define_switch("pg_stride.enable_slot_guess",
-				  "Enables the key cache's guesses at a key's place within a leaf.",
-				  &stride_enable_slot_guess, NULL);
-	define_switch("pg_stride.enable_skip_scan",
-				  "Enables skipping over leading index columns, and its costing.",
-				  &stride_enable_skip_scan, replan_for_stride_enable_skip_scan);
-	define_switch("pg_stride.enable_distinct_scan", "Enables the loose DISTINCT scan.",
-				  &stride_enable_distinct_scan, replan_for_stride_enable_distinct_scan);
-	define_switch("pg_stride.enable_prefetch", "Enables read-ahead of index and heap pages.",
-				  &stride_enable_prefetch, NULL);
-	define_switch("pg_stride.enable_lazy_partitions", "Enables the lazy partition scan.",
-				  &stride_enable_lazy_partitions, replan_for_stride_enable_lazy_partitions);
+	define_bool("pg_stride.enabled", "Enables pg_stride; off means stock code and stock plans.",
+				&stride_enabled, replan_for_stride_enabled);
+	define_bool("pg_stride.enable_key_cache", "Enables the cache of routes and digests.",
+				&stride_enable_key_cache, NULL);
+	define_bool("pg_stride.enable_slot_guess",
+				"Enables the key cache's guesses at a key's place within a leaf.",
+				&stride_enable_slot_guess, NULL);
+	define_bool("pg_stride.enable_skip_scan",
+				"Enables skipping over leading index columns, and its costing.",
+				&stride_enable_skip_scan, replan_for_stride_enable_skip_scan);
+	define_bool("pg_stride.enable_distinct_scan", "Enables the loose DISTINCT scan.",
+				&stride_enable_distinct_scan, replan_for_stride_enable_distinct_scan);
+	define_bool("pg_stride.enable_prefetch", "Enables read-ahead of index and heap pages.",
+				&stride_enable_prefetch, NULL);
+	define_bool("pg_stride.enable_lazy_partitions", "Enables the lazy partition scan.",
+				&stride_enable_lazy_partitions, replan_for_stride_enable_lazy_partitions);
 
 	DefineCustomEnumVariable("pg_stride.page_search", "Selects how an index page is searched.",
 							 NULL, &stride_page_search, PAGE_SEARCH_AUTO, page_search_names,

@@ -13,8 +13,8 @@
 #include "compat/c.h"
 
 /*
- * Pages to try right of a stale left link before asking the page that we came from again. As many
- * as stock tries.
+ * Pages to try right of a stale left link before asking the page that we came from again. Derived:
+ * as many as stock tries.
  */
 #define SPLITS_TO_CHASE 4
 

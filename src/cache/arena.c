@@ -7,8 +7,8 @@
  * interval between its own visits. So hot pages keep their place, and an index too large for the
  * cache settles on a subset instead of paying for builds that are evicted before they are used.
  *
- * Writers hold a flag that nobody waits for: whoever finds it taken goes without. Nothing done
- * under it can raise an error or accept an interrupt, so it cannot be left set.
+ * Allocation is under a flag that nobody waits for: whoever finds it taken goes without. Nothing
+ * done under it can raise an error or accept an interrupt, so it cannot be left set.
  */
 #include "postgres.h"
 
@@ -29,8 +29,8 @@
 #define SMALLEST_SIZE ((Size) 8 * 1024)
 
 /*
- * The directory of roots has a slot for so many lines, and an index has a choice of slots. Chosen
- * to take 1% of the arena, and to be searched in three cache lines.
+ * The directory of roots has an entry for so many lines, and an index has a choice of entries.
+ * Chosen to take 1% of the arena, and to be searched in three cache lines.
  */
 #define DIRECTORY_DIVISOR 64
 #define DIRECTORY_WAYS 4
@@ -39,11 +39,12 @@
  * Eviction: a newcomer displaces only what has lain unused for several of its own intervals between
  * visits. That trades following a change of workload quickly against rebuilding what was evicted.
  *
- * Chosen: a page as hot as the newcomer stays idle for four intervals one time in fifty. The floor
- * is derived from how exact times of last use are.
+ * Chosen: a page as hot as the newcomer stays idle for four intervals one time in fifty. The floors
+ * are derived from how exact times of last use are.
  */
 #define IDLE_INTERVALS_TO_EVICT 4
-#define SHORTEST_IDLE_TIME Max(4 * CACHE_TIME_GRAIN, 2 * stride_arena.grain)
+#define SHORTEST_ROOT_IDLE_TIME (4 * CACHE_TIME_GRAIN)
+#define SHORTEST_IDLE_TIME Max(SHORTEST_ROOT_IDLE_TIME, 2 * stride_arena.grain)
 
 /* Objects in use that a sweep may pass. Chosen so that its cache misses cost about one descent. */
 #define SWEEP_LIMIT 16
@@ -72,12 +73,12 @@ typedef struct ArenaControl
 	uint32 hand;
 } ArenaControl;
 
-typedef struct DirectorySlot
+typedef struct DirectoryEntry
 {
 	PageInfo root;
 	uint32 index_tag; /* 0 if free */
 	CacheTime last_used;
-} DirectorySlot;
+} DirectoryEntry;
 
 #define CONTROL_SIZE TYPEALIGN(CACHE_LINE, sizeof(ArenaControl))
 
@@ -101,10 +102,10 @@ use_memory(void *memory, Size size, bool initialize)
 	char *start = (char *) TYPEALIGN(CACHE_LINE, memory);
 	uint32 nlines = (uint32) ((size - CONTROL_SIZE) / CACHE_LINE - 1);
 	uint32 ndirectory = Max(nlines / DIRECTORY_DIVISOR, DIRECTORY_WAYS);
-	Size directory_size = TYPEALIGN(CACHE_LINE, ndirectory * sizeof(DirectorySlot));
+	Size directory_size = TYPEALIGN(CACHE_LINE, ndirectory * sizeof(DirectoryEntry));
 
 	stride_arena.control = (ArenaControl *) start;
-	stride_arena.directory = (DirectorySlot *) (start + CONTROL_SIZE);
+	stride_arena.directory = (DirectoryEntry *) (start + CONTROL_SIZE);
 	stride_arena.ndirectory = ndirectory;
 	stride_arena.lines = start + CONTROL_SIZE + directory_size;
 	stride_arena.nlines = nlines - directory_size / CACHE_LINE;
@@ -177,27 +178,27 @@ PageInfo *
 stride_arena_root(uint32 index_tag, bool create)
 {
 	uint32 nbuckets = stride_arena.ndirectory - DIRECTORY_WAYS + 1;
-	DirectorySlot *bucket = &stride_arena.directory[((uint64) index_tag * nbuckets) >> 32];
-	DirectorySlot *victim = bucket;
+	DirectoryEntry *bucket = &stride_arena.directory[((uint64) index_tag * nbuckets) >> 32];
+	DirectoryEntry *victim = bucket;
 
 	Assert(stride_arena.nlines > 0 && index_tag != 0);
-	for (DirectorySlot *slot = bucket; slot < bucket + DIRECTORY_WAYS; slot++)
+	for (DirectoryEntry *entry = bucket; entry < bucket + DIRECTORY_WAYS; entry++)
 	{
-		if (slot->index_tag == index_tag)
+		if (entry->index_tag == index_tag)
 		{
-			arena_mark_used(&slot->last_used, CACHE_TIME_GRAIN);
-			return &slot->root;
+			arena_mark_used(&entry->last_used, CACHE_TIME_GRAIN);
+			return &entry->root;
 		}
-		if (slot->index_tag == 0 ||
+		if (entry->index_tag == 0 ||
 			(victim->index_tag != 0 &&
-			 stride_arena.now - slot->last_used > stride_arena.now - victim->last_used))
-			victim = slot;
+			 stride_arena.now - entry->last_used > stride_arena.now - victim->last_used))
+			victim = entry;
 	}
 
 	if (!create ||
-		(victim->index_tag != 0 && !is_older_than(victim->last_used, 4 * CACHE_TIME_GRAIN)))
+		(victim->index_tag != 0 && !is_older_than(victim->last_used, SHORTEST_ROOT_IDLE_TIME)))
 		return NULL;
-	*victim = (DirectorySlot){.index_tag = index_tag, .last_used = stride_arena.now};
+	*victim = (DirectoryEntry){.index_tag = index_tag, .last_used = stride_arena.now};
 	return &victim->root;
 }
 

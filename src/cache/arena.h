@@ -103,7 +103,7 @@ typedef struct PageInfo
 typedef struct Arena
 {
 	struct ArenaControl *control;
-	struct DirectorySlot *directory;
+	struct DirectoryEntry *directory;
 	uint32 ndirectory;
 	char *lines;
 	uint32 nlines;

@@ -54,7 +54,7 @@
 #define SHORTEST_USEFUL_LIFE CACHE_TIME_GRAIN
 
 /* Staleness for each sampled visit to such a leaf. Chosen to try again after about 1,800 visits. */
-#define BACKOFF_STEP 19
+#define STALENESS_IN_BACKOFF 19
 
 /* Chosen so that a fit reads a few percent of a leaf. Its line pointers cost as much again. */
 #define SAMPLES_IN_MODEL 16
@@ -391,7 +391,7 @@ stride_digest_learn(PageInfo *info, uint32 index_tag, const KeyLayout *layout, P
 
 	if (info->summary == SUMMARY_BACKOFF)
 	{
-		if (descent_is_sampled() && add_staleness(info, BACKOFF_STEP))
+		if (descent_is_sampled() && add_staleness(info, STALENESS_IN_BACKOFF))
 			forget_summary(info);
 		return;
 	}

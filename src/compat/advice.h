@@ -68,6 +68,8 @@ advice_channel_prepare(AdviceChannel *channel, BlockNumber first, int count)
 		snprintf(path, sizeof(path), "%s.%u", base, channel->segment);
 	pfree(base);
 	channel->descriptor = OpenTransientFile(path, O_RDONLY | PG_BINARY);
+	if (channel->descriptor < 0)
+		elog(DEBUG2, "pg_stride could not open file \"%s\": %m", path);
 #endif
 }
 

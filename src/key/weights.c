@@ -22,7 +22,7 @@
 #define LEVEL_SEPARATOR 0x01
 
 /* Chosen to hold the several thousand characters that Chinese or Japanese text commonly uses. */
-#define WIDE_CHARACTER_SLOTS 8192
+#define WIDE_CHARACTER_ENTRIES 8192
 
 typedef struct Weight
 {
@@ -104,18 +104,18 @@ static Weight *
 wide_weight(WeightTable *table, const char *character, int length)
 {
 	uint32 packed = 0;
-	WideWeight *slot;
+	WideWeight *entry;
 
 	if (table->wide == NULL)
 		table->wide =
-			MemoryContextAllocZero(TopMemoryContext, WIDE_CHARACTER_SLOTS * sizeof(WideWeight));
+			MemoryContextAllocZero(TopMemoryContext, WIDE_CHARACTER_ENTRIES * sizeof(WideWeight));
 
 	for (int i = 0; i < length; i++)
 		packed = packed << 8 | (uint8) character[i];
-	slot = &table->wide[murmurhash32(packed) % WIDE_CHARACTER_SLOTS];
-	if (slot->character != packed)
-		*slot = (WideWeight){.character = packed};
-	return &slot->weight;
+	entry = &table->wide[murmurhash32(packed) % WIDE_CHARACTER_ENTRIES];
+	if (entry->character != packed)
+		*entry = (WideWeight){.character = packed};
+	return &entry->weight;
 }
 
 int

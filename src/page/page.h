@@ -17,7 +17,7 @@ static inline IndexTuple
 page_tuple(Page page, int offset)
 {
 	Assert(page_is_locked(page));
-	Assert(offset >= FirstOffsetNumber);
+	Assert(offset >= FirstOffsetNumber && offset <= Max(PageGetMaxOffsetNumber(page), P_HIKEY));
 	return (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
 }
 
@@ -117,7 +117,7 @@ prefetch_buffer_lines(Buffer buffer)
 	return page;
 }
 
-/* Offsets are written this many at a time, which compilers turn into one vector store. */
+/* Offsets are written this many at a time. Derived: compilers turn that into one vector store. */
 #define SELECTION_LANES 8
 
 /* Offsets of tuples on a page, in the order in which the scan meets them. */

@@ -17,6 +17,12 @@
 /* Derived: an estimate reads two tuples and checking it two more, which would bisect 16. */
 #define FEWEST_TO_INTERPOLATE 16
 
+/* Chosen: in a narrower bracket, a tuple would be wanted as soon as it was requested. */
+#define FEWEST_TO_PREFETCH 5
+
+/* Chosen: with more to each value, an estimate may be off by most of what it would save. */
+#define MOST_DUPLICATES_TO_INTERPOLATE 4.0
+
 typedef struct Bracket
 {
 	const KeyLayout *layout;
@@ -135,7 +141,7 @@ search_binary(KeyKind kind, Bracket *bracket)
 		int middle = (bracket->low + bracket->high) / 2;
 
 		/* One of these is next, and each is likely a cache miss. */
-		if (bracket->high - bracket->low > 4)
+		if (bracket->high - bracket->low >= FEWEST_TO_PREFETCH)
 		{
 			__builtin_prefetch(page_tuple(bracket->page, (bracket->low + middle) / 2));
 			__builtin_prefetch(page_tuple(bracket->page, (middle + 1 + bracket->high) / 2));
@@ -208,7 +214,7 @@ interpolate(KeyKind kind, const Bracket *bracket)
 	span = (double) attribute_ordinal(kind, last) - origin;
 
 	/* With few distinct values the first column says little about a position. */
-	if (fabs(span) < gaps / 4.0)
+	if (fabs(span) < gaps / MOST_DUPLICATES_TO_INTERPOLATE)
 		return NO_GUESS;
 
 	fraction = ((double) bracket->key->values[0].ordinal - origin) / span;

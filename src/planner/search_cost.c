@@ -20,7 +20,7 @@
  */
 #define OPERATORS_PER_JUMP 6.0
 
-/* What btcostestimate charges for each page of a descent. */
+/* Derived: what btcostestimate charges for each page of a descent. */
 #define OPERATORS_PER_LEVEL 50.0
 
 static Cost
@@ -49,7 +49,7 @@ stride_search_cost(PlannerInfo *root, IndexOptInfo *index, SearchPattern pattern
 	double descents = Min(pattern.searches, span_leaves - leaves);
 	double operators;
 
-	/* Within a leaf the engine jumps or filters, whichever is cheaper. */
+	/* Within a leaf our engine jumps or filters, whichever is cheaper. */
 	operators = Min(pattern.searches * OPERATORS_PER_JUMP, Max(pattern.span - pattern.entries, 0));
 	operators += (leaves + descents * Max(index->tree_height, 0)) * OPERATORS_PER_LEVEL;
 

@@ -22,7 +22,7 @@ typedef struct SearchPattern
 extern Cost stride_search_cost(PlannerInfo *root, IndexOptInfo *index, SearchPattern pattern,
 							   double loop_count);
 
-/* Whether serial scans of this index will be the engine's, and skip by so many columns. */
+/* Whether serial scans of this index will be our engine's, and skip by so many columns. */
 extern Skipping stride_planned_skipping(IndexOptInfo *index, int ncolumns);
 
 /* Whether an index is a B-tree that holds every row that the query wants of its table. */

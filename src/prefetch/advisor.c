@@ -117,15 +117,15 @@ drop_sequential(Advisor *advisor, BlockNumber *blocks, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		BlockNumber step = blocks[i] - advisor->last_block;
+		BlockNumber rise = blocks[i] - advisor->last_block;
 
-		if (step == 0)
+		if (rise == 0)
 			continue;
-		if (step == 1 || (step <= LONGEST_SEQUENTIAL_STEP && !advisor->gapped))
+		if (rise == 1 || (rise <= LONGEST_SEQUENTIAL_RISE && !advisor->gapped))
 			advisor->ascent = Min(advisor->ascent, SEQUENTIAL_RUN) + 1;
 		else
 			advisor->ascent = 1;
-		advisor->gapped = step != 1;
+		advisor->gapped = rise != 1;
 		advisor->last_block = blocks[i];
 
 		if (advisor->ascent <= SEQUENTIAL_RUN)

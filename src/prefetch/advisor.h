@@ -42,14 +42,14 @@ extern int stride_advise(Advisor *advisor, Relation relation, BlockNumber *block
 extern bool stride_advisor_has_block(Advisor *advisor, Relation relation, BlockNumber block);
 
 /* Derived: a new index of five levels has at most four inner pages between two leaves. */
-#define LONGEST_SEQUENTIAL_STEP 5
+#define LONGEST_SEQUENTIAL_RISE 5
 
 /* Whether three blocks ascend as a sequence, with at most one gap. */
 static inline bool
 blocks_ascend(BlockNumber first, BlockNumber second, BlockNumber third)
 {
 	return first < second && second < third && (second - first == 1 || third - second == 1) &&
-		   third - first <= LONGEST_SEQUENTIAL_STEP + 1;
+		   third - first <= LONGEST_SEQUENTIAL_RISE + 1;
 }
 
 #endif

@@ -19,9 +19,10 @@
 #define SECTOR_BYTES 512
 
 /*
- * In buffer lookups, beyond the bare call. Measured on ext4: 99% of idle calls take under 70 for
- * one block and 190 for 16, and half of the busy ones over 170 and 1,200. The line is drawn near
- * the latter, because the advisor lets one busy call make up for many idle ones.
+ * In buffer lookups, beyond the bare call. Measured around the calls of scans over ext4 on a
+ * virtual disk: 99% of idle calls take under 70 for one block and 190 for 16, and half of the busy
+ * ones over 170 and 1,200. The line is twice the former, as one busy call makes up for many idle
+ * ones.
  */
 #define BUSY_CALL_LOOKUPS 144
 #define BUSY_BLOCK_LOOKUPS 16
@@ -48,9 +49,12 @@ send_and_time(AdviceChannel *channel, BlockNumber first, int count)
 	return nanoseconds_between(before, after);
 }
 
-/* What the system call and the clock take here. Advice for a block just advised does nothing. */
+/*
+ * What the system call and the clock take here: the quickest call so far, such as the one just
+ * timed. The first are repeats, since advice for a block just advised does nothing.
+ */
 static double
-bare_call_nanoseconds(AdviceChannel *channel, BlockNumber advised)
+bare_call_nanoseconds(AdviceChannel *channel, BlockNumber advised, double last_call)
 {
 	static double least = DBL_MAX;
 	static int rounds = 0;
@@ -61,6 +65,7 @@ bare_call_nanoseconds(AdviceChannel *channel, BlockNumber advised)
 
 		least = Min(least, time);
 	}
+	least = Min(least, last_call);
 	return least;
 }
 
@@ -97,7 +102,7 @@ stride_send_advice(Relation relation, const BlockNumber *blocks, int count)
 		elog(DEBUG2, "pg_stride advises blocks %u to %u of \"%s\"", blocks[first], blocks[end - 1],
 			 RelationGetRelationName(relation));
 		time = send_and_time(&channel, blocks[first], end - first);
-		time -= bare_call_nanoseconds(&channel, blocks[first]);
+		time -= bare_call_nanoseconds(&channel, blocks[first], time);
 		busy += time > (BUSY_CALL_LOOKUPS + BUSY_BLOCK_LOOKUPS * (end - first)) *
 						   stride_lookup_nanoseconds(relation);
 	}

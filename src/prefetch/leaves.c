@@ -164,7 +164,8 @@ queue_children(LeafPrefetch *prefetch, Page page, int offset)
 	const KeyLayout *layout = &prefetch->btree->layout;
 	ScanDirection direction = prefetch->direction;
 
-	Assert(!P_ISLEAF(BTPageGetOpaque(page)) && is_position(page, offset));
+	Assert(!P_ISLEAF(BTPageGetOpaque(page)));
+	Assert(offset >= page_start(page) && offset < page_end(page));
 	prefetch->sibling = sibling_of(page, direction);
 	for (;;)
 	{

@@ -43,7 +43,7 @@ line_pointer(Page page, OffsetNumber offset)
 static void
 request_tuples(Pipeline *pipeline)
 {
-	for (int i = 0; i < PIPELINE_STEP; i++)
+	for (int i = 0; i < PIPELINE_STAGE_ROWS; i++)
 	{
 		if (BufferIsValid(pipeline->buffers[i]))
 		{
@@ -60,7 +60,7 @@ request_tuples(Pipeline *pipeline)
 static void
 request_pages(Pipeline *pipeline, Relation heap, const ItemPointerData *coming, int ncoming)
 {
-	for (int i = 0, n = 2 * PIPELINE_STEP; i < PIPELINE_STEP && n < ncoming; i++, n++)
+	for (int i = 0, n = 2 * PIPELINE_STAGE_ROWS; i < PIPELINE_STAGE_ROWS && n < ncoming; i++, n++)
 	{
 		BlockNumber block = ItemPointerGetBlockNumberNoCheck(&coming[n]);
 		Buffer buffer;
@@ -86,6 +86,7 @@ enter_next_phase(Pipeline *pipeline, Relation heap)
 								  [PIPELINE_TIMING_WITHOUT] = ROWS_TO_TIME,
 								  [PIPELINE_TIMING_WITH] = ROWS_TO_TIME,
 								  [PIPELINE_RUNNING] = ROWS_WHILE_RUNNING};
+	double cheap_row = CHEAP_ROW_LOOKUPS * stride_lookup_nanoseconds(heap);
 	instr_time now;
 	double cost;
 
@@ -95,9 +96,7 @@ enter_next_phase(Pipeline *pipeline, Relation heap)
 	if (pipeline->phase == PIPELINE_TIMING_WITHOUT)
 	{
 		pipeline->cost_without = cost;
-		pipeline->phase = cost < CHEAP_ROW_LOOKUPS * stride_lookup_nanoseconds(heap)
-							  ? PIPELINE_OFF
-							  : PIPELINE_TIMING_WITH;
+		pipeline->phase = cost < cheap_row ? PIPELINE_OFF : PIPELINE_TIMING_WITH;
 	}
 	else if (pipeline->phase == PIPELINE_TIMING_WITH)
 		pipeline->phase = cost < pipeline->cost_without ? PIPELINE_RUNNING : PIPELINE_OFF;
@@ -122,5 +121,5 @@ stride_pipeline_advance(Pipeline *pipeline, Relation heap, int rows, const ItemP
 
 	request_tuples(pipeline);
 	request_pages(pipeline, heap, coming, ncoming);
-	return PIPELINE_STEP;
+	return PIPELINE_STAGE_ROWS;
 }

@@ -14,7 +14,7 @@
  * Rows between two calls while the pipeline runs, and the depth of each of its stages. Derived:
  * their 12 requests are about as many as a core keeps in flight.
  */
-#define PIPELINE_STEP 4
+#define PIPELINE_STAGE_ROWS 4
 
 typedef enum PipelinePhase
 {
@@ -34,8 +34,8 @@ typedef struct Pipeline
 	double cost_without; /* of a row, in nanoseconds */
 
 	/* Rows whose pages are on their way, and whose tuples come next. */
-	Buffer buffers[PIPELINE_STEP];
-	OffsetNumber offsets[PIPELINE_STEP];
+	Buffer buffers[PIPELINE_STAGE_ROWS];
+	OffsetNumber offsets[PIPELINE_STAGE_ROWS];
 } Pipeline;
 
 /*

@@ -69,7 +69,7 @@ batch_is_on_leaf(const Batch *batch)
 }
 
 /*
- * For assertions. Between two calls a batch holds no lock, and a pin only on the leaf of its items.
+ * For assertions. A batch pins only the leaf of its items, and never keeps that locked.
  */
 static inline bool
 batch_is_consistent(const Batch *batch)

@@ -21,6 +21,13 @@
 /* The most rows to look ahead by. Derived: the greatest distance, in blocks of 32 rows. */
 #define LONGEST_LEAD (32 * MAX_DISTANCE)
 
+/*
+ * The lead is topped up in so many parts, with at least so many rows between two looks. Chosen so
+ * that neighbours can share a call while most of the lead is still in flight.
+ */
+#define TOP_UPS_PER_LEAD 4
+#define SHORTEST_INTERVAL 2
+
 /* The blocks of some coming rows. */
 typedef struct Gathering
 {
@@ -166,11 +173,10 @@ stride_prefetch_heap(HeapPrefetch *prefetch, Reader *reader, ScanDirection direc
 			  stride_advisor_start(advisor, heap,
 								   ItemPointerGetBlockNumberNoCheck(&batch->tids[batch->current]))))
 	{
-		/* Topping up by a good part of the lead at a time lets neighbours share a call. */
-		if (prefetch->lead <= wanted_lead(prefetch) * 3 / 4)
+		if (prefetch->lead <= wanted_lead(prefetch) * (TOP_UPS_PER_LEAD - 1) / TOP_UPS_PER_LEAD)
 			advised = advise_coming_rows(prefetch, reader, direction);
 		if (advisor->distance > 0)
-			interval = Max(prefetch->lead / 4, 2);
+			interval = Max(prefetch->lead / TOP_UPS_PER_LEAD, SHORTEST_INTERVAL);
 	}
 	else if (!reader->descriptor->xs_want_itup)
 		interval =

@@ -32,7 +32,7 @@ extern void stride_index_parent_rescan(CustomScanState *node);
 extern void stride_index_parent_end(CustomScanState *node);
 
 /*
- * The child would begin its scan within its first fetch, too late for the node to tell the engine
+ * The child would begin its scan within its first fetch, too late for the node to tell our engine
  * anything (see am/control.h). This begins it now. ExecReScan must follow, to hand it its keys.
  */
 extern void stride_begin_child_scan(IndexParentState *state);

@@ -22,7 +22,7 @@
 #define MIN_ROWS_PER_GROUP 2.0
 #define MIN_ROWS_SAVED 100.0
 
-/* Our guess without statistics. It is the least that estimate_num_groups gives several columns. */
+/* Without statistics. Derived: the least that estimate_num_groups gives several columns. */
 #define GUESSED_ROWS_PER_GROUP 10.0
 
 /*

@@ -2,7 +2,7 @@
  * node.c
  *		The StrideDistinctScan node, from path to execution.
  *
- * The node passes on the rows of a stock index scan, and after each tells the engine to leave that
+ * The node passes on the rows of a stock index scan, and after each tells our engine to leave that
  * row's group. So a group is left only at a row that is visible and passes every filter. The plan
  * above removes duplicates all the same, and the result does not depend on whether any were
  * skipped.
