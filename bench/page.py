@@ -107,7 +107,8 @@ def _section(group: Group, entries: Sequence[_Entry]) -> Iterator[str]:
 
 def _setup(entries: Sequence[_Entry]) -> str:
     release, machine = entries[0].source
-    versions = sorted({e.run.version.removeprefix("PostgreSQL ") for e in entries}, reverse=True)
+    # Without the packager's suffix, which would list one version twice.
+    versions = sorted({e.run.version.split()[1] for e in entries}, reverse=True)
     return f"pg_stride {release} with PostgreSQL {' and '.join(versions)} on {machine}."
 
 
