@@ -8,7 +8,7 @@ VPATH := $(srcdir)
 MODULE_big = pg_stride
 EXTENSION = pg_stride
 PGFILEDESC = "pg_stride - faster scans of existing B-tree indexes and partitioned tables"
-SOURCES := $(sort $(wildcard $(addprefix $(srcdir)/src/,*.c */*.c */*/*.c)))
+SOURCES := $(sort $(wildcard $(addprefix $(srcdir)/src/,*.c */*.c */*/*.c */*/*/*.c)))
 OBJS := $(SOURCES:$(srcdir)/%.c=%.o)
 DATA = $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/sql/pg_stride--*.sql))
 

@@ -2,12 +2,12 @@
  * hooks.c
  *		Every hook of PostgreSQL's that we take, and the order of features within each.
  *
- *   Hook               Before other extensions    After them
- *   planner            lazy scan                  lazy scan, which may plan again
- *   new relation       lazy scan                  skip costing
- *   relation's paths   skip costing               lazy scan
- *   upper paths                                   loose scan, except of a lazy table
- *   executor start                                our engine, then the lazy scan's locks
+ *   Hook               Before other extensions       After them
+ *   planner            remembered plans              lazy scan, which may plan again
+ *   new relation       lazy scan, or early pruning   skip costing
+ *   relation's paths   skip costing                  early pruning, lazy scan
+ *   upper paths                                      loose scan, except of a lazy table
+ *   executor start     early pruning's recheck       our engine
  *
  * "Other extensions" are those loaded before us. Features do not call one another: where one must
  * keep off another's relation, this file says so.
@@ -27,10 +27,17 @@
 #include "hooks.h"
 #include "nodes/distinct/node.h"
 #include "nodes/distinct/upper_paths.h"
-#include "partition/lazy_scan.h"
-#include "partition/node.h"
-#include "partition/start.h"
+#include "nodes/lazy_scan/exec/leaf_query.h"
+#include "nodes/lazy_scan/exec/node.h"
+#include "nodes/lazy_scan/plan/choice.h"
+#include "nodes/lazy_scan/plan/paths.h"
+#include "planner/partitioned/early_pruning.h"
+#include "planner/partitioned/recheck.h"
+#include "planner/partitioned/screening.h"
+#include "planner/remembered/recall.h"
+#include "planner/remembered/steering.h"
 #include "planner/skip_cost.h"
+#include "planner/switches.h"
 #include "shared_memory.h"
 #include "sql/explain.h"
 
@@ -71,15 +78,37 @@ on_shmem_startup(void)
 static PlannedStmt *
 on_planner(PLANNER_PARAMETERS)
 {
-	return stride_plan_with_lazy_scans(previous.on_planner ? previous.on_planner : standard_planner,
-									   PLANNER_CALL);
+	planner_hook_type next = previous.on_planner ? previous.on_planner : standard_planner;
+
+	if (stride_names_large_table(PLANNER_CALL))
+		return stride_recall_or_plan(next, PLANNER_CALL, stride_review_lazy_scans);
+	return stride_plan_with(NULL, next, PLANNER_CALL);
+}
+
+/* Decides which of a table's partitions the planner expands. */
+static void
+choose_partitions(PlannerInfo *root, RelOptInfo *rel)
+{
+	LargeTable *table = stride_note_relation(root, rel);
+
+	if (table != NULL && !stride_choose_lazy_scan(table))
+		stride_prune_early(table);
+	stride_limit_expansion(root, rel);
+	stride_note_sample(rel);
 }
 
 static void
 on_new_relation(NEW_RELATION_PARAMETERS)
 {
+	if (rel->part_scheme != NULL)
+		stride_consult_switch(root, SWITCH_LAZY_PARTITIONS);
+
 	/* First, since others may hide indexes that the planner has locked. */
-	stride_consider_lazy_scan(root, rel);
+	if (stride_attempt != NULL && stride_attempt->steering != NULL)
+		stride_steer(root, rel);
+	else if (stride_attempt != NULL)
+		choose_partitions(root, rel);
+	stride_hide_recent_facts(root, rel);
 	if (previous.on_new_relation)
 		previous.on_new_relation(NEW_RELATION_ARGUMENTS);
 
@@ -96,7 +125,11 @@ on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *
 		previous.on_relation_paths(root, rel, rti, rte);
 
 	/* Last, since any path that others build on the sampled partitions must go too. */
-	stride_replace_with_lazy_paths(root, rel);
+	if (stride_attempt != NULL)
+	{
+		stride_restore_join_size(rel);
+		stride_set_lazy_paths(root, rel);
+	}
 }
 
 static void
@@ -107,24 +140,15 @@ on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Re
 		previous.on_upper_paths(root, stage, input, output, extra);
 
 	/* Paths built from a lazy table's children would lose the rows of all the other partitions. */
-	if (!stride_is_lazy_table(input))
+	if (stride_find_lazy_table(input) == NULL)
 		stride_add_loose_paths(root, stage, input, output, extra);
 }
 
-/* What the walk of a plan has found, for features that act once it is over. */
-typedef struct PlanFindings
-{
-	List *lazy_scans;
-} PlanFindings;
-
 /* Each feature's turn at an initialised node. A sub-select's nodes may come twice. */
 static inline void
-prepare_node(PlanState *node, PlanFindings *findings)
+prepare_node(PlanState *node)
 {
-	if (stride_enabled)
-		stride_attach_node(node);
-	if (unlikely(is_lazy_scan(node)))
-		findings->lazy_scans = lappend(findings->lazy_scans, node);
+	stride_attach_node(node);
 }
 
 /* Whether the outer plan, if any, is all that lies below a node. */
@@ -146,13 +170,13 @@ is_other_node(PlanState *node, void *other)
 
 /* The shortest statements are such chains, and would notice the cost of the general walk. */
 static bool
-walk_plan(PlanState *node, void *findings)
+walk_plan(PlanState *node, void *unused)
 {
 	for (; node != NULL; node = outerPlanState(node))
 	{
-		prepare_node(node, findings);
+		prepare_node(node);
 		if (!has_only_outer_plan(node))
-			return planstate_tree_walker(node, walk_plan, findings);
+			return planstate_tree_walker(node, walk_plan, NULL);
 		Assert(!planstate_tree_walker(node, is_other_node, outerPlanState(node)));
 	}
 	return false;
@@ -161,43 +185,29 @@ walk_plan(PlanState *node, void *findings)
 static void
 prepare_leaf_plan(PlanState *plan)
 {
-	PlanFindings findings = {NIL};
-
-	walk_plan(plan, &findings);
-	Assert(findings.lazy_scans == NIL);
+	if (stride_enabled)
+		walk_plan(plan, NULL);
 }
 
 static void
 on_executor_start(QueryDesc *query, int eflags)
 {
-	for (int restarts = 0;; restarts++)
-	{
-		uint64 lazy_scans_before = stride_lazy_scans_begun;
-		PlanFindings findings = {NIL};
-		ListCell *cell;
-		bool started;
+	ListCell *cell;
 
-		if (previous.on_executor_start)
-			previous.on_executor_start(query, eflags);
-		else
-			standard_ExecutorStart(query, eflags);
+	/* A plan that was made while we were enabled needs this even if we no longer are. */
+	if (may_need_recheck(query->plannedstmt))
+		stride_recheck_plan(query);
+	if (previous.on_executor_start)
+		previous.on_executor_start(query, eflags);
+	else
+		standard_ExecutorStart(query, eflags);
+	if (!stride_enabled)
+		return;
 
-		/* A plan that was made while we were enabled needs its locks even if we no longer are. */
-		if (!stride_enabled && stride_lazy_scans_begun == lazy_scans_before)
-			return;
-
-		/* Some nodes link their sub-selects into the tree only when they first run. */
-		walk_plan(query->planstate, &findings);
-		foreach(cell, query->estate->es_subplanstates)
-			walk_plan(lfirst(cell), &findings);
-		if (likely(findings.lazy_scans == NIL))
-			return;
-
-		started = stride_lock_known_partitions(query, eflags, findings.lazy_scans, restarts);
-		list_free(findings.lazy_scans);
-		if (started)
-			return;
-	}
+	/* Some nodes link their sub-selects into the tree only when they first run. */
+	walk_plan(query->planstate, NULL);
+	foreach(cell, query->estate->es_subplanstates)
+		walk_plan(lfirst(cell), NULL);
 }
 
 #if EXPLAIN_IS_EXTENSIBLE

@@ -131,7 +131,7 @@ def test_random_conditions(module_db, layout):
         ("list", "a = (SELECT 30)", 1),
         ("list", "a = (SELECT NULL::int)", 0),
         ("list", "a = (SELECT 3) OR a IS NULL", 2),
-        ("list", "a = ANY ((SELECT '{1,5,5,NULL}'::int8[])::int8[])", 2),
+        ("list", "a = ANY ((SELECT '{1,5,5,NULL}'::int8[])::int8[])", 3),
         ("list", "a > (SELECT 4) AND a <> 6", 3),
         ("runs", "a BETWEEN (SELECT 1) AND (SELECT 4)", 4),
         ("gaps", "a BETWEEN (SELECT 3) AND (SELECT 7)", 2),

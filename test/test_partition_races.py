@@ -1,228 +1,282 @@
-"""A reader that locks a partition late gets the new rows or an error, and never none."""
+"""By default, DDL meets a statement in flight as it does in stock: the same waits and rows."""
 
 from contextlib import ExitStack
 
+import psycopg
 import pytest
-from psycopg.errors import ObjectInUse, SerializationFailure
 
-from support.partitions import EAGER, add_partitions, create_partitioned, lists
-from support.plans import is_lazy
+from support.partitions import add_partitions, create_partitioned, lists
+from support.plans import explain, is_lazy, is_remembered, partitions_planned
 from support.queries import rows, value
-from support.waiting import in_background, wait_until, waits_for
+from support.waiting import in_background, waits_for
 
-OLD = [("old",)]
-NEW = [("new",)]
-RELOAD = "TRUNCATE t_1; INSERT INTO t VALUES (1, 1, 'new')"
-KNOWN_KEY = "SELECT v FROM t WHERE k = %s AND j = 1"
-LATE_KEY = "SELECT v FROM t WHERE k = (SELECT %s::int) AND j = 1"
+# It stops at the gate after it has started, and before it has reached any partition.
+IN_FLIGHT = "SELECT k, j, v FROM t WHERE k = (SELECT gate({})) AND {} ORDER BY j, v"
+RELOAD = "TRUNCATE t_1; INSERT INTO t VALUES (1, 1, 99)"
 
 
-def create_table(db):
-    """Neither t_1 nor t_5 is one that the planner samples."""
-    create_partitioned(
-        db,
-        "t",
-        "k int, j int, v text",
-        "LIST (k)",
-        [*lists(5), "IN (5) PARTITION BY LIST (j)", "DEFAULT"],
-    )
+def create_table(db, schema):
+    db.execute(f"CREATE SCHEMA {schema}; SET search_path = {schema}")
+    bounds = [*lists(5), "IN (5) PARTITION BY LIST (j)", "IN (6)", "IN (7)"]
+    create_partitioned(db, "t", "k int, j int, v int", "LIST (k)", bounds)
     add_partitions(db, "t_5", [*lists(2), "DEFAULT"])
     db.execute("""
-        INSERT INTO t VALUES (1, 1, 'old'), (5, 1, 'old'), (9, 1, 'old');
-        CREATE FUNCTION look(int) RETURNS text LANGUAGE plpgsql
-            AS 'DECLARE r text; BEGIN SELECT v INTO r FROM t WHERE k = $1; RETURN r; END';
-        CREATE FUNCTION look_in_loop(int) RETURNS text LANGUAGE plpgsql
-            AS 'DECLARE r text; BEGIN FOR r IN SELECT v FROM t WHERE k = $1 LOOP RETURN r;
-                END LOOP; END';
-        CREATE FUNCTION look_stably(int) RETURNS text STABLE LANGUAGE plpgsql
-            AS 'BEGIN RETURN (SELECT v FROM t WHERE k = $1); END'
+        INSERT INTO t SELECT k, 1, v FROM generate_series(0, 7) k, unnest('{1,NULL}'::int[]) v;
+        INSERT INTO t VALUES (5, 7, 7);
+        CREATE INDEX t_1_v ON t_1 (v);
+        CREATE TABLE spare AS SELECT 8 AS k, 1 AS j, 1 AS v;
+        ANALYZE t;
+        CREATE FUNCTION gate(int) RETURNS int LANGUAGE plpgsql
+            AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN $1; END';
+        CREATE FUNCTION look(int) RETURNS bigint LANGUAGE plpgsql
+            AS 'BEGIN RETURN (SELECT sum(v) FROM t WHERE k = (SELECT $1)); END';
+        CREATE FUNCTION look_stably(int) RETURNS bigint STABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN (SELECT sum(v) FROM t WHERE k = $1); END'
     """)
 
 
-def prepare_reader(db):
-    db.execute(f"{EAGER}; PREPARE p(int) AS SELECT v FROM t WHERE k = $1 AND j = 1")
-    assert is_lazy(db, "EXECUTE p(1)")
-    return db
+def attempt(db, statement, params=None):
+    """The statement's rows, or its error's code."""
+    try:
+        cursor = db.execute(statement, params, prepare=params is not None)
+        return cursor.fetchall() if cursor.description else None
+    except psycopg.Error as error:
+        return error.sqlstate
 
 
-@pytest.fixture
-def reader(db):
-    create_table(db)
-    return prepare_reader(db)
+def as_in_stock(connect, scenario):
+    """Run scenario(reader, writer, observer) with pg_stride off and on, on tables of their own."""
+    outcomes = []
+    for enabled in ("off", "on"):
+        sessions = [connect() for _ in range(3)]
+        create_table(sessions[0], f"with_{enabled}")
+        for db in sessions:
+            db.execute(f"""
+                SET search_path = with_{enabled}; SET pg_stride.enabled = {enabled};
+                SET pg_stride.lazy_partition_threshold = 1; SET enable_seqscan = off; SET jit = off
+            """)
+        outcomes.append(scenario(*sessions))
+    assert outcomes[1] == outcomes[0]
+    return outcomes[1]
 
 
-@pytest.fixture
-def writer(connect):
-    return connect()
+def is_ours(db):
+    return value(db, "SHOW pg_stride.enabled") == "on"
 
 
-def read_behind(writer, change, reader, query, params=None):
-    """Run a warm query while a change is uncommitted, and commit once the query waits for it."""
+@pytest.mark.parametrize(
+    ("key", "change"),
+    [
+        (1, RELOAD),
+        (1, "VACUUM FULL t_1"),
+        (1, "CLUSTER t_1 USING t_1_v"),
+        (1, "ALTER TABLE t_1 SET UNLOGGED"),
+        (1, "UPDATE t_1 SET v = 0 WHERE v IS NULL; ALTER TABLE t_1 ALTER v SET NOT NULL"),
+        (1, "DELETE FROM t_1; ALTER TABLE t_1 ADD CHECK (v > 5)"),
+        (1, "ALTER TABLE t ALTER v TYPE bigint"),
+        (1, "DROP INDEX t_1_v"),
+        (1, "DROP INDEX CONCURRENTLY t_1_v"),
+        (1, "REINDEX INDEX CONCURRENTLY t_1_v"),
+        (1, "CREATE INDEX CONCURRENTLY ON t_1 (j, v)"),
+        (1, "UPDATE t_1 SET j = 2; CREATE INDEX ON t_1 (j, v)"),
+        (1, "DROP TABLE t_1"),
+        (1, "ALTER TABLE t DETACH PARTITION t_1"),
+        (1, "ALTER TABLE t DETACH PARTITION t_1 CONCURRENTLY"),
+        (8, "ALTER TABLE t ATTACH PARTITION spare FOR VALUES IN (8)"),
+        (5, "DROP TABLE t_5_1; CREATE TABLE fresh PARTITION OF t_5 FOR VALUES IN (1)"),
+        (
+            5,
+            "CREATE TABLE fresh AS TABLE t_5_2; DELETE FROM t_5_2;"
+            " ALTER TABLE t_5 ATTACH PARTITION fresh FOR VALUES IN (7)",
+        ),
+    ],
+)
+def test_a_change_to_a_partition_that_has_not_been_reached(connect, key, change):
+    query = IN_FLIGHT.format(key, "(v IS NULL OR j > 0)")
 
-    def read():
-        return reader.execute(query, params, prepare=params is not None).fetchall()
+    def scenario(reader, writer, observer):
+        reader.execute(f"PREPARE p AS {query}; EXECUTE p")
+        assert is_lazy(reader, "EXECUTE p") == is_ours(reader)
+        with ExitStack() as background, observer.transaction():
+            observer.execute("SELECT pg_advisory_xact_lock(1)")
+            read = background.enter_context(in_background(attempt, reader, "EXECUTE p"))
+            assert waits_for(watcher, reader, read)
+            changed = background.enter_context(in_background(attempt, writer, change))
+            wait = waits_for(watcher, writer, changed)
+        return wait, read.result(), changed.result(), attempt(reader, query)
 
-    assert read() == OLD
-    with ExitStack() as background, writer.transaction():
-        writer.execute(change)
-        result = background.enter_context(in_background(read))
-        assert waits_for(writer, reader, result), result.result()
-    return result.result()
+    watcher = connect()
+    as_in_stock(connect, scenario)
+
+
+def test_a_constraint_validated_in_mid_statement(connect, server):
+    if server.major < 18:
+        pytest.skip("before 18, NOT NULL cannot be added without an exclusive lock")
+    query = IN_FLIGHT.format(1, "v IS NULL")
+
+    def scenario(reader, writer, observer):
+        writer.execute("ALTER TABLE t_1 ADD CONSTRAINT filled NOT NULL v NOT VALID")
+        assert is_lazy(reader, query) == is_ours(reader)
+        with ExitStack() as background, observer.transaction():
+            observer.execute("SELECT pg_advisory_xact_lock(1)")
+            read = background.enter_context(in_background(rows, reader, query))
+            assert waits_for(writer, reader, read)
+            writer.execute("UPDATE t_1 SET v = 0; ALTER TABLE t_1 VALIDATE CONSTRAINT filled")
+        return read.result()
+
+    assert as_in_stock(connect, scenario) == [(1, 1, None)]
 
 
 @pytest.mark.parametrize(
     ("query", "params"),
     [
-        (KNOWN_KEY, [1]),
-        ("SELECT v FROM t WHERE k = %s AND k > (SELECT 0)", [1]),
-        ("SELECT v FROM t WHERE k = ANY (%s)", [[0, 1, 2, 3, 4]]),
-        ("SELECT v FROM t WHERE k = 1 + 0 * length(now()::text)", None),
-        ("SELECT v FROM t WHERE k = ANY (%s) LIMIT 1", [[0, 1, 2, 3, 4]]),
-        ("EXECUTE p(1)", None),
+        ("SELECT sum(v) FROM t WHERE k = %s", [1]),
+        ("SELECT sum(v) FROM t WHERE k = (SELECT %s::int)", [1]),
+        ("SELECT sum(v) FROM t WHERE k = %s + 0 * length(now()::text)", [1]),
+        ("SELECT sum(v) FROM t JOIN unnest(%s::int[]) k USING (k)", [[1]]),
+        ("SELECT sum(v) FROM t WHERE k = 1 + 0 * length(now()::text)", None),
+        ("UPDATE t SET j = j WHERE k = %s AND v > 0 RETURNING v", [1]),
         ("SELECT look(1)", None),
-        ("SELECT look_in_loop(1)", None),
+        ("SELECT look_stably(1)", None),
     ],
 )
-def test_a_known_key_gets_the_reloaded_rows(reader, writer, query, params):
-    assert read_behind(writer, RELOAD, reader, query, params) == NEW
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+def test_a_statement_that_comes_during_a_reload(connect, query, params, isolation):
+    def scenario(reader, writer, observer):
+        reader.execute(f"SET default_transaction_isolation = '{isolation}'")
+        assert [attempt(reader, query, params) for _ in range(8)] == [[(1,)]] * 8
+        with ExitStack() as background, writer.transaction():
+            writer.execute(RELOAD)
+            read = background.enter_context(in_background(attempt, reader, query, params))
+            assert waits_for(observer, reader, read)
+        return read.result()
+
+    as_in_stock(connect, scenario)
 
 
-def test_a_known_key_sees_what_it_waited_for(reader, writer):
-    assert read_behind(writer, "LOCK t_1; UPDATE t_1 SET v = 'new'", reader, KNOWN_KEY, [1]) == NEW
-
-
-@pytest.mark.parametrize("query", [LATE_KEY, "SELECT look_stably(%s)"])
-def test_a_snapshot_in_use_fails_with_the_cause(reader, writer, query):
-    with pytest.raises(SerializationFailure, match='truncation or rewrite of partition "t_1"'):
-        read_behind(writer, RELOAD, reader, query, [1])
-    assert rows(reader, query, [1]) == NEW
-
-
-def test_a_change_that_keeps_the_rows_is_no_conflict(reader, writer):
-    assert read_behind(writer, "ALTER TABLE t_1 ALTER v SET NOT NULL", reader, LATE_KEY, [1]) == OLD
-
-
-def test_repeatable_read_never_finds_the_partition_empty(reader, writer):
-    assert rows(reader, "EXECUTE p(1)") == OLD
-    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; EXECUTE p(2)")
-    writer.execute(RELOAD)
-    with pytest.raises(SerializationFailure):
-        reader.execute("EXECUTE p(1)")
-
-
-def test_repeatable_read_minds_no_change_from_before_its_first_scan(reader, writer):
-    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
-    writer.execute("VACUUM FULL t_1")
-    writer.execute("DROP TABLE t_2; CREATE TABLE t_7 PARTITION OF t FOR VALUES IN (7)")
-    assert [rows(reader, f"EXECUTE p({key})") for key in (1, 9, 7)] == [OLD, OLD, []]
-    reader.execute(RELOAD)
-    assert rows(reader, "EXECUTE p(1)") == NEW
-
-
-def test_dropping_a_partition_under_ones_own_scan_is_an_error(reader):
-    reader.execute("INSERT INTO t SELECT 0 FROM generate_series(1, 100)")
-    with pytest.raises(ObjectInUse, match='partition "t_1" was dropped'):
-        reader.execute("""
-            DO $$ DECLARE r record; BEGIN
-              FOR r IN SELECT * FROM t WHERE k < (SELECT 2) LOOP
-                DROP TABLE IF EXISTS t_1;
-              END LOOP;
-            END $$
-        """)
-
-
-def test_a_newer_statement_does_not_vouch_for_an_older_snapshot(reader, writer):
-    reader.execute("""
-        CREATE FUNCTION pause() RETURNS int LANGUAGE plpgsql
-        AS 'BEGIN PERFORM pg_advisory_xact_lock(1); PERFORM look(1); RETURN 1; END'
+def test_each_kind_of_plan_takes_part_in_those_races(db):
+    create_table(db, "s")
+    db.execute("""
+        SET pg_stride.lazy_partition_threshold = 1;
+        PREPARE p(int) AS SELECT sum(v) FROM t WHERE k = $1; EXECUTE p(1); EXECUTE p(1)
     """)
-    query = "SELECT v FROM t WHERE k = (SELECT pause())"
-    with pytest.raises(SerializationFailure):
-        read_behind(writer, f"SELECT pg_advisory_xact_lock(1); {RELOAD}", reader, query)
+    assert is_remembered(db, "EXECUTE p(1)")
+    assert partitions_planned(db, "SELECT * FROM t WHERE k = 1 + 0 * length(now()::text)") == 2
 
 
-MOVES = {
-    "out of the default": (
-        9,
-        "CREATE TABLE fresh AS SELECT k, j, 'new' AS v FROM t_6; DELETE FROM t_6;"
-        " ALTER TABLE t ATTACH PARTITION fresh FOR VALUES IN (9)",
-    ),
-    "into a swapped leaf": (
-        5,
-        "DROP TABLE t_5_1; CREATE TABLE fresh PARTITION OF t_5 FOR VALUES IN (1);"
-        " INSERT INTO t_5 VALUES (5, 1, 'new')",
-    ),
-    "into a lower default": (5, "DROP TABLE t_5_1; INSERT INTO t_5 VALUES (5, 1, 'new')"),
-}
+@pytest.mark.parametrize(
+    "query",
+    ["SELECT * FROM t WHERE k <= (SELECT 1)", "SELECT * FROM t ORDER BY k LIMIT 60"],
+)
+@pytest.mark.parametrize(
+    "command",
+    ["TRUNCATE t_1", "DROP TABLE t_1", "CREATE TABLE t_9 PARTITION OF t FOR VALUES IN (9)"],
+)
+def test_the_sessions_own_command_in_the_middle_of_a_scan(connect, query, command):
+    def scenario(db, *_):
+        db.execute("INSERT INTO t SELECT 0 FROM generate_series(1, 100); ANALYZE t")
+        assert is_lazy(db, query) == is_ours(db)
+        loop = f"DO 'DECLARE r record; BEGIN FOR r IN {query} LOOP {command}; EXIT; END LOOP; END'"
+        return attempt(db, loop)
+
+    as_in_stock(connect, scenario)
 
 
-@pytest.mark.parametrize("move", MOVES)
-def test_a_known_key_follows_moved_rows(reader, writer, move):
-    key, change = MOVES[move]
-    assert read_behind(writer, change, reader, KNOWN_KEY, [key]) == NEW
+def test_the_sessions_own_command_before_a_stable_function_reads(connect):
+    def scenario(db, *_):
+        db.execute("""
+            CREATE FUNCTION empty(int) RETURNS int LANGUAGE plpgsql
+                AS $$ BEGIN EXECUTE 'TRUNCATE t_' || $1; RETURN $1; END $$
+        """)
+        return attempt(db, "SELECT look_stably(empty(k)) FROM generate_series(0, 7) k")
+
+    assert as_in_stock(connect, scenario) == [(None,)] * 8
 
 
-@pytest.mark.parametrize("move", MOVES)
-def test_a_late_key_does_not_miss_moved_rows(reader, writer, move):
-    key, change = MOVES[move]
-    with pytest.raises(SerializationFailure, match="bounds of partition"):
-        read_behind(writer, change, reader, LATE_KEY, [key])
-    assert rows(reader, LATE_KEY, [key]) == NEW
+def test_a_stable_function_keeps_its_snapshot(connect):
+    def scenario(reader, writer, observer):
+        reader.execute("""
+            CREATE FUNCTION books() RETURNS bigint STABLE LANGUAGE plpgsql AS $$
+            DECLARE before int := (SELECT v FROM spare);
+            BEGIN
+              PERFORM gate(1);
+              RETURN before + (SELECT sum(v) FROM t WHERE k = (SELECT 1));
+            END $$;
+            CREATE FUNCTION caller() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN books(); END';
+            SELECT caller()
+        """)
+        with ExitStack() as background, observer.transaction():
+            observer.execute("SELECT pg_advisory_xact_lock(1)")
+            read = background.enter_context(in_background(rows, reader, "SELECT caller()"))
+            assert waits_for(writer, reader, read)
+            writer.execute("UPDATE spare SET v = v - 30; UPDATE t_1 SET v = v + 30")
+            writer.execute("VACUUM FULL t_1")
+        return read.result()
+
+    assert as_in_stock(connect, scenario) == [(2,)]
 
 
-def test_a_leaf_dropped_from_under_a_snapshot_is_not_missed(reader, writer):
-    writer.execute("DROP TABLE t_5_2")
-    with pytest.raises(SerializationFailure, match='bounds of partition "t_5"'):
-        read_behind(writer, "DROP TABLE t_5_1", reader, LATE_KEY, [5])
-    assert rows(reader, LATE_KEY, [5]) == []
+def test_a_rewrite_before_a_parallel_query_first_reads_the_table(connect):
+    def scenario(reader, writer, _):
+        reader.execute("""
+            ALTER FUNCTION look STABLE PARALLEL SAFE;
+            SET enable_seqscan = on; SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+            SET min_parallel_table_scan_size = 0
+        """)
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+        writer.execute("VACUUM FULL t_1")
+        assert "Gather" in explain(reader, "SELECT look(j) FROM spare")
+        return attempt(reader, "SELECT look(j) FROM spare")
+
+    assert as_in_stock(connect, scenario) == [(1,)]
 
 
-def test_dropping_a_sibling_is_no_conflict(reader, writer):
-    assert read_behind(writer, "DROP TABLE t_5_0", reader, LATE_KEY, [5]) == OLD
+def test_locks_come_in_stocks_order(connect):
+    """So a writer that takes them in that order does not deadlock with a descending scan."""
+    query = "SELECT k FROM t ORDER BY k DESC LIMIT 1"
+
+    def scenario(reader, writer, observer):
+        reader.execute(f"PREPARE p AS {query}; EXECUTE p")
+        assert is_lazy(reader, "EXECUTE p") == is_ours(reader)
+        found = []
+        for statement in (query, "EXECUTE p"):
+            with ExitStack() as background, writer.transaction():
+                writer.execute("LOCK t_5_1")
+                read = background.enter_context(in_background(rows, reader, statement))
+                assert waits_for(observer, reader, read)
+                writer.execute("LOCK t_5_2, t_6, t_7 NOWAIT")
+            found += read.result()
+        return found
+
+    assert as_in_stock(connect, scenario) == [(7,), (7,)]
 
 
-def test_a_locked_partition_does_not_block_readers_of_others(reader, writer):
-    with writer.transaction():
-        writer.execute("LOCK t_2")
-        assert rows(reader, "EXECUTE p(1)") == OLD
-
-
-def test_serializable_readers_leave_predicate_locks(reader, writer):
-    prepare_reader(writer)
-    for db, key in ((reader, 1), (writer, 2)):
-        db.execute(f"BEGIN ISOLATION LEVEL SERIALIZABLE; EXECUTE p({key})")
-    reader.execute("INSERT INTO t VALUES (2, 1, 'new')")
-    writer.execute("INSERT INTO t VALUES (1, 1, 'new')")
-    reader.execute("COMMIT")
-    with pytest.raises(SerializationFailure, match="dependencies"):
-        writer.execute("COMMIT")
-
-
-def test_reload_on_a_standby(make_server):
+@pytest.mark.parametrize("locking", ["stock", "late"])
+def test_a_standby_does_not_read_an_index_that_is_newer_than_its_snapshot(make_server, locking):
     primary = make_server()
     with primary.connect() as writer:
-        create_table(writer)
-        standby = make_server(standby_of=primary)
+        create_table(writer, "s")
+        standby = make_server({"hot_standby_feedback": "on"}, standby_of=primary)
         standby.catch_up_with(primary)
-        with (
-            standby.connect() as known,
-            standby.connect() as late,
-            standby.connect() as observer,
-            ExitStack() as background,
-        ):
-            reads = [(prepare_reader(known), KNOWN_KEY), (prepare_reader(late), LATE_KEY)]
-
-            def read(db, query):
-                return db.execute(query, [1], prepare=True).fetchall()
-
-            assert [read(*each) for each in reads] == [OLD, OLD]
-            with writer.transaction():
-                writer.execute(f"{RELOAD}; SELECT pg_switch_wal()")
-                exclusive = "SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock'"
-                wait_until(lambda: value(observer, exclusive))
-                results = [background.enter_context(in_background(read, *each)) for each in reads]
-                assert waits_for(observer, known, results[0])
-                assert waits_for(observer, late, results[1])
-            assert results[0].result() == NEW
-            with pytest.raises(SerializationFailure):
-                results[1].result()
+        with standby.connect() as reader, standby.connect() as keeper, standby.connect() as watcher:
+            reader.execute(f"""
+                SET search_path = s; SET pg_stride.lazy_partition_threshold = 1; SET jit = off;
+                SET enable_seqscan = off; SET pg_stride.partition_locking = {locking}
+            """)
+            query = IN_FLIGHT.format(1, "j = 1 AND v > 0")
+            for build in (
+                "REINDEX INDEX CONCURRENTLY t_1_v",
+                "CREATE INDEX CONCURRENTLY ON t_1 (j, v)",
+                "REINDEX TABLE t_1",
+            ):
+                expected = rows(reader, query)
+                assert expected
+                assert is_lazy(reader, query)
+                with ExitStack() as background, keeper.transaction():
+                    keeper.execute("SELECT pg_advisory_xact_lock(1)")
+                    read = background.enter_context(in_background(rows, reader, query))
+                    assert waits_for(watcher, reader, read)
+                    writer.execute("UPDATE t_1 SET v = v + 1")
+                    writer.execute(build)
+                    standby.catch_up_with(primary)
+                assert read.result() == expected

@@ -4,10 +4,18 @@ import json
 
 import pytest
 
-from support.counters import locks_held
+from support.counters import locks_held, stored_plans, tables_locked
 from support.hooks import need_assertions
 from support.oracles import assert_lazy_rows
-from support.partitions import EAGER, add_partitions, create_partitioned, hashes, lists, ranges
+from support.partitions import (
+    EAGER,
+    LATE,
+    add_partitions,
+    create_partitioned,
+    hashes,
+    lists,
+    ranges,
+)
 from support.plans import (
     LAZY_SCAN,
     costed_plan,
@@ -17,8 +25,8 @@ from support.plans import (
     is_lazy,
     partitions_scanned,
 )
-from support.queries import rows, value
-from support.settings import settings
+from support.queries import collect_notices, rows, value
+from support.settings import STOCK, settings
 
 PARTITIONS = 60
 
@@ -64,11 +72,15 @@ def ready(tables, module_db):
         "SELECT * FROM t WHERE k = (SELECT 5) AND (SELECT false)",
         "SELECT * FROM t WHERE k = (SELECT 5) AND (v = 1 OR v IN (SELECT k FROM wanted))",
         "SELECT * FROM t WHERE k = (SELECT 5) AND ctid = '(0,6)'",
-        "SELECT * FROM t WHERE k = 5 + extract(year FROM now())::int * 0",
         "SELECT * FROM t WHERE k = ANY (ARRAY(SELECT k FROM wanted))",
         "SELECT min(k), max(k) FROM t WHERE k < (SELECT 333)",
         "SELECT * FROM seen WHERE k = (SELECT 75)",
-        "SELECT * FROM plain_sql(extract(year FROM now())::int % 100)",
+        "SELECT * FROM wanted w, plain_sql(w.k)",
+        "SELECT * FROM t ORDER BY k DESC, v DESC, note LIMIT 20",
+        "SELECT k FROM t WHERE v = 7 ORDER BY k LIMIT 15 OFFSET 3",
+        "SELECT min(k), max(k) FROM t",
+        "SELECT max(k) FROM t WHERE v = 7",
+        "SELECT k, count(*) FROM t WHERE k = (SELECT 5) GROUP BY ROLLUP (k)",
         "WITH c AS MATERIALIZED (SELECT * FROM t WHERE k = (SELECT 5)) SELECT * FROM c, c AS d",
         "SELECT * FROM wanted w JOIN t USING (k, v)",
         "SELECT * FROM wanted w LEFT JOIN t ON t.k = w.k AND t.v = w.v AND w.v > 4",
@@ -84,8 +96,28 @@ def ready(tables, module_db):
         " (SELECT max(k) + 47 AS m FROM t WHERE k = chain.k) s) TABLE chain",
     ],
 )
-def test_same_rows_at_default_settings(ready, query):
+@pytest.mark.parametrize("locking", ["stock", "late"])
+def test_same_rows(ready, query, locking):
+    ready.execute(f"SET pg_stride.partition_locking = {locking}")
     assert_lazy_rows(ready, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM t WHERE k = (SELECT 5)",
+        "SELECT * FROM t WHERE k >= 100 AND k = (SELECT 345)",
+        "SELECT * FROM wanted w JOIN t USING (k, v)",
+        "SELECT * FROM t ORDER BY k LIMIT 1",
+        "SELECT max(k) FROM t",
+    ],
+)
+def test_locks_the_tables_that_stock_does(ready, query):
+    with settings(ready, STOCK):
+        expected = tables_locked(ready, query)
+    ready.execute(f"PREPARE p AS {query}")
+    assert [tables_locked(ready, "EXECUTE p") for _ in range(2)] == [expected] * 2
+    assert is_lazy(ready, "EXECUTE p")
 
 
 @pytest.mark.parametrize(
@@ -103,6 +135,10 @@ def test_same_rows_at_default_settings(ready, query):
         "SELECT * FROM (SELECT * FROM wanted FOR UPDATE) w, t WHERE t.k = (SELECT 5)",
         "UPDATE t SET v = 1 WHERE k = (SELECT 5)",
         "DELETE FROM wanted WHERE v IN (SELECT v FROM t WHERE k = (SELECT 5))",
+        "SELECT * FROM t ORDER BY v LIMIT 5",
+        "SELECT * FROM t ORDER BY k LIMIT 25000",
+        "SELECT max(k), count(*) FROM t",
+        "SELECT /*+ SeqScan(t) */ * FROM t WHERE k = (SELECT 5)",
         "DECLARE c CURSOR FOR SELECT * FROM t WHERE k = (SELECT 5)",
     ],
 )
@@ -126,6 +162,13 @@ def test_settings_reach_a_prepared_statement(ready, change):
         assert not is_lazy(ready, "EXECUTE p")
 
 
+def test_the_locking_reaches_a_prepared_statement(ready):
+    ready.execute("PREPARE p AS SELECT * FROM t WHERE k = (SELECT 345) AND v = 1")
+    with settings(ready, {"pg_stride.partition_locking": "late"}):
+        assert len(tables_locked(ready, "EXECUTE p")) == 2
+    assert len(tables_locked(ready, "EXECUTE p")) == PARTITIONS + 1
+
+
 def test_yields_to_a_parallel_plan(ready):
     ready.execute("SET min_parallel_table_scan_size = 0; SET parallel_setup_cost = 1")
     plan = explain(ready, "SELECT count(*) FROM t WHERE note LIKE '%1' AND k > (SELECT 5)")
@@ -133,22 +176,24 @@ def test_yields_to_a_parallel_plan(ready):
 
 
 @pytest.mark.parametrize(
-    ("where", "argument"),
+    ("where", "generic_plans"),
     [
-        ("k = $1", "75"),
-        ("k = $1 AND k > (SELECT 0)", "75"),
-        ("k >= $1 AND k < $1 + 3", "75"),
-        ("k < $1 ORDER BY k DESC LIMIT 3", "555"),
+        ("k = (SELECT $1)", 3),
+        ("k < $1 ORDER BY k DESC LIMIT 3", 0),
+        ("k = (SELECT 5) AND v = $1", 0),
     ],
 )
-def test_auto_mode_settles_on_the_lazy_plan(ready, where, argument):
+def test_a_generic_plan_is_adopted_only_if_the_leaves_do_not_see_the_values(
+    ready, where, generic_plans
+):
     ready.execute(f"PREPARE p(int) AS SELECT * FROM t WHERE {where}")
-    for _ in range(6):
-        ready.execute(f"EXECUTE p({argument})")
-    assert is_lazy(ready, f"EXECUTE p({argument})")
+    for _ in range(8):
+        ready.execute("EXECUTE p(595)")
+    assert value(ready, "SELECT generic_plans FROM pg_prepared_statements") == generic_plans
 
 
-def test_one_partition_takes_few_locks_even_while_planning(ready):
+def test_late_locking_takes_few_locks_even_while_planning(ready):
+    ready.execute(LATE)
     ready.execute("PREPARE p AS SELECT * FROM t WHERE k = (SELECT 345) AND v = 1")
     assert locks_held(ready, "EXECUTE p") <= 4
     assert locks_held(ready, "EXECUTE p") == 3
@@ -157,7 +202,7 @@ def test_one_partition_takes_few_locks_even_while_planning(ready):
 @pytest.mark.parametrize("direction", ["ASC", "DESC"])
 def test_ordered_limit_stops_early(ready, direction):
     ready.execute(
-        f"{EAGER}; PREPARE p(int) AS SELECT * FROM t WHERE k > $1"
+        f"{EAGER}; {LATE}; PREPARE p(int) AS SELECT * FROM t WHERE k > $1"
         f" ORDER BY k {direction}, v {direction} LIMIT 600"
     )
     assert_lazy_rows(ready, "EXECUTE p(59)", ordered=True)
@@ -178,24 +223,6 @@ def test_a_partition_within_the_range_is_read_without_its_index(ready):
     assert "Seq Scan on t_20" in plan
     assert "Seq Scan on t_21" in plan
     assert "t_22_k_v_idx" in plan
-
-
-def test_a_leaf_that_has_outgrown_the_plan_is_planned_for_the_values(db):
-    db.execute('CREATE TABLE t (k int, name text COLLATE "C") PARTITION BY LIST (k)')
-    add_partitions(db, "t", lists(40))
-    db.execute("""
-        CREATE INDEX ON t (name);
-        ANALYZE t;
-        PREPARE p(int, text) AS SELECT name FROM t WHERE k = $1 AND name LIKE $2
-    """)
-    for _ in range(6):
-        db.execute("EXECUTE p(0, '1%')")
-    db.execute("INSERT INTO t SELECT 1, g FROM generate_series(1, 20000) g; ANALYZE t_1")
-    for number in range(3000, 3015):
-        assert rows(db, f"EXECUTE p(1, '{number}%')") == [(str(number),)]
-    plan = explain_analyze(db, "EXECUTE p(1, '3000%')")
-    assert LAZY_SCAN in plan
-    assert "t_1_name_idx" in plan
 
 
 def test_a_join_is_costed_for_the_partition_that_has_the_rows(db):
@@ -233,6 +260,48 @@ def test_an_unneeded_subselect_is_not_run(ready):
     assert rows(ready, query) == []
 
 
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "CASE WHEN k >= 0 THEN true ELSE v = current_setting('no.such')::int END",
+        "coalesce(k, current_setting('no.such')::int) > 0",
+    ],
+)
+@pytest.mark.parametrize("key", ["true", "k = (SELECT 5)", "k = 5 + 0 * length(now()::text)"])
+def test_an_unreached_function_is_not_run(ready, condition, key):
+    query = f"SELECT count(*) FROM t WHERE {key} AND {condition}"
+    with settings(ready, STOCK):
+        expected = rows(ready, query)
+    assert rows(ready, query) == expected
+
+
+def test_an_array_that_stock_never_needs_is_not_computed(db):
+    create_partitioned(db, "t", "k int, v int", "LIST (k)", lists(40))
+    db.execute("INSERT INTO t SELECT g % 40, g FROM generate_series(0, 399) g; ANALYZE t")
+    query = "SELECT v FROM t WHERE v < {} AND k = ANY (ARRAY(SELECT 20 / g FROM {} g))"
+    assert assert_lazy_rows(db, query.format(0, "generate_series(0, 1)")) == []
+    found = assert_lazy_rows(db, query.format(40, "generate_series(1, 2)"))
+    assert found == [("10",), ("20",)]
+    assert partitions_scanned(db, query.format(40, "generate_series(1, 2)")) == 3
+
+
+def test_a_later_column_of_the_key_is_not_computed_in_vain(db):
+    bounds = [f"FROM ({n}, 0) TO ({n}, 9)" for n in range(4)]
+    create_partitioned(db, "t", "a int, b int", "RANGE (a, b)", bounds)
+    db.execute(EAGER)
+    query = "SELECT * FROM t WHERE b = (SELECT 1 / count(*) FROM t_0) ORDER BY a LIMIT 1"
+    assert assert_lazy_rows(db, query) == []
+
+
+def test_thousands_of_parameters(ready):
+    numbers = range(2, 20001)
+    ready.execute(
+        f"{EAGER}; PREPARE p({'int, ' * len(numbers)} int) AS SELECT count(*) FROM t"
+        f" WHERE k = $1 AND v IN ({', '.join(f'${n}' for n in numbers)})"
+    )
+    assert assert_lazy_rows(ready, f"EXECUTE p(5, {', '.join(map(str, numbers))})") == [("47",)]
+
+
 def test_explain_names_what_was_scanned_and_pruned(ready):
     query = "SELECT * FROM t WHERE k IN ((SELECT 5), 75)"
     node = executed_plan(ready, query, "VERBOSE")
@@ -265,18 +334,13 @@ def test_functions_loops_and_errors(ready):
     assert totals == [(50 * key * (1 if key % 2 else -1),) for key in range(60, 91)]
 
 
-def leaf_plans(db):
-    count = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'pg_stride leaf plan'"
-    return value(db, count)
-
-
 def test_leaves_share_plans_which_go_with_the_statement(ready):
     ready.execute(f"{EAGER}; PREPARE p(int) AS SELECT * FROM t WHERE k = $1")
     for key in range(0, 600, 10):
         assert {row[0] for row in rows(ready, f"EXECUTE p({key})")} == {key}
-    assert 3 <= leaf_plans(ready) <= 5
+    assert 3 <= stored_plans(ready) <= 5
     ready.execute("DEALLOCATE p")
-    assert leaf_plans(ready) == 0
+    assert stored_plans(ready) == 0
 
 
 def test_the_plan_cache_is_bounded(ready):
@@ -287,7 +351,7 @@ def test_the_plan_cache_is_bounded(ready):
         f" AND note NOT IN ({others})) FROM generate_series(0, 1199, 10) g"
     )
     assert_lazy_rows(ready, "EXECUTE p")
-    assert 0 < leaf_plans(ready) < PARTITIONS
+    assert 0 < stored_plans(ready) < PARTITIONS
 
 
 def test_nested_levels_lock_only_their_branch(db):
@@ -309,6 +373,9 @@ def test_nested_levels_lock_only_their_branch(db):
         SET plan_cache_mode = force_generic_plan;
         PREPARE p(int, int) AS SELECT * FROM t WHERE a = $1 AND b = $2
     """)
+    assert assert_lazy_rows(db, "EXECUTE p(12, 1)") == [("12", "1")]
+    assert len(tables_locked(db, "EXECUTE p(12, 1)")) == 1 + 12 * 4 + 3
+    db.execute(LATE)
     for a in (5, 12):
         assert assert_lazy_rows(db, f"EXECUTE p({a}, 1)") == [(str(a), "1")]
         assert locks_held(db, f"EXECUTE p({a}, 1)") == 3
@@ -368,8 +435,8 @@ def test_text_boolean_and_cross_type_keys(db):
         """SELECT * FROM words WHERE w COLLATE "C" = (SELECT 'b')""": 1,
         "SELECT * FROM flags WHERE f AND n = (SELECT 1)": 1,
         "SELECT * FROM flags WHERE f = (SELECT false)": 1,
-        "SELECT * FROM flags WHERE f IS NOT FALSE AND n = (SELECT 1)": 3,
-        "SELECT * FROM days WHERE at >= date '2020-1-2'": 2,
+        "SELECT * FROM flags WHERE f IS NOT FALSE AND n = (SELECT 1)": 2,
+        "SELECT * FROM days WHERE at >= (SELECT date '2020-1-2')": 2,
     }.items():
         assert assert_lazy_rows(db, query)
         assert partitions_scanned(db, query) == partitions
@@ -417,3 +484,72 @@ def test_discarded_caches(db):
     assert is_lazy(db, query)
     db.execute("SET debug_discard_caches = 1")
     assert rows(db, query) == [(0,), (1,)]
+
+
+def test_a_value_from_a_join_is_not_taken_for_a_constant(db, server):
+    if server.major < 16:
+        pytest.skip("pg_input_is_valid is new in 16")
+    create_partitioned(db, "t", "k int, v text", "LIST (k)", lists(40))
+    db.execute("INSERT INTO t SELECT 7, unnest('{12,1.5,abc}'::text[]); ANALYZE t")
+    query = """
+        SELECT (SELECT count(*) FROM t WHERE t.k = o.k AND pg_input_is_valid(v, type))
+        FROM (VALUES (7, 'int'), (7, 'text'), (7, 'numeric')) o(k, type)
+    """
+    assert assert_lazy_rows(db, query, ordered=True) == [("1",), ("3",), ("2",)]
+
+
+def test_a_function_that_only_a_leaf_inlines_can_be_replaced(db):
+    create_partitioned(db, "t", "k int, level int", "LIST (k)", lists(40))
+    define = "CREATE OR REPLACE FUNCTION top() RETURNS int STABLE LANGUAGE sql AS 'SELECT {}'"
+    db.execute(f"""
+        INSERT INTO t SELECT 7, generate_series(1, 10); ANALYZE t; {define.format(10)};
+        CREATE FUNCTION allowed(level int, who text) RETURNS bool STABLE LANGUAGE sql
+            AS $$ SELECT who = 'boss' OR (who <> '' AND level <= top()) $$;
+        PREPARE p AS SELECT count(*) FROM t WHERE k = (SELECT 7) AND allowed(level, (SELECT 'me'))
+    """)
+    assert assert_lazy_rows(db, "EXECUTE p") == [("10",)]
+    db.execute(define.format(2))
+    assert rows(db, "EXECUTE p") == [(2,)]
+
+
+def test_a_whole_row_behind_a_placeholder_is_not_simplified(db):
+    db.execute("CREATE TABLE t (k int, junk int, a int) PARTITION BY LIST (k)")
+    db.execute("ALTER TABLE t DROP junk")
+    add_partitions(db, "t", lists(32))
+    db.execute("""
+        INSERT INTO t VALUES (1, 10);
+        CREATE TABLE o AS SELECT 1 AS k;
+        CREATE FUNCTION all_t() RETURNS SETOF t LANGUAGE sql STABLE AS 'SELECT * FROM t';
+        ANALYZE t, o
+    """)
+    query = "SELECT a FROM o LEFT JOIN all_t() t USING (k) WHERE t IS NOT NULL AND t.k = (SELECT 1)"
+    assert assert_lazy_rows(db, query) == [("10",)]
+
+
+@pytest.mark.parametrize("tenant", ["current_setting('app.k')::int", "(SELECT 1)"])
+def test_grouping_sets_with_a_policy_and_a_virtual_column(db, server, tenant):
+    if server.major < 18:
+        pytest.skip("virtual columns are new in 18")
+    columns = "k int, amount int, doubled int GENERATED ALWAYS AS (amount * 2) VIRTUAL"
+    create_partitioned(db, "t", columns, "LIST (k)", lists(32))
+    db.execute(f"""
+        INSERT INTO t VALUES (1, 1), (2, 2);
+        ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON t USING (k = {tenant});
+        SET app.k = 1; SET ROLE pg_read_all_data
+    """)
+    query = "SELECT amount, count(*) FROM t GROUP BY ROLLUP (amount) ORDER BY 1"
+    assert rows(db, query) == [(1, 1), (None, 1)]
+
+
+@pytest.mark.parametrize("locking", ["stock", "late"])
+def test_a_rule_keeps_its_statements_lock_mode(db, locking):
+    create_partitioned(db, "t", "k int PRIMARY KEY", "LIST (k)", lists(40))
+    db.execute(f"""
+        INSERT INTO t SELECT generate_series(0, 39); ANALYZE t;
+        CREATE RULE soft AS ON DELETE TO t DO INSTEAD SELECT old.k;
+        SET pg_stride.partition_locking = {locking}
+    """)
+    warnings = collect_notices(db)
+    assert assert_lazy_rows(db, "DELETE FROM t WHERE k = (SELECT 1)") == [("1",)]
+    assert warnings == []

@@ -5,6 +5,7 @@ import pytest
 
 from support.oracles import assert_lazy_rows
 from support.partitions import EAGER, create_partitioned, lists
+from support.plans import explain
 from support.queries import collect_notices, rows
 from support.settings import settings
 
@@ -77,17 +78,19 @@ def test_a_security_barrier_holds(db, reader):
     assert leaked(db, "SELECT secret FROM own WHERE leak(secret)") == {"shown"}
 
 
-def test_a_policy_can_supply_the_key(db, reader):
+@pytest.mark.parametrize("key", ["current_setting('app.k')", "(SELECT current_setting('app.k'))"])
+def test_a_policy_can_supply_the_key(db, reader, key):
     db.execute(f"""
         GRANT SELECT ON t TO {reader};
         INSERT INTO t VALUES (2, 'other', 'second');
         ALTER TABLE t ENABLE ROW LEVEL SECURITY;
-        CREATE POLICY tenant ON t USING (k = current_setting('app.tenant')::int);
-        SET ROLE {reader}; SET app.tenant = 1;
+        CREATE POLICY tenant ON t USING (k = {key}::int);
+        SET ROLE {reader}; SET app.k = 1;
         PREPARE p AS SELECT secret FROM t
     """)
-    assert len(assert_lazy_rows(db, "EXECUTE p")) == 2
-    db.execute("SET app.tenant = 2")
+    assert len(rows(db, "EXECUTE p")) == 2
+    assert "t_2" not in explain(db, "EXECUTE p")
+    db.execute("SET app.k = 2")
     assert rows(db, "EXECUTE p") == [("second",)]
 
 

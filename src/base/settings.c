@@ -26,6 +26,7 @@ bool stride_enable_prefetch = true;
 bool stride_enable_lazy_partitions = true;
 int stride_cache_size_kb = -1;
 int stride_lazy_partition_threshold = DEFAULT_LAZY_PARTITION_THRESHOLD;
+int stride_partition_locking = PARTITION_LOCKING_STOCK;
 
 static void (*review_cached_plans)(void);
 
@@ -35,6 +36,11 @@ static const struct config_enum_entry page_search_names[] = {
 	{"fibonacci", PAGE_SEARCH_FIBONACCI, false},
 	{"interpolation", PAGE_SEARCH_INTERPOLATION, false},
 	{"exponential", PAGE_SEARCH_EXPONENTIAL, false},
+	{NULL, 0, false}};
+
+static const struct config_enum_entry partition_locking_names[] = {
+	{"stock", PARTITION_LOCKING_STOCK, false},
+	{"late", PARTITION_LOCKING_LATE, false},
 	{NULL, 0, false}};
 
 /* A cached plan outlives the settings it was made under. The hook runs before the assignment. */
@@ -52,6 +58,7 @@ DEFINE_REPLAN_HOOK(bool, stride_enable_skip_scan)
 DEFINE_REPLAN_HOOK(bool, stride_enable_distinct_scan)
 DEFINE_REPLAN_HOOK(bool, stride_enable_lazy_partitions)
 DEFINE_REPLAN_HOOK(int, stride_lazy_partition_threshold)
+DEFINE_REPLAN_HOOK(int, stride_partition_locking)
 
 static void
 define_bool(const char *name, const char *description, bool *variable, GucBoolAssignHook assign)
@@ -80,7 +87,8 @@ stride_define_settings(void (*on_planner_setting)(void))
 				&stride_enable_distinct_scan, replan_for_stride_enable_distinct_scan);
 	define_bool("pg_stride.enable_prefetch", "Enables read-ahead of index and heap pages.",
 				&stride_enable_prefetch, NULL);
-	define_bool("pg_stride.enable_lazy_partitions", "Enables the lazy partition scan.",
+	define_bool("pg_stride.enable_lazy_partitions",
+				"Enables planning only the partitions that a statement reads.",
 				&stride_enable_lazy_partitions, replan_for_stride_enable_lazy_partitions);
 
 	DefineCustomEnumVariable("pg_stride.page_search", "Selects how an index page is searched.",
@@ -89,9 +97,15 @@ stride_define_settings(void (*on_planner_setting)(void))
 
 	DefineCustomIntVariable(
 		"pg_stride.lazy_partition_threshold",
-		"Sets the fewest partitions for which the lazy partition scan is considered.", NULL,
+		"Sets the fewest partitions for which only those that are read get planned.", NULL,
 		&stride_lazy_partition_threshold, DEFAULT_LAZY_PARTITION_THRESHOLD, 1, INT_MAX, PGC_USERSET,
 		0, NULL, replan_for_stride_lazy_partition_threshold, NULL);
+
+	DefineCustomEnumVariable(
+		"pg_stride.partition_locking", "Selects when a lazy partition scan locks partitions.",
+		"With \"late\", a concurrent change to a partition can cause a serialization failure.",
+		&stride_partition_locking, PARTITION_LOCKING_STOCK, partition_locking_names, PGC_USERSET, 0,
+		NULL, replan_for_stride_partition_locking, NULL);
 
 	/* Only a preloaded library may define a parameter that is fixed at server start. */
 	DefineCustomIntVariable(

@@ -17,6 +17,12 @@ typedef enum PageSearchStrategy
 	PAGE_SEARCH_EXPONENTIAL
 } PageSearchStrategy;
 
+typedef enum PartitionLocking
+{
+	PARTITION_LOCKING_STOCK,
+	PARTITION_LOCKING_LATE
+} PartitionLocking;
+
 /* Whether the library came from shared_preload_libraries. */
 extern bool stride_preloaded;
 
@@ -30,6 +36,7 @@ extern bool stride_enable_prefetch;
 extern bool stride_enable_lazy_partitions;
 extern int stride_cache_size_kb;
 extern int stride_lazy_partition_threshold;
+extern int stride_partition_locking;
 
 /* The callback runs after each change of a setting that can alter a plan, and must not fail. */
 extern void stride_define_settings(void (*on_planner_setting)(void));

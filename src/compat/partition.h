@@ -1,6 +1,6 @@
 /*
  * partition.h
- *		Differences between majors that the lazy partition scan meets.
+ *		Differences between majors that planning and scanning partitions meet.
  */
 #ifndef STRIDE_COMPAT_PARTITION_H
 #define STRIDE_COMPAT_PARTITION_H
@@ -10,7 +10,6 @@
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "nodes/pathnodes.h"
-#include "optimizer/placeholder.h"
 #include "parser/parse_relation.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -36,13 +35,12 @@ stride_map_columns(Relation from, Relation to)
 #endif
 }
 
-static inline Relids
-stride_placeholder_home(PlannerInfo *root, PlaceHolderVar *placeholder)
+/* From 17 the planner drops or folds tests of a column that it knows to have no nulls. */
+static inline void
+stride_forget_not_null(RelOptInfo *rel)
 {
-#if PG_VERSION_NUM >= 160000
-	return find_placeholder_info(root, placeholder)->ph_eval_at;
-#else
-	return find_placeholder_info(root, placeholder, false)->ph_eval_at;
+#if PG_VERSION_NUM >= 170000
+	rel->notnullattnums = NULL;
 #endif
 }
 

@@ -1,6 +1,6 @@
 /*
  * key_tests.c
- *		Finds what a request's conditions and order say about one partition key.
+ *		Finds what a scan's conditions and order say about one partition key.
  *
  * A condition that is not understood is ignored, which only keeps more partitions: rows are still
  * checked against all conditions. Core's pruning steps are not used because they can be made only
@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "partitioning/partbounds.h"
 #include "rewrite/rewriteManip.h"
@@ -26,7 +27,7 @@
 typedef struct Search
 {
 	KeyTests *key;
-	const ScanRequest *request;
+	const KeyConditions *conditions;
 } Search;
 
 static Expr *
@@ -57,22 +58,61 @@ new_test(KeyTestKind kind, int column)
 
 	test->kind = kind;
 	test->column = column;
+	test->value_kind = VALUE_CONSTANT;
 	return test;
 }
 
-static void
-set_value(KeyTest *test, Expr *value, Oid operator, Search * search)
+typedef struct ParamSearch
 {
-	KeyTests *key = search->key;
-	Bitmapset *params = stride_param_ids((Node *) value);
+	int first_late_id;
+	int kinds;
+} ParamSearch;
 
-	test->value = value;
-	test->is_late = bms_next_member(params, search->request->first_late_id - 1) >= 0;
-	key->has_late_values |= test->is_late;
-	key->has_run_time_values |= params != NULL || contain_mutable_functions((Node *) value) ||
-								op_volatile(operator) != PROVOLATILE_IMMUTABLE;
-	if (key_test_is_lower_limit(test) || key_test_is_upper_limit(test))
-		key->range_params = bms_add_members(key->range_params, params);
+static bool
+add_param_kinds(Node *node, ParamSearch *search)
+{
+	Param *param = (Param *) node;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Param))
+		return expression_tree_walker(node, add_param_kinds, search);
+	if (param->paramkind != PARAM_EXTERN ||
+		(search->first_late_id != 0 && param->paramid >= search->first_late_id))
+		search->kinds |= VALUE_LATE;
+	else
+		search->kinds |= VALUE_PARAMETER;
+	return false;
+}
+
+/* The ValueKinds of an expression's Params. "first_late_id" is as in KeyConditions. */
+int
+stride_param_kinds(Node *expression, int first_late_id)
+{
+	ParamSearch search = {first_late_id, 0};
+
+	add_param_kinds(expression, &search);
+	return search.kinds;
+}
+
+static ValueKind
+kind_of_value(Expr *value, Oid comparison, const Search *search)
+{
+	int kinds = stride_param_kinds((Node *) value, search->conditions->first_late_id);
+
+	if (kinds != 0)
+		return kinds & VALUE_LATE ? VALUE_LATE : VALUE_PARAMETER;
+	return IsA(value, Const) && op_volatile(comparison) == PROVOLATILE_IMMUTABLE ? VALUE_CONSTANT
+																				 : VALUE_STABLE;
+}
+
+static void
+add_test(Conjunction *conjunction, KeyTest *test, KeyTests *key)
+{
+	conjunction->tests = lappend(conjunction->tests, test);
+	key->value_kinds |= test->value_kind;
+	if ((key_test_is_lower_limit(test) || key_test_is_upper_limit(test)) && IsA(test->value, Param))
+		key->range_params = bms_add_member(key->range_params, ((Param *) test->value)->paramid);
 }
 
 /* The test for "column operator value", if the key's operator family knows the operator. */
@@ -90,7 +130,8 @@ comparison_test(int column, Oid operator, Oid collation, Expr *value, Search *se
 	KeyTest *test;
 
 	if (!OidIsValid(operator) || !op_strict(operator) || !suits_collation(key, column, collation) ||
-		contain_var_clause((Node *) value))
+		contain_var_clause((Node *) value) || contain_subplans((Node *) value) ||
+		contain_volatile_functions((Node *) value))
 		return NULL;
 	if (key->strategy == PARTITION_STRATEGY_LIST && !op_in_opfamily(operator, family))
 	{
@@ -111,7 +152,8 @@ comparison_test(int column, Oid operator, Oid collation, Expr *value, Search *se
 	test = new_test(negated ? KEY_NOT_EQUAL : is_hash ? KEY_EQUAL : strategy, column);
 	fmgr_info(support, &test->support);
 	test->collation = key->collations[column];
-	set_value(test, value, operator, search);
+	test->value = value;
+	test->value_kind = kind_of_value(value, operator, search);
 	return test;
 }
 
@@ -139,6 +181,10 @@ array_test(ScalarArrayOpExpr *clause, int column, Search *search)
 	test =
 		comparison_test(column, clause->opno, clause->inputcollid, lsecond(clause->args), search);
 	if (test == NULL || test->kind != (clause->useOr ? KEY_EQUAL : KEY_NOT_EQUAL))
+		return NULL;
+	/* Stock prunes by no other array, so computing one might raise an error that it would not. */
+	if (test->value_kind >= VALUE_PARAMETER && !IsA(test->value, Param) &&
+		!IsA(test->value, ArrayExpr))
 		return NULL;
 	test->is_array = true;
 	return test;
@@ -192,6 +238,7 @@ find_conjunction(List *clauses, List *inherited, Search *search)
 	ListCell *cell;
 
 	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
 	conjunction->tests = list_copy(inherited);
 	foreach(cell, clauses)
 	{
@@ -200,7 +247,7 @@ find_conjunction(List *clauses, List *inherited, Search *search)
 			KeyTest *test = test_in_clause(lfirst(cell), column, search);
 
 			if (test != NULL)
-				conjunction->tests = lappend(conjunction->tests, test);
+				add_test(conjunction, test, search->key);
 		}
 	}
 	foreach(cell, clauses)
@@ -256,25 +303,26 @@ direction_of_sort(const KeyTests *key, int column, const SortGroupClause *sort, 
 }
 
 /*
- * Bounds give the request's order if it begins with the key, less columns that have one value.
+ * Bounds give the scan's order if it begins with the key, less columns that have one value.
  * Only conditions that the leaves apply count for that: rows are merged before the others.
  */
 static ScanDirection
 find_direction(Search *search)
 {
 	const KeyTests *key = search->key;
-	const ScanRequest *request = search->request;
+	const KeyConditions *conditions = search->conditions;
 	const Conjunction *applied;
 	ScanDirection direction = NoMovementScanDirection;
 	int matched = 0;
 
-	if (key->strategy == PARTITION_STRATEGY_HASH || request->sorts == NIL)
+	if (key->strategy == PARTITION_STRATEGY_HASH || conditions->sorts == NIL)
 		return NoMovementScanDirection;
-	applied = find_conjunction(request->leaf_quals, NIL, search);
-	for (int column = 0; column < key->ncolumns && matched < list_length(request->sorts); column++)
+	applied = find_conjunction(conditions->applied, NIL, search);
+	for (int column = 0; column < key->ncolumns && matched < list_length(conditions->sorts);
+		 column++)
 	{
-		ScanDirection wanted =
-			direction_of_sort(key, column, list_nth(request->sorts, matched), request->targets);
+		ScanDirection wanted = direction_of_sort(key, column, list_nth(conditions->sorts, matched),
+												 conditions->targets);
 
 		if (wanted != NoMovementScanDirection && (matched == 0 || wanted == direction))
 		{
@@ -288,8 +336,8 @@ find_direction(Search *search)
 }
 
 /* The expressions of a table's partition key, in terms of its ancestor "top". */
-List *
-stride_key_columns(Relation table, Relation top)
+static List *
+key_columns(Relation table, Relation top, int varno)
 {
 	PartitionKey key = RelationGetPartitionKey(table);
 	List *columns = NIL;
@@ -299,42 +347,47 @@ stride_key_columns(Relation table, Relation top)
 	for (int i = 0; i < key->partnatts; i++)
 	{
 		if (key->partattrs[i] == InvalidAttrNumber)
-			columns = lappend(columns, list_nth(key->partexprs, nexpressions++));
+			columns = lappend(columns, copyObject(list_nth(key->partexprs, nexpressions++)));
 		else
-			columns = lappend(columns, makeVar(REQUEST_VARNO, key->partattrs[i], key->parttypid[i],
+			columns = lappend(columns, makeVar(1, key->partattrs[i], key->parttypid[i],
 											   key->parttypmod[i], key->parttypcoll[i], 0));
 	}
+	if (varno != 1)
+		ChangeVarNodes((Node *) columns, 1, varno, 0);
 	if (table == top)
 		return columns;
-	return (List *) map_variable_attnos((Node *) columns, REQUEST_VARNO, 0,
-										stride_map_columns(table, top), InvalidOid, &has_whole_row);
+	return (List *) map_variable_attnos((Node *) columns, varno, 0, stride_map_columns(table, top),
+										InvalidOid, &has_whole_row);
 }
 
-/* The result points into the request, but not into the table's cache entry. */
+/*
+ * The tests on the key of "table", which is the conditions' table "top" or lies below it. They
+ * point into the conditions, but not into the table's cache entry.
+ */
 KeyTests *
-stride_find_key_tests(const ScanRequest *request, Relation table, List *columns)
+stride_find_key_tests(const KeyConditions *conditions, Relation table, Relation top)
 {
 	PartitionKey partition_key = RelationGetPartitionKey(table);
 	KeyTests *key = palloc0(sizeof(KeyTests));
-	Search search = {key, request};
+	Search search = {key, conditions};
 	Size size = partition_key->partnatts * sizeof(Oid);
 
 	key->strategy = partition_key->strategy;
 	key->ncolumns = partition_key->partnatts;
-	key->columns = copyObject(columns);
+	key->columns = key_columns(table, top, conditions->varno);
 	memcpy(key->families, partition_key->partopfamily, size);
 	memcpy(key->types, partition_key->partopcintype, size);
 	memcpy(key->collations, partition_key->partcollation, size);
 
-	key->top = find_conjunction(request->prune_quals, NIL, &search);
+	key->top = find_conjunction(conditions->quals, NIL, &search);
 	if (key->top == NULL)
 		key->top = palloc0(sizeof(Conjunction));
 	key->direction = find_direction(&search);
 	return key;
 }
 
-bool
-stride_key_tests_fit(const KeyTests *tests, Relation table, List *columns)
+static bool
+tests_fit(const KeyTests *tests, Relation table, List *columns)
 {
 	PartitionKey key = RelationGetPartitionKey(table);
 	Size size = key->partnatts * sizeof(Oid);
@@ -343,6 +396,33 @@ stride_key_tests_fit(const KeyTests *tests, Relation table, List *columns)
 		   memcmp(tests->families, key->partopfamily, size) == 0 &&
 		   memcmp(tests->types, key->partopcintype, size) == 0 &&
 		   memcmp(tests->collations, key->partcollation, size) == 0;
+}
+
+KeyTests *
+stride_cached_key_tests(KeyTestCache *cache, Relation table, Relation top)
+{
+	List *columns;
+	KeyTests *tests;
+	MemoryContext caller;
+	ListCell *cell;
+
+	if (table == top && cache->top != NULL)
+		return cache->top;
+	columns = key_columns(table, top, cache->conditions.varno);
+	foreach(cell, cache->lower)
+	{
+		if (tests_fit(lfirst(cell), table, columns))
+			return lfirst(cell);
+	}
+
+	caller = MemoryContextSwitchTo(cache->context);
+	tests = stride_find_key_tests(&cache->conditions, table, top);
+	if (table == top)
+		cache->top = tests;
+	else
+		cache->lower = lappend(cache->lower, tests);
+	MemoryContextSwitchTo(caller);
+	return tests;
 }
 
 /* Whether partitions, other than the default and the NULL one, follow each other in that order. */

@@ -1,6 +1,6 @@
 /*
  * key_tests.h
- *		What a request's conditions and order say about one partition key.
+ *		What a scan's conditions and order say about one partition key.
  */
 #ifndef STRIDE_PARTITION_KEY_TESTS_H
 #define STRIDE_PARTITION_KEY_TESTS_H
@@ -8,10 +8,31 @@
 #include "access/sdir.h"
 #include "access/stratnum.h"
 #include "fmgr.h"
+#include "nodes/primnodes.h"
 #include "partitioning/partdesc.h"
 #include "utils/relcache.h"
 
-#include "partition/request.h"
+/* What is asked of a partitioned table. Columns are its own, even where a lower level is pruned. */
+typedef struct KeyConditions
+{
+	int varno;
+	List *quals;
+	int first_late_id; /* if not 0, external Params from this one on are VALUE_LATE */
+
+	/* Only for a scan in order. */
+	List *sorts; /* SortGroupClauses; tleSortGroupRef counts targets from 1 */
+	List *targets;
+	List *applied; /* those of "quals" that rows have passed when they are put in order */
+} KeyConditions;
+
+/* When a test can be decided. Each is a bit, for sets of them. */
+typedef enum ValueKind
+{
+	VALUE_CONSTANT = 1,	 /* for good */
+	VALUE_STABLE = 2,	 /* at any time, but only for one execution */
+	VALUE_PARAMETER = 4, /* given the statement's parameters */
+	VALUE_LATE = 8		 /* as each scan starts: it depends on a sub-select or a join */
+} ValueKind;
 
 typedef enum KeyTestKind
 {
@@ -30,8 +51,8 @@ typedef struct KeyTest
 {
 	KeyTestKind kind;
 	int column;
-	Expr *value;	  /* null for the two tests of nullness */
-	bool is_late;	  /* the value is unknown at executor start, and may change between scans */
+	Expr *value; /* null for the two tests of nullness */
+	ValueKind value_kind;
 	bool is_array;	  /* = ANY, or <> ALL */
 	FmgrInfo support; /* compares a bound with the value, or hashes the value */
 	Oid collation;
@@ -49,17 +70,25 @@ typedef struct KeyTests
 {
 	char strategy;
 	int ncolumns;
-	List *columns; /* the key's expressions, in the request's terms */
+	List *columns; /* the key's expressions, in the conditions' terms */
 	Oid families[PARTITION_MAX_KEYS];
 	Oid types[PARTITION_MAX_KEYS];
 	Oid collations[PARTITION_MAX_KEYS];
 
 	Conjunction *top;
-	bool has_late_values;
-	bool has_run_time_values;
-	Bitmapset *range_params; /* Params in inequalities */
-	ScanDirection direction; /* the order of bounds that gives the request's, or no movement */
+	int value_kinds;
+	Bitmapset *range_params; /* Params that are the whole value of an inequality */
+	ScanDirection direction; /* the order of bounds that gives the scan's, or no movement */
 } KeyTests;
+
+/* The tests of all levels of one table, for conditions that last. Starts with no tests. */
+typedef struct KeyTestCache
+{
+	KeyConditions conditions;
+	MemoryContext context;
+	KeyTests *top;
+	List *lower;
+} KeyTestCache;
 
 static inline bool
 key_test_is_lower_limit(const KeyTest *test)
@@ -73,9 +102,10 @@ key_test_is_upper_limit(const KeyTest *test)
 	return test->kind == KEY_LESS || test->kind == KEY_LESS_EQUAL;
 }
 
-extern List *stride_key_columns(Relation table, Relation top);
-extern KeyTests *stride_find_key_tests(const ScanRequest *request, Relation table, List *columns);
-extern bool stride_key_tests_fit(const KeyTests *tests, Relation table, List *columns);
+extern int stride_param_kinds(Node *expression, int first_late_id);
+extern KeyTests *stride_find_key_tests(const KeyConditions *conditions, Relation table,
+									   Relation top);
+extern KeyTests *stride_cached_key_tests(KeyTestCache *cache, Relation table, Relation top);
 extern bool stride_bounds_give_order(const KeyTests *tests, PartitionDesc partitions);
 
 #endif

@@ -10,6 +10,8 @@
 #include "catalog/partition.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "partitioning/partbounds.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
@@ -95,10 +97,30 @@ unpack_array(KnownTest *known, Datum datum)
 	}
 }
 
+/* How many leading columns can narrow the search. Stock does not evaluate the others' values. */
+static int
+count_useful_columns(const KeyTests *key, List *tests)
+{
+	bool is_fixed[PARTITION_MAX_KEYS] = {false};
+	int fixed = 0;
+	ListCell *cell;
+
+	foreach(cell, tests)
+	{
+		KeyTest *test = lfirst(cell);
+
+		is_fixed[test->column] |= test->kind == KEY_EQUAL || test->kind == KEY_IS_NULL;
+	}
+	while (fixed < key->ncolumns && is_fixed[fixed])
+		fixed++;
+	return key->strategy == PARTITION_STRATEGY_HASH && fixed < key->ncolumns ? 0 : fixed + 1;
+}
+
 /* Sorts a conjunction's tests by column. Returns false if no row can pass them. */
 static bool
 collect_limits(Pruning *pruning, List *tests)
 {
+	int useful_columns = count_useful_columns(pruning->key, tests);
 	ListCell *cell;
 
 	pruning->limits = palloc0(pruning->key->ncolumns * sizeof(ColumnLimits));
@@ -116,7 +138,8 @@ collect_limits(Pruning *pruning, List *tests)
 			limits->is_not_null = true;
 		if (limits->is_null && limits->is_not_null)
 			return false;
-		if (test->value == NULL || !pruning->source(pruning->state, test, &value))
+		if (test->value == NULL || test->column >= useful_columns ||
+			!pruning->source(pruning->state, test, &value))
 			continue;
 		if (value.isnull)
 			return false;
@@ -485,6 +508,22 @@ prune_conjunction(Pruning *pruning, const Conjunction *conjunction)
 		members = foreach_current_index(choice) == 0 ? in_any : bms_int_members(members, in_any);
 	}
 	return members;
+}
+
+/* A KeyValueSource for use outside the executor. "kinds" points to the ValueKinds to evaluate. */
+bool
+stride_evaluate_key(void *kinds, const KeyTest *test, NullableDatum *value)
+{
+	Expr *result = test->value;
+
+	if ((test->value_kind & *(int *) kinds) == 0)
+		return false;
+	Assert(test->value_kind <= VALUE_STABLE);
+	if (!IsA(result, Const))
+		result = evaluate_expr(result, exprType((Node *) result), exprTypmod((Node *) result),
+							   exprCollation((Node *) result));
+	*value = (NullableDatum){((Const *) result)->constvalue, ((Const *) result)->constisnull};
+	return true;
 }
 
 Survivors

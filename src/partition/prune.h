@@ -20,6 +20,7 @@ typedef struct Survivors
 	int last_covered;
 } Survivors;
 
+extern bool stride_evaluate_key(void *kinds, const KeyTest *test, NullableDatum *value);
 extern Survivors stride_prune(const KeyTests *tests, PartitionDesc partitions,
 							  KeyValueSource source, void *state);
 

@@ -12,10 +12,10 @@
 #include "postgres.h"
 
 #include "utils/inval.h"
-#include "utils/plancache.h"
 #include "utils/syscache.h"
 
 #include "base/settings.h"
+#include "planner/plan_cache.h"
 #include "planner/switches.h"
 
 /* No system cache has a negative id. This item holds 1 while its plan may be resumed, else 0. */
@@ -133,14 +133,8 @@ static void
 register_callbacks(void)
 {
 	static const int caches[] = {PROCOID, TYPEOID, AUTHOID, AUTHMEMROLEMEM, DATABASEOID};
-	CachedPlanSource *empty = CreateCachedPlan(NULL, "", CMDTAG_UNKNOWN);
 
-	/* The list is circular, so its head follows the statement that was saved last. */
-	CompleteCachedPlan(empty, NIL, NULL, NULL, 0, NULL, NULL, 0, false);
-	SaveCachedPlan(empty);
-	saved_statements = dlist_container(dlist_head, head, empty->node.next);
-	DropCachedPlan(empty);
-
+	saved_statements = stride_saved_statements();
 	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 	for (size_t i = 0; i < lengthof(caches); i++)
 		CacheRegisterSyscacheCallback(caches[i], on_object_change, (Datum) 0);
@@ -153,7 +147,9 @@ switch_value(PlanSwitch which)
 	if (!stride_enabled)
 		return 0;
 	if (which == SWITCH_LAZY_PARTITIONS)
-		return stride_enable_lazy_partitions ? stride_lazy_partition_threshold : 0;
+		return stride_enable_lazy_partitions
+				   ? (uint32) stride_lazy_partition_threshold << 1 | stride_partition_locking
+				   : 0;
 	return which == SWITCH_SKIP_SCAN ? stride_enable_skip_scan : stride_enable_distinct_scan;
 }
 

@@ -12,7 +12,7 @@ typedef enum PlanSwitch
 {
 	SWITCH_SKIP_SCAN,
 	SWITCH_DISTINCT_SCAN,
-	SWITCH_LAZY_PARTITIONS, /* with its threshold */
+	SWITCH_LAZY_PARTITIONS, /* with its threshold and its locking */
 	NUM_SWITCHES
 } PlanSwitch;
 

@@ -74,12 +74,12 @@ permutation plans shut read_all detach(read_all) lift read_all
 permutation plans shut read_all drop(read_all) lift read_all
 permutation plans begin drop read_3 commit
 
-# Reloading waits only for readers of that partition.
+# Reloading and reading wait for each other.
 permutation plans open read_1 reload read_3 close
-permutation plans begin reload read_1 read_3 commit
-permutation plans shut read_all reload lift read_all
+permutation plans begin reload read_3 commit
+permutation plans shut read_all reload(read_all) lift read_all
 
-# The leaf's cached plan is checked after its lock is taken.
+# A leaf's cached plan does not outlive its index.
 permutation plans read_all begin drop_index read_3 commit
-permutation plans read_all shut read_all drop_index new_index lift read_all
+permutation plans read_all shut read_all new_index drop_index(read_all) lift read_all
 permutation plans read_all begin reindex read_3 commit

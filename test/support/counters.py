@@ -73,6 +73,23 @@ def locks_held(db, query):
         )
 
 
+def tables_locked(db, query):
+    """The user's tables that the query leaves locked, with the modes. Its work is undone."""
+    with db.transaction(force_rollback=True):
+        db.execute(query)
+        return set(
+            db.execute("""
+                SELECT relname, mode FROM pg_locks JOIN pg_class c ON c.oid = relation
+                WHERE pid = pg_backend_pid() AND relation >= 16384 AND relkind IN ('r', 'p')
+            """)
+        )
+
+
+def stored_plans(db):
+    count = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'pg_stride stored plan'"
+    return value(db, count)
+
+
 def peak_memory(db):
     """The most memory, in bytes, that the connection's backend has had mapped."""
     status = value(db, "SELECT pg_read_file('/proc/self/status')")

@@ -2,6 +2,8 @@
 
 from contextlib import nullcontext
 
+import psycopg
+
 from support.counters import engine_scans
 from support.plans import explain, is_lazy
 from support.queries import text_rows
@@ -27,6 +29,18 @@ def unpruned_rows(db, query):
         expected = text_rows(db, query)
     db.execute("DISCARD PLANS")
     return expected
+
+
+def outcome(db, statement, table):
+    """A statement's rows and status or its error, and what it does to a table. That is undone."""
+    digest = f"SELECT sum(hashtext(tableoid::regclass || r::text)) FROM {table} r"
+    try:
+        with db.transaction(force_rollback=True):
+            result = db.execute(statement)
+            returned = sorted(map(repr, result.fetchall())) if result.description else None
+            return returned, result.statusmessage, text_rows(db, digest)
+    except psycopg.Error as error:
+        return error.sqlstate, error.diag.message_primary
 
 
 def _assert_equal(db, query, params, actual, expected, ordered):

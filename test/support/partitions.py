@@ -2,6 +2,7 @@
 
 # Gives even the smallest of them the lazy scan.
 EAGER = "SET pg_stride.lazy_partition_threshold = 1; SET plan_cache_mode = force_generic_plan"
+LATE = "SET pg_stride.partition_locking = late"
 
 
 def add_partitions(db, table, bounds):

@@ -1,5 +1,7 @@
 """A query's plan, as text or as nodes, and what its nodes did."""
 
+import re
+
 import psycopg
 
 from support.queries import value
@@ -29,6 +31,20 @@ def stock_plan(db, query):
 
 def is_lazy(db, query):
     return LAZY_SCAN in explain(db, query)
+
+
+def is_remembered(db, query):
+    """Whether EXECUTE gets a plan with its parameters unbound, though as a custom plan."""
+    generic = "SELECT sum(generic_plans) FROM pg_prepared_statements"
+    before = value(db, generic)
+    return "$1" in explain(db, query) and value(db, generic) == before
+
+
+def partitions_planned(db, query):
+    """How many scans of partitions a stock plan has, with those that the executor removes."""
+    plan = explain(db, query)
+    removed = sum(map(int, re.findall(r"Subplans Removed: (\d+)", plan)))
+    return removed + len(re.findall(r"(?:Seq|Heap) Scan on|Scan (?:Backward )?using", plan))
 
 
 def executed_plan(db, query, *options):

@@ -1,0 +1,126 @@
+/*
+ * early_pruning.c
+ *		Prunes while planning by values that stock leaves to the executor.
+ *
+ * They are those of stable functions, such as now(), and constants that the table is joined to.
+ * The result is a stock plan, with stock's locks, for any kind of statement. recheck.c keeps it
+ * from outliving a stable value. Stock's planner computes the same values, for its estimates.
+ */
+#include "postgres.h"
+
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+
+#include "base/settings.h"
+#include "partition/descendants.h"
+#include "planner/partitioned/early_pruning.h"
+#include "planner/partitioned/joined_constants.h"
+
+/* Chosen: keeping more than this share saves too little to be worth a recheck. */
+#define MOST_KEPT 0.75
+
+static List *
+plain_restrictions(const RelOptInfo *rel)
+{
+	List *quals = NIL;
+	ListCell *cell;
+
+	foreach(cell, rel->baserestrictinfo)
+	{
+		RestrictInfo *restriction = lfirst(cell);
+
+		if (!restriction->pseudoconstant && !contain_subplans((Node *) restriction->clause))
+			quals = lappend(quals, restriction->clause);
+	}
+	return quals;
+}
+
+static bool
+keep_partition(Oid partition, bool is_leaf, void *argument)
+{
+	EarlyPruning *pruning = argument;
+
+	pruning->kept = lappend_oid(pruning->kept, partition);
+	pruning->kept_leaves += is_leaf;
+	return true;
+}
+
+static void
+find_survivors(EarlyPruning *pruning, LargeTable *table)
+{
+	DescendantWalk walk = {{table->rel->relid, pruning->quals},
+						   VALUE_CONSTANT | VALUE_STABLE,
+						   table->lock_mode,
+						   table->root->glob->partition_directory,
+						   keep_partition,
+						   pruning};
+
+	/* The walk locks the lower levels that it enters, which must not upset stock's order. */
+	if (table->has_lower_levels)
+		stride_lock_all_partitions(table);
+	stride_walk_descendants(&walk, table->oid, NULL);
+
+	pruning->live_leaves = table->has_lower_levels ? table->live_leaves : table->live_children;
+	pruning->uses_stable_value = (walk.value_kinds_met & VALUE_STABLE) != 0;
+	pruning->is_worthwhile = pruning->live_leaves >= stride_lazy_partition_threshold &&
+							 pruning->kept_leaves <= pruning->live_leaves * MOST_KEPT;
+
+	/* It would be made to look cheap beside custom plans that their parameters have pruned. */
+	if (stride_attempt->is_trial && (walk.value_kinds_met & VALUE_PARAMETER))
+		pruning->is_worthwhile = false;
+}
+
+/* Finds what early pruning would leave, without deciding on it. */
+const EarlyPruning *
+stride_try_early_pruning(LargeTable *table)
+{
+	EarlyPruning *pruning = table->early_pruning;
+	List *joined;
+
+	if (pruning != NULL)
+		return pruning;
+	pruning = table->early_pruning = palloc0(sizeof(EarlyPruning));
+	joined = stride_joined_constant_quals(table);
+	pruning->uses_join = joined != NIL;
+	pruning->quals = list_concat(plain_restrictions(table->rel), joined);
+	if (pruning->uses_join || contain_mutable_functions((Node *) pruning->quals))
+		find_survivors(pruning, table);
+	return pruning;
+}
+
+void
+stride_prune_early(LargeTable *table)
+{
+	const EarlyPruning *pruning = stride_try_early_pruning(table);
+
+	if (!pruning->is_worthwhile)
+		return;
+	table->early_pruning->is_applied = true;
+	stride_lock_all_partitions(table);
+	stride_expand_only(table, pruning->kept);
+
+	/*
+	 * A custom plan is run once, under the planner's locks. But the plan cache charges it by the
+	 * size of its range table, and for a stable value it should favour the generic plan as usual.
+	 */
+	if (stride_attempt->call.params == NULL || pruning->uses_stable_value)
+		stride_add_locks_to_plan(table);
+	else if (stride_attempt->prepared != NULL)
+		stride_account_for_custom_plan(stride_attempt->prepared->id, pruning->live_leaves,
+									   pruning->kept_leaves + STATEMENT_PLANNING);
+}
+
+/* The join's selectivity is taken from the whole table, so it would count the pruning again. */
+void
+stride_restore_join_size(RelOptInfo *rel)
+{
+	const LargeTable *table = stride_find_large_table(rel);
+	const EarlyPruning *pruning = table != NULL ? table->early_pruning : NULL;
+	double scale;
+
+	if (pruning == NULL || !pruning->is_applied || !pruning->uses_join || rel->rows == 0)
+		return;
+	scale = (double) pruning->live_leaves / Max(table->leaves, 1);
+	rel->rows = clamp_row_est(rel->rows * scale);
+	rel->tuples = clamp_row_est(rel->tuples * scale);
+}

@@ -1,0 +1,16 @@
+/*
+ * screening.h
+ *		Quick tests of a query, which spare most statements all work on partitions.
+ */
+#ifndef STRIDE_PLANNER_PARTITIONED_SCREENING_H
+#define STRIDE_PLANNER_PARTITIONED_SCREENING_H
+
+#include "partitioning/partdesc.h"
+
+#include "compat/hooks.h"
+
+extern bool stride_has_lower_levels(PartitionDesc partitions);
+extern bool stride_names_large_table(PlannerCall call);
+extern bool stride_may_leave_partitions_out(PlannerCall call);
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * plan_cache.h
+ *		Our view of the statements in PostgreSQL's plan cache, and our say in how they are planned.
+ */
+#ifndef STRIDE_PLANNER_PLAN_CACHE_H
+#define STRIDE_PLANNER_PLAN_CACHE_H
+
+#include "lib/ilist.h"
+#include "nodes/plannodes.h"
+#include "utils/plancache.h"
+
+/* Lasts as long as the saved statement does. */
+typedef struct PreparedStatement
+{
+	uint32 id;
+	CachedPlanSource *source;
+	bool is_left_to_stock; /* leaving partitions out of its plans has proved a loss */
+	double credit;		   /* what that has saved, in partitions opened */
+} PreparedStatement;
+
+/* Estimated: planning the rest of a statement takes as long as so many partitions do. */
+#define STATEMENT_PLANNING 2
+
+/* Of CachedPlanSources. */
+extern dlist_head *stride_saved_statements(void);
+
+/*
+ * The statement whose text the planner was given, or NULL if it is not a saved one. The first may
+ * go through all statements. The second finds only those that have been looked at before.
+ */
+extern PreparedStatement *stride_find_prepared(const char *text);
+extern PreparedStatement *stride_familiar_prepared(const char *text);
+
+extern bool stride_generic_trial_is_next(const PreparedStatement *prepared);
+extern void stride_skip_generic_trial(PreparedStatement *prepared, bool skip);
+extern void stride_account_for_custom_plan(uint32 id, double spared, double planned);
+extern void stride_review_credit(PreparedStatement *prepared);
+extern void stride_retire_generic_plan(const PlannedStmt *statement);
+
+#endif

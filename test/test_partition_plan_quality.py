@@ -1,0 +1,107 @@
+"""Uneven partitions and skewed values do not lead to a worse plan than stock's."""
+
+import pytest
+
+from support.partitions import create_partitioned, lists, ranges
+from support.plans import buffers_of, executed_nodes, executed_plan, explain, is_lazy
+from support.queries import value
+from support.settings import STOCK, settings
+
+
+def work(db, query):
+    """Rows that the plan's nodes return or discard."""
+    counts = ("Actual Rows", "Rows Removed by Filter", "Rows Removed by Join Filter")
+    return sum(
+        node["Actual Loops"] * sum(node.get(count, 0) for count in counts)
+        for node in executed_nodes(db, query)
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "rare"),
+    [
+        ("SELECT * FROM t WHERE k = $1 AND status = $2 ORDER BY id DESC LIMIT 20", "escalated"),
+        ("SELECT max(id) FROM t WHERE k = $1 AND status = $2", "spam"),
+        ("SELECT max(id) FROM t WHERE k = (SELECT $1) AND status = $2", "spam"),
+        ("SELECT * FROM t WHERE k = $1 AND ($2 IS NULL OR status = $2)", "escalated"),
+    ],
+)
+def test_a_rare_value_after_many_common_ones(db, query, rare):
+    columns = "k int, id int, status text, PRIMARY KEY (k, id)"
+    create_partitioned(db, "t", columns, "LIST (k)", lists(100))
+    db.execute(f"""
+        INSERT INTO t SELECT k, id, CASE WHEN id = 1 THEN 'escalated' ELSE 'open' END
+            FROM generate_series(0, 99) k, generate_series(1, CASE k WHEN 1 THEN 20000 ELSE 9 END) id;
+        CREATE INDEX ON t (status);
+        ANALYZE t;
+        PREPARE p(int, text) AS {query}
+    """)
+    for _ in range(10):
+        db.execute("EXECUTE p(1, 'open')")
+    assert buffers_of(executed_plan(db, f"EXECUTE p(1, '{rare}')")) < 60
+
+
+def test_a_long_array_stays_a_constant_which_is_hashed(db):
+    create_partitioned(db, "t", "k int, v int", "RANGE (k)", ranges(40, 1000))
+    db.execute("""
+        INSERT INTO t SELECT g, g FROM generate_series(0, 39999) g; ANALYZE t;
+        PREPARE p(int, int, int[]) AS SELECT count(*) FROM t WHERE k >= $1 AND k < $2 AND v = ANY ($3)
+    """)
+    run = f"EXECUTE p(0, 3000, '{{{','.join(map(str, range(100)))}}}')"
+    assert [value(db, run) for _ in range(8)] == [100] * 8
+    assert "$3" not in explain(db, run)
+
+
+@pytest.mark.parametrize("since", ["38 + 0 * length(now()::text)", "(SELECT 38)"])
+def test_rows_only_in_the_newest_partition(db, since):
+    create_partitioned(db, "t", "day int, customer int, status text", "LIST (day)", lists(40))
+    db.execute("""
+        INSERT INTO t SELECT g / 2000, g, CASE WHEN g >= 78000 THEN 'open' ELSE 'done' END
+            FROM generate_series(0, 78999) g;
+        CREATE INDEX ON t (status);
+        ANALYZE t
+    """)
+    query = f"""
+        SELECT count(*) FROM t a JOIN t b USING (customer)
+        WHERE a.day >= {since} AND a.status = 'open' AND b.day >= {since} AND b.status = 'open'
+    """
+    with settings(db, STOCK):
+        stock = work(db, query)
+    assert work(db, query) <= 1.5 * stock
+
+
+@pytest.mark.parametrize("analyzed", ["never", "while empty", "when full"])
+def test_one_large_partition_without_an_index_is_not_probed_for_each_row(db, analyzed):
+    create_partitioned(db, "t", "k int, v int", "LIST (k)", lists(40))
+    db.execute("""
+        INSERT INTO t SELECT g % 40, g FROM generate_series(1, 4000) g WHERE g % 40 <> 17;
+        CREATE TABLE wanted AS SELECT 17 AS k, g AS v FROM generate_series(1, 30) g;
+        ANALYZE wanted
+    """)
+    db.execute("ANALYZE t" if analyzed == "while empty" else "")
+    db.execute("INSERT INTO t SELECT 17, g FROM generate_series(1, 30000) g")
+    db.execute("ANALYZE t" if analyzed == "when full" else "")
+    assert not is_lazy(db, "SELECT * FROM wanted JOIN t USING (k, v)")
+
+
+def test_a_cached_scan_notices_that_a_partition_has_filled(db):
+    create_partitioned(db, "t", "k int, id int, PRIMARY KEY (k, id)", "LIST (k)", lists(40))
+    db.execute("""
+        ANALYZE t; PREPARE p AS SELECT * FROM t WHERE k = (SELECT 9) AND id = 5; EXECUTE p;
+        INSERT INTO t SELECT 9, generate_series(1, 20000)
+    """)
+    assert is_lazy(db, "EXECUTE p")
+    assert buffers_of(executed_plan(db, "EXECUTE p")) < 30
+
+
+def test_a_prepared_scan_that_keeps_planning_every_partition_is_left_to_stock(db):
+    create_partitioned(db, "t", "k int, v int", "RANGE (k)", ranges(100, 1000))
+    db.execute("""
+        INSERT INTO t SELECT g, g % 2 * 2 FROM generate_series(0, 99999) g; ANALYZE t;
+        SET max_parallel_workers_per_gather = 0;
+        PREPARE p(int) AS SELECT * FROM t WHERE v / 2 + v = $1 ORDER BY k DESC LIMIT 1
+    """)
+    assert is_lazy(db, "EXECUTE p(1)")
+    for _ in range(8):
+        db.execute("EXECUTE p(1)")
+    assert not is_lazy(db, "EXECUTE p(1)")
