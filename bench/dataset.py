@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 from pathlib import Path
 
 from rich.console import Console
@@ -32,6 +33,8 @@ _LOADING_SETTINGS: Settings = {
     "wal_init_zero": "off",
 }
 
+_LOADED_ON = "loaded-on"
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -40,6 +43,8 @@ class Dataset:
     steps: Sequence[Step]
     # What a server with this data needs besides SERVER_SETTINGS.
     settings: Settings = field(default_factory=dict)
+    # The data is placed relative to now(), so it serves only on the day (UTC) of its loading.
+    ages: bool = False
 
     def load(self, postgres: Installation, data: Path) -> None:
         steps = ["CREATE EXTENSION pg_prewarm", *self.steps, "VACUUM (FREEZE, ANALYZE)"]
@@ -66,11 +71,29 @@ class Dataset:
 
         def create(directory: Path) -> None:
             make_server_directory(directory)
+            (directory / _LOADED_ON).write_text(_today())
             self.load(postgres, directory / "data")
 
         texts = [step if isinstance(step, str) else step.__qualname__ for step in self.steps]
         key = fingerprint(texts, postgres.config["CONFIGURE"])
-        return cached(f"bench/{postgres.name}/{self.name}-{key}", create)
+        name = f"bench/{postgres.name}/{self.name}-{key}"
+        directory = cached(name, create)
+        if self.ages and _is_stale(directory):
+            with locked(directory):
+                # Another process may have reloaded it meanwhile.
+                if _is_stale(directory):
+                    shutil.rmtree(directory, ignore_errors=True)
+            cached(name, create)
+        return directory
+
+
+def _today() -> str:
+    return datetime.now(timezone.utc).date().isoformat()
+
+
+def _is_stale(directory: Path) -> bool:
+    stamp = directory / _LOADED_ON
+    return not stamp.exists() or stamp.read_text() != _today()
 
 
 def clear_cache() -> None:
