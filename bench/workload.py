@@ -20,6 +20,10 @@ MIN_PAIRS = 5
 Target = float | Mapping[int, float] | None
 NEVER_SLOWER = 0.97
 
+# Text in plans: our node, and what stock shows where it planned partitions only to prune them.
+LAZY_SCAN = "StrideLazyPartitionScan"
+PRUNED_AT_START = "Subplans Removed"
+
 # Noise could decide a target below this, so its workload is sampled for longer.
 _NARROW_TARGET = 1.1
 _NARROW_EFFORT = 3
@@ -98,6 +102,8 @@ class Workload(ABC):
     target: Target = None
     # For the sessions of every side.
     settings: Settings = field(default_factory=dict)
+    # For those of the sides on which pg_stride is on.
+    our_settings: Settings = field(default_factory=dict)
     server_settings: Settings = field(default_factory=dict)
 
     # Other settings of pg_stride, each compared with stock.
@@ -105,10 +111,12 @@ class Workload(ABC):
     # Other baselines, with each of which pg_stride is compared. They return the same rows.
     rivals: Sequence[Side] = ()
 
-    # The proof that our code ran: a column of pg_stat_stride that must grow, and text that
-    # EXPLAIN must show. Work that is meant to stay stock has neither.
+    # The proof that our code ran: a column of pg_stat_stride that must grow, text that
+    # EXPLAIN must show only on our side, and text that it must show only on stock's. Work that is
+    # meant to stay stock has none.
     counter: str | None = "scans"
     plan: str | None = None
+    stock_plan: str | None = None
 
     # Pairs beyond the least number are run for as long as this lasts.
     seconds: float = 3.0
@@ -136,7 +144,7 @@ class Workload(ABC):
 
     def run(self, postgres: Installation, data: Path, pairs: int = MIN_PAIRS) -> list[Result]:
         settings = {**SERVER_SETTINGS, **self.dataset.settings, **self.server_settings}
-        with _pinned(not self.all_cpus), serve(postgres, data, settings, self.writes) as server:
+        with pinned(not self.all_cpus), serve(postgres, data, settings, self.writes) as server:
             self.prepare(server)
             return self.measure(server, pairs)
 
@@ -148,16 +156,22 @@ class Workload(ABC):
         return side.sql or self.sql
 
     def settings_of(self, side: Side) -> dict[str, object]:
-        return {"pg_stride.enabled": "on", **self.settings, **side.settings}
+        ours = {} if side.settings.get("pg_stride.enabled") == "off" else self.our_settings
+        return {"pg_stride.enabled": "on", **self.settings, **ours, **side.settings}
+
+    def wants_more(self, pairs: int) -> Callable[[int], bool]:
+        """Start the clock, and return a test of whether so many pairs are still too few."""
+        narrow = isinstance(self.target, float | int) and self.target < _NARROW_TARGET
+        effort = _NARROW_EFFORT if narrow else 1
+        deadline = time.monotonic() + self.seconds * effort
+        return lambda taken: taken < pairs * effort or time.monotonic() < deadline
 
     def rounds(self, pairs: int, sample: Callable[[Side], T]) -> dict[Side, list[T]]:
         """Sample every side in turn, reversing the order each round so that drift cancels."""
         taken: dict[Side, list[T]] = {side: [] for side in self.sides}
         order = self.sides
-        narrow = isinstance(self.target, float | int) and self.target < _NARROW_TARGET
-        effort = _NARROW_EFFORT if narrow else 1
-        deadline = time.monotonic() + self.seconds * effort
-        while len(taken[OURS]) < pairs * effort or time.monotonic() < deadline:
+        too_few = self.wants_more(pairs)
+        while too_few(len(taken[OURS])):
             for side in order:
                 taken[side].append(sample(side))
             order.reverse()
@@ -175,10 +189,11 @@ class Workload(ABC):
         return (growth > 0) != (side is STOCK)
 
     def plan_agrees(self, side: Side, connection: Connection, statement: str) -> bool:
-        if not self.plan or side in self.rivals:
+        if not (self.plan or self.stock_plan) or side in self.rivals:
             return True
-        lines = connection.execute(f"EXPLAIN {statement}").fetchall()
-        return any(self.plan in line for (line,) in lines) != (side is STOCK)
+        shown = "\n".join(line for (line,) in connection.execute(f"EXPLAIN {statement}"))
+        expected = [(self.plan, side is not STOCK), (self.stock_plan, side is STOCK)]
+        return all((text in shown) == present for text, present in expected if text)
 
     def results(self, major: int, samples: Samples) -> list[Result]:
         def compare(kind: str, baseline: Side, ours: Side, title: str, target: Target) -> Result:
@@ -240,7 +255,7 @@ def apply_settings(connection: Connection, settings: Settings) -> None:
 
 
 @contextmanager
-def _pinned(wanted: bool) -> Iterator[None]:
+def pinned(wanted: bool) -> Iterator[None]:
     """Keep this process, and those that it starts meanwhile, on one CPU."""
     if not wanted or not hasattr(os, "sched_setaffinity"):
         yield
