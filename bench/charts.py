@@ -14,6 +14,8 @@ from bench.workload import Result
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7"]
 _GROUP_SIZE = "group size"
 _PARTITIONS = "partitions"
+# Groups with so many workloads that they would swamp the chart of all the others.
+_LONG = {"app", "tpch"}
 
 # The README's chart: one workload of each kind, with a label that needs no context.
 _HEADLINE = {
@@ -41,7 +43,7 @@ def draw(runs: Sequence[Run], directory: Path) -> list[Path]:
     ]
     charts = {
         "headline": _speedups(runs, lambda result: result.name in _HEADLINE, _HEADLINE),
-        "speedups": _speedups(runs, lambda result: not result.curve and result.group != "tpch"),
+        "speedups": _speedups(runs, lambda result: not result.curve and result.group not in _LONG),
         "tpch": _speedups(runs, lambda result: result.group == "tpch"),
         "skip-scan": _skip_curve(runs),
         "partitions": _partition_curve(runs),
