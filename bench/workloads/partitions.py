@@ -10,10 +10,23 @@ from dataclasses import dataclass, replace
 from bench.dataset import Dataset
 from bench.pgbench import Pgbench
 from bench.query import Query
-from bench.workload import NEVER_SLOWER, OURS, STOCK, Result, Side, Target, apply_settings
+from bench.statement import Statement
+from bench.workload import (
+    LAZY_SCAN,
+    NEVER_SLOWER,
+    OURS,
+    PRUNED_AT_START,
+    STOCK,
+    Result,
+    Side,
+    Target,
+    apply_settings,
+)
 from tools.server import Server, Settings
 
-LAZY_SCAN = "StrideLazyPartitionScan"
+# A remembered plan leaves the parameter unbound. Stock's custom plan shows its value.
+REMEMBERED = "(a = $1)"
+LATE_LOCKS = {"pg_stride.partition_locking": "late"}
 GENERIC = {"plan_cache_mode": "force_generic_plan"}
 # Only stock needs this, to lock 10,000 partitions and their indexes at once.
 LARGE_LOCK_TABLE = {"max_locks_per_transaction": 1024}
@@ -69,11 +82,30 @@ DAYS = Dataset(
     LARGE_LOCK_TABLE,
 )
 
+SHELVES = Dataset(
+    "shelves",
+    [
+        "CREATE TABLE shelf (depot int, item int, units int, PRIMARY KEY (depot, item))"
+        " PARTITION BY LIST (depot)",
+        *partitioned("shelf", 400, "format('IN (%s)', i)"),
+        "INSERT INTO shelf SELECT d, i, 50"
+        " FROM generate_series(1, 400) d, generate_series(1, 600) i",
+    ],
+)
+
 BY_KEY = "SELECT * FROM {table} WHERE a = {key} AND a > (SELECT 0)"
 BY_SUBSELECT = "SELECT * FROM {table} WHERE a = (SELECT {key}::int)"
 LAST_DAY = (
     "SELECT count(*), sum(reading) FROM events WHERE at >= now() - data_age() - '1d'::interval"
 )
+UPDATE_FROM_ARRAYS = """
+    WITH changed AS (
+        UPDATE shelf s SET units = o.units
+        FROM unnest('{77,77,77,77,77}'::int[], '{5,90,233,410,598}'::int[], '{1,2,3,4,5}'::int[])
+            o(depot, item, units)
+        WHERE s.depot = o.depot AND s.item = o.item RETURNING s.*)
+    SELECT * FROM changed ORDER BY depot, item
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +141,7 @@ def lookup(
     key: str = "42",
     target: Target = None,
     settings: Settings | None = None,
+    plan: str = REMEMBERED,
 ) -> Lookup:
     prepare = f"PREPARE lookup(int) AS {query.format(table=table, key='$1')};"
     return Lookup(
@@ -120,7 +153,7 @@ def lookup(
         check="EXECUTE lookup(42)",
         settings=settings or {},
         counter=None,
-        plan=LAZY_SCAN,
+        plan=plan,
         target=target,
         warm_up_seconds=2 if table == "listp" else 0.5,
         seconds=2,
@@ -129,6 +162,19 @@ def lookup(
 
 def point(count: int, workload: Lookup) -> Lookup:
     return replace(workload, curve=("partitions", count))
+
+
+def under_each_locking(workload: Lookup, late_target: float) -> list[Lookup]:
+    """With stock's locks, locking every partition is most of the work that is left."""
+    return [
+        replace(
+            workload,
+            title=f"{workload.title}, with partition_locking = late",
+            our_settings=LATE_LOCKS,
+            target=late_target,
+        ),
+        replace(workload, name=f"{workload.name}-default-locking", target=NEVER_SLOWER),
+    ]
 
 
 WORKLOADS = [
@@ -142,15 +188,22 @@ WORKLOADS = [
             Side("1,000 partitions", {}, script(BY_KEY, "listp1000"), 0.8),
         ],
     ),
-    lookup("generic", "One of 10,000 partitions", target=80, settings=GENERIC),
+    *under_each_locking(
+        lookup("generic", "One of 10,000 partitions", settings=GENERIC, plan=LAZY_SCAN), 80
+    ),
     replace(
         lookup("random", "A random one of 10,000", key="random(1, 10000)", target=1.5),
         warm_up_seconds=4,
     ),
-    replace(
-        lookup("subselect", "One of 10,000, key from a sub-select", BY_SUBSELECT, target=500),
-        warm_up_seconds=6,
-        turn_seconds=1,
+    *under_each_locking(
+        replace(
+            lookup(
+                "subselect", "One of 10,000, key from a sub-select", BY_SUBSELECT, plan=LAZY_SCAN
+            ),
+            warm_up_seconds=6,
+            turn_seconds=1,
+        ),
+        500,
     ),
     Lookup(
         name="partitions-last-day",
@@ -160,8 +213,18 @@ WORKLOADS = [
         check_setup=f"PREPARE last_day AS {LAST_DAY}; EXECUTE last_day",
         check="EXECUTE last_day",
         counter=None,
-        plan=LAZY_SCAN,
+        stock_plan=PRUNED_AT_START,
         seconds=2,
+    ),
+    Statement(
+        name="partitions-update-from-arrays",
+        title="An UPDATE joined to five keys in one of 400 partitions, unprepared",
+        dataset=SHELVES,
+        sql=UPDATE_FROM_ARRAYS,
+        writes=True,
+        ordered=True,
+        stock_plan="shelf_400",
+        target=10,
     ),
     Pgbench(
         name="partitions-12",
