@@ -1,16 +1,17 @@
 """Compares pg_stride with stock PostgreSQL on random schemas, queries and settings."""
 
 import argparse
-import itertools
 import re
 import secrets
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import psycopg
 
 from tools import postgres
+from tools.fuzz.partitions.session import LAZY_PLANS, PartitionSession
+from tools.fuzz.partitions.session import Find as PartitionFind
 from tools.fuzz.queries import DisorderedQuery
 from tools.fuzz.session import Find, Session
 from tools.postgres import Installation
@@ -20,15 +21,18 @@ from tools.system import HarnessError, note, run, run_main
 
 _REPORT_SECONDS = 60
 _DISORDERED_EVERY = 6
+_PARTS = ("indexes", "partitions")
+_QUERIES_PER_CASE = 30
 _OUTLINE = re.compile(r"(TABLE|INDEX ON) t \(|^CREATE (COLLATION|OR REPLACE)|^UPDATE pg_")
 
 # A run in which one of these counts stays at zero has shown nothing about it.
-ESSENTIALS = ("comparisons", "scans by pg_stride")
+ESSENTIALS = ("comparisons", "scans by pg_stride", "partition comparisons")
 FEATURES = (
     "key cache hits",
     "pages skipped",
     "plans with Custom Scan (StrideDistinctScan)",
     "plans with Custom Scan (StrideLazyPartitionScan)",
+    LAZY_PLANS,
 )
 
 _SETTINGS = {
@@ -47,6 +51,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pg", help="18, 18-assert or the path of a pg_config")
     parser.add_argument("--queries", type=int, default=50_000, help="stop after this many")
+    parser.add_argument(
+        "--cases", type=int, help=f"on partitions; one for {_QUERIES_PER_CASE} queries by default"
+    )
+    parser.add_argument("--only", choices=_PARTS, help="leave out the other part")
     parser.add_argument("--seed", type=int, help="the first table's; each next one adds 1")
     parser.add_argument("--variants", type=int, default=2, help="settings to try on each query")
     parser.add_argument("--finds", type=int, default=1, help="stop after this many differences")
@@ -60,19 +68,30 @@ def main() -> int:
     )
     arguments = parser.parse_args()
     seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
+    only = "indexes" if arguments.disordered else arguments.only
+    parts = [only] if only else _PARTS
     settings = {**_SETTINGS, "shared_buffers": arguments.buffers}
     with unstarted_server(stage(postgres.get(arguments.pg)), settings) as server:
         server.initdb(f"--locale={arguments.locale}")
         server.start()
-        return fuzz(
-            server,
-            seed,
-            arguments.queries,
-            arguments.variants,
-            arguments.finds,
-            arguments.disordered,
-            ESSENTIALS + FEATURES if arguments.require_features else ESSENTIALS,
-        )
+        note(f"fuzzing {server.postgres.version} from seed {seed}")
+        counts: Counter[str] = Counter()
+        started = time.monotonic()
+        try:
+            if "indexes" in parts:
+                fuzz_indexes(server, seed, arguments, counts)
+            if "partitions" in parts:
+                fuzz_partitions(server, seed, arguments, counts)
+        finally:
+            for name, count in sorted({"differences": 0, **counts}.items()):
+                print(f"{count:>12,} {name}")
+            print(f"{time.monotonic() - started:>12,.0f} seconds")
+    required = ESSENTIALS + FEATURES if arguments.require_features else ESSENTIALS
+    return exit_status(counts, [name for name in required if _part_of(name) in parts])
+
+
+def _part_of(count: str) -> str:
+    return "partitions" if count.startswith("partition ") else "indexes"
 
 
 def _usual_locale() -> str:
@@ -80,44 +99,59 @@ def _usual_locale() -> str:
     return "en_US.utf8" if "en_US.utf8" in run("locale", "-a").stdout.split() else "C"
 
 
-def fuzz(
-    server: Server,
-    first_seed: int,
-    queries: int,
-    variants: int,
-    finds: int,
-    disordered: bool,
-    required: Sequence[str],
-) -> int:
-    """Return the exit status."""
+def fuzz_indexes(
+    server: Server, first_seed: int, arguments: argparse.Namespace, counts: Counter[str]
+) -> None:
     # Stock's VACUUM fails an assertion where it cannot find a leaf's parent by its key.
     can_disorder = not server.postgres.has_assertions
-    if disordered and not can_disorder:
+    if arguments.disordered and not can_disorder:
         raise HarnessError("--disordered needs a build without assertions")
-    note(f"fuzzing {server.postgres.version} from seed {first_seed}")
     session = Session(server)
+    session.oracle.counts = counts
     if not session.can_scramble:
         note("the cache is not scrambled: only a build with assertions has the scrambler")
-    counts = session.counts
-    started = reported = time.monotonic()
-    try:
-        for seed in itertools.count(first_seed):
-            is_disordered = disordered or (can_disorder and seed % _DISORDERED_EVERY == 0)
-            if find := session.run(seed, variants, is_disordered):
-                counts["differences"] += 1
-                _report(session, session.shrink(find), server.postgres)
-            if counts["queries"] >= queries or counts["differences"] >= finds:
-                break
-            if time.monotonic() > reported + _REPORT_SECONDS:
-                reported = time.monotonic()
-                note(f"{counts['queries']:,} queries, up to seed {seed}")
-    except psycopg.Error as error:
-        raise HarnessError(f"seed {seed} could not load or change its table: {error}") from error
-    finally:
-        for name, count in sorted({"differences": 0, **counts}.items()):
-            print(f"{count:>12,} {name}")
-        print(f"{time.monotonic() - started:>12,.0f} seconds")
-    return exit_status(counts, required)
+
+    def run_seed(seed: int) -> None:
+        is_disordered = arguments.disordered or (can_disorder and seed % _DISORDERED_EVERY == 0)
+        if find := session.run(seed, arguments.variants, is_disordered):
+            counts["differences"] += 1
+            _report(session, session.shrink(find), server.postgres)
+
+    _run_seeds(run_seed, first_seed, counts, "queries", arguments.queries, arguments.finds)
+
+
+def fuzz_partitions(
+    server: Server, first_seed: int, arguments: argparse.Namespace, counts: Counter[str]
+) -> None:
+    session = PartitionSession(server, counts)
+
+    def run_seed(seed: int) -> None:
+        if find := session.run(seed):
+            counts["differences"] += 1
+            _report_case(session, session.shrink(find), server.postgres)
+
+    cases = arguments.cases or max(1, arguments.queries // _QUERIES_PER_CASE)
+    _run_seeds(run_seed, first_seed, counts, "partition cases", cases, arguments.finds)
+
+
+def _run_seeds(
+    run_seed: Callable[[int], None],
+    seed: int,
+    counts: Counter[str],
+    unit: str,
+    amount: int,
+    finds: int,
+) -> None:
+    reported = time.monotonic()
+    while counts[unit] < amount and counts["differences"] < finds:
+        try:
+            run_seed(seed)
+        except psycopg.Error as error:
+            raise HarnessError(f"seed {seed} could not load or change a table: {error}") from error
+        if time.monotonic() > reported + _REPORT_SECONDS:
+            reported = time.monotonic()
+            note(f"{counts[unit]:,} {unit}, up to seed {seed}")
+        seed += 1
 
 
 def exit_status(counts: Counter[str], required: Sequence[str]) -> int:
@@ -137,8 +171,24 @@ def _report(session: Session, find: Find, installation: Installation) -> None:
     for line in (*outline, *find.difference.query.statements()):
         note(f"  {line:.600};")
     note(f"  with {dict(find.difference.settings)}")
-    flag = " --disordered" * isinstance(find.difference.query, DisorderedQuery)
+    flag = (
+        " --disordered" if isinstance(find.difference.query, DisorderedQuery) else " --only=indexes"
+    )
     note(f"To reproduce: psql -f {path}, or make fuzz FUZZ='--seed={find.seed} --queries=1{flag}'")
+
+
+def _report_case(
+    session: PartitionSession, find: PartitionFind, installation: Installation
+) -> None:
+    path = workspace(installation) / f"fuzz-partitions-{find.seed}.sql"
+    path.write_text("\n".join(session.script(find)) + "\n")
+    note(f"\nseed {find.seed}: {find.problem}")
+    steps = (step.sql or "ROLLBACK; BEGIN" for step in find.case.steps)
+    for line in filter(None, (find.case.definition, *steps)):
+        note(f"  {line:.600};")
+    note(f"  with {dict(find.settings)} and role {find.case.role}")
+    options = f"--only=partitions --seed={find.seed} --cases=1"
+    note(f"To reproduce: psql -f {path}, or make fuzz FUZZ='{options}'")
 
 
 if __name__ == "__main__":

@@ -82,6 +82,12 @@ class Find:
     difference: Difference
 
 
+def crash_report(server: Server) -> str:
+    """What the server's log says about its last crash."""
+    reasons = [line for line in server.log_text().splitlines() if _CRASH_REPORT.search(line)]
+    return "\n".join(reasons[-2:])
+
+
 class Session:
     def __init__(self, server: Server) -> None:
         self.server = server
@@ -208,9 +214,7 @@ class Session:
             if not self.connection.broken:
                 raise
         self.oracle.connection = connect_when_ready(self.server)
-        lines = self.server.log_text().splitlines()
-        reasons = [line for line in lines if _CRASH_REPORT.search(line)]
-        problem = "crash: " + "\n".join(reasons[-2:])
+        problem = f"crash: {crash_report(self.server)}"
         if len(queries) > 1 and queries[0] != queries[1]:
             # Recovery has emptied an unlogged table, and a temporary one is gone.
             self._load(self.loaded)

@@ -1,0 +1,1 @@
+"""Fuzzes what an application does with a partitioned table: reads, writes and cached plans."""
