@@ -1,4 +1,4 @@
-"""Compares pg_stride's scans with sequential scans under churn, crashes and replication."""
+"""Compares pg_stride's scans with sequential scans under churn, DDL, crashes and replication."""
 
 import argparse
 import secrets
@@ -22,21 +22,25 @@ def main() -> int:
     parser.add_argument("--pg", help="18, 18-assert or the path of a pg_config")
     parser.add_argument("--seconds", type=float, default=60, help="for each scenario")
     parser.add_argument("--seed", type=int)
+    parser.add_argument("--stock", action="store_true", help="check the test: pg_stride is off")
     arguments = parser.parse_args()
     if unknown := set(arguments.scenarios) - set(SCENARIOS):
         parser.error(f"no scenario is named {unknown.pop()}; choose from {', '.join(SCENARIOS)}")
     seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
     staged = stage(postgres.get(arguments.pg or f"{MAJORS[0]}-assert"))
-    return stress(staged, seed, arguments.seconds, arguments.scenarios or list(SCENARIOS))
+    scenarios = arguments.scenarios or list(SCENARIOS)
+    return stress(staged, seed, arguments.seconds, scenarios, arguments.stock)
 
 
-def stress(staged: Installation, seed: int, seconds: float, scenarios: Sequence[str]) -> int:
+def stress(
+    staged: Installation, seed: int, seconds: float, scenarios: Sequence[str], is_stock: bool
+) -> int:
     """Return the exit status."""
     note(f"stressing {staged.version} with seed {seed}")
     totals: Counter[str] = Counter()
     for name in scenarios:
         with ExitStack() as cleanup:
-            trial = Trial(staged, seed, seconds, cleanup)
+            trial = Trial(staged, seed, seconds, cleanup, is_stock)
             try:
                 try:
                     SCENARIOS[name](trial)

@@ -12,6 +12,8 @@ from tools.postgres import Installation
 from tools.rows import run_statements
 from tools.server import Server, Settings, unstarted_server
 from tools.stress import tables, workers
+from tools.stress.ddl import ledger
+from tools.stress.ddl.jobs import Jobs
 from tools.stress.workers import Crew
 from tools.system import HarnessError
 from tools.trials import TROUBLE, check_indexes, connect_when_ready, scan_totals
@@ -33,6 +35,17 @@ _SETTINGS: Settings = {
     "enable_mergejoin": "off",
 }
 
+_DDL_SETTINGS: Settings = {
+    "shared_buffers": "16MB",
+    "enable_hashjoin": "on",
+    "enable_mergejoin": "on",
+    "pg_stride.lazy_partition_threshold": 1,
+    # The standby replays at once, but waits for its statements rather than cancel them.
+    "wal_writer_delay": "1ms",
+    "max_standby_streaming_delay": "30s",
+    "hot_standby_feedback": "on",
+}
+
 _LOGGED = ("plain", "plain", tables.PARTITIONED)
 _ALL = (*_LOGGED, "fleeting")
 
@@ -45,13 +58,19 @@ class Trial:
     seed: int
     seconds: float
     cleanup: ExitStack
+    # With pg_stride off, any failure is a false alarm.
+    is_stock: bool = False
     counts: Counter[str] = field(default_factory=Counter)
     servers: list[Server] = field(default_factory=list)
 
-    def start_primary(self, settings: Settings | None = None, *initdb: str) -> Server:
-        server = self._new_server(settings or {})
+    def start_empty(self, settings: Settings, *initdb: str) -> Server:
+        server = self._new_server(settings)
         server.initdb(*initdb)
         server.start()
+        return server
+
+    def start_primary(self, settings: Settings | None = None, *initdb: str) -> Server:
+        server = self.start_empty(settings or {}, *initdb)
         with server.connect() as connection:
             extensions = ["CREATE EXTENSION pg_stride", "CREATE EXTENSION amcheck"]
             connection.execute(tables.FUNCTIONS)
@@ -60,8 +79,8 @@ class Trial:
             run_statements(connection, tables.create(tables.PARTITIONED))
         return server
 
-    def start_standby(self, primary: Server) -> Server:
-        server = self._new_server({})
+    def start_standby(self, primary: Server, settings: Settings | None = None) -> Server:
+        server = self._new_server(settings or {})
         server.clone_as_standby_of(primary)
         server.start()
         return server
@@ -88,6 +107,8 @@ class Trial:
         with server.connect() as connection:
             ours, stock = scan_totals(connection)
             self.counts.update({"scans by pg_stride": ours, "scans left to stock": stock})
+        if self.is_stock:
+            return
         if not ours or not self.counts["comparisons"]:
             raise HarnessError("no scan by pg_stride was compared")
         _check_cache_accepts_entries(server)
@@ -100,7 +121,8 @@ class Trial:
             self.counts["indexes checked"] += check_indexes(connection, "'public'::regnamespace")
 
     def _new_server(self, settings: Settings) -> Server:
-        new = unstarted_server(self.postgres, {**_SETTINGS, **settings})
+        switch = {"pg_stride.enabled": "off"} if self.is_stock else {}
+        new = unstarted_server(self.postgres, {**_SETTINGS, **settings, **switch})
         self.servers.append(self.cleanup.enter_context(new))
         return self.servers[-1]
 
@@ -167,9 +189,41 @@ def minimal_wal(trial: Trial) -> None:
     trial.finish(server)
 
 
+def ddl(trial: Trial) -> None:
+    """DDL against statements on a primary and a standby, which get no error that stock cannot."""
+    _run_ddl(trial, _DDL_SETTINGS, Jobs(is_late=False))
+
+
+def ddl_late(trial: Trial) -> None:
+    """The same under late locking, which may fail to serialize or deadlock but is never wrong."""
+    settings = {**_DDL_SETTINGS, "pg_stride.partition_locking": "late"}
+    _run_ddl(trial, settings, Jobs(is_late=not trial.is_stock))
+
+
 SCENARIOS: dict[str, Callable[[Trial], None]] = {
-    scenario.__name__: scenario for scenario in (churn, interrupted, standby, crash, minimal_wal)
+    scenario.__name__: scenario
+    for scenario in (churn, interrupted, standby, crash, minimal_wal, ddl, ddl_late)
 }
+
+
+def _run_ddl(trial: Trial, settings: Settings, jobs: Jobs) -> None:
+    primary = trial.start_empty(settings)
+    with primary.connect() as connection:
+        run_statements(connection, ledger.create())
+        connection.execute(ledger.FUNCTIONS)
+        (plan,) = run_statements(connection, ["EXPLAIN SELECT FROM ledger WHERE k = (SELECT 0)"])
+    if not trial.is_stock and "StrideLazyPartitionScan" not in str(plan):
+        raise HarnessError("the lazy partition scan does not serve the ledger")
+    replica = trial.start_standby(primary, settings)
+    with trial.crew() as crew:
+        for job in (jobs.change, jobs.modify, jobs.query, jobs.query):
+            crew.hire(job, primary, ())
+        for _ in range(2):
+            crew.hire(jobs.query, replica, ())
+        crew.work_for(trial.seconds)
+    for role in ("primary", "standby"):
+        if not trial.counts[f"checks under DDL on a {role}"]:
+            raise HarnessError(f"no statement on the {role} was checked")
 
 
 def _hire_writers(crew: Crew, server: Server, table_names: Sequence[str]) -> None:

@@ -31,10 +31,10 @@ _SEQUENTIAL = (
     "SET LOCAL enable_bitmapscan = off",
 )
 
-# Recovery conflicts are reported as the first two.
-_CONFLICTS = (errors.SerializationFailure, errors.DeadlockDetected)
 # A write can find its partition missing for a moment.
 _MISSING_PARTITION = (errors.CheckViolation, errors.UndefinedTable)
+# Stock's only serialization failure here: the writers are in READ COMMITTED.
+_MOVED_ROW = "already moved to another partition"
 
 
 class WrongRows(Exception):
@@ -88,6 +88,8 @@ class Worker(threading.Thread):
         self.table_names = table_names
         self.random = Random(f"{crew.seed}/{len(crew.workers)}")
         self.counts: Counter[str] = Counter()
+        # Whether the present transaction has asked for late locks on partitions.
+        self.locks_late = False
 
     def run(self) -> None:
         try:
@@ -123,8 +125,13 @@ class Worker(threading.Thread):
             return "connections ended"
         if isinstance(error, errors.QueryCanceled) and "user request" in str(error):
             return "statements cancelled"
-        if isinstance(error, _CONFLICTS):
-            return "serialization failures and deadlocks"
+        # These workers lock rows and indexes in any order, so stock deadlocks too.
+        if isinstance(error, errors.DeadlockDetected):
+            return "deadlocks"
+        if isinstance(error, errors.SerializationFailure) and (
+            self.locks_late or _MOVED_ROW in str(error)
+        ):
+            return "serialization failures"
         if isinstance(error, _MISSING_PARTITION) and self.job in (write, rebuild):
             return "writes to a missing partition"
         raise error
@@ -195,7 +202,8 @@ def _compare(worker: Worker, table: str, extra_settings: dict[str, str] | None =
         "enable_indexscan": "off" if random.random() < 0.1 else "on",
         **(extra_settings or {}),
     }
-    may_serialize = random.random() < 0.1 and not _is_standby(connection)
+    worker.locks_late = settings.get("pg_stride.partition_locking") == "late"
+    may_serialize = random.random() < 0.1 and not is_standby(connection)
     begin = [
         f"BEGIN ISOLATION LEVEL {'SERIALIZABLE' if may_serialize else 'REPEATABLE READ'}",
         *(f"SET LOCAL {name} = {value}" for name, value in settings.items()),
@@ -217,10 +225,11 @@ def _compare(worker: Worker, table: str, extra_settings: dict[str, str] | None =
         script = [*_snapshot_as_sql(connection, table), *begin, chosen.query, *oracle, "COMMIT"]
         raise WrongRows(f"{problem}\n  {chosen.query}\n  with {settings}", script)
     connection.execute("COMMIT")
+    worker.locks_late = False
     worker.counts["comparisons"] += 1
 
 
-def _is_standby(connection: Connection) -> bool:
+def is_standby(connection: Connection) -> bool:
     return connection.info.parameter_status("in_hot_standby") == "on"
 
 
