@@ -42,6 +42,7 @@ class Jobs:
     state: State = field(default_factory=State)
     # Drawn without replacement, so that a short run has as many kinds as it can.
     pending: list[Change] = field(default_factory=list)
+    # For reports. The standby may still be replaying an earlier one.
     current: str = "none"
 
     def change(self, worker: Worker) -> None:

@@ -66,6 +66,7 @@ def random_read(random: Random) -> Statement:
     given = "unnest(%(keys)s::int[])"
     slow_keys = f"(SELECT slowly(g, %(pause)s / 2) g FROM {given} g) keys"
     part = f"(SELECT count(*) FROM ledger l WHERE l.k = {_LATE_KEY} AND {{}} l.is_blank)"
+    noted = f"WHERE l.k = {_LATE_KEY} AND l.note IS NOT NULL"
     ordered = f"SELECT l.k, l.id FROM ledger l WHERE l.j = 0 AND l.id < {MOVABLE} AND {truth}"
     choices = {
         Statement(f"SELECT l.k, l.id FROM ledger l WHERE {_BY_UNIQUE_KEY}", "row"): 3,
@@ -77,7 +78,8 @@ def random_read(random: Random) -> Statement:
         Statement(
             f"SELECT found.* FROM {slow_keys}, LATERAL ({per_key}) found", "totals of keys"
         ): 4,
-        Statement(f"SELECT {part.format('NOT')} + {part.format('')}", "count"): 1,
+        Statement(f"SELECT {part.format('NOT')} + {part.format('')}", "count"): 2,
+        Statement(f"SELECT count(*) FILTER (WHERE l.is_blank) FROM ledger l {noted}", "zero"): 3,
         Statement(f"{ordered} ORDER BY l.k, l.j, l.id LIMIT 1", "first row"): 1,
         Statement(f"SELECT max(l.k) FROM ledger l WHERE {truth}", "last key"): 1,
         Statement(f"SELECT {_KEY}, * FROM total({_KEY}, %(pause)s)", "totals"): 1,
@@ -112,6 +114,7 @@ def expected_rows(shape: str, aim: Aim, has_transient: bool) -> Rows:
         "totals": [(aim.key, ROWS, 0)] * (aim.key in keys),
         "totals of keys": [(key, ROWS, 0) for key in sorted(keys & {aim.key, *aim.others})],
         "count": [(ROWS * (aim.key in keys),)],
+        "zero": [(0,)],
         "first row": [(0, 0)],
         "last key": [(max(keys),)],
     }
