@@ -1,18 +1,17 @@
-"""pg_stride beside extensions that hook the planner or the executor, in either load order."""
+"""pg_stride beside extensions that hook the planner or the executor, in either load order.
 
-import os
-import shutil
-from pathlib import Path
+Those that are tested with every kind of plan for partitions have files of their own.
+"""
 
 import pytest
 
 from support.counters import counting
+from support.neighbours import LOAD_ORDERS, add_debian_extension, preloading
 from support.oracles import assert_same_rows
 from support.partitions import create_partitioned, hashes
 from support.plans import DISTINCT_SCAN, LAZY_SCAN, explain, is_lazy
 from support.queries import installed_version, rows
 from support.settings import STOCK, settings
-from tools.system import cached, run
 
 PROBES = """
     SELECT count(*) FROM generate_series(1, 3000) g,
@@ -22,13 +21,12 @@ DISTINCT = "SELECT DISTINCT a FROM t ORDER BY a"
 LAZY = "SELECT b FROM parted WHERE a = (SELECT 7) ORDER BY b"
 
 
-@pytest.fixture(params=["first", "last"])
+@pytest.fixture(params=LOAD_ORDERS)
 def beside(request, make_server):
     """A function that starts a server with another library, and connects to it."""
 
     def start(library, options=None):
-        order = ["pg_stride", library][:: 1 if request.param == "first" else -1]
-        server = make_server({"shared_preload_libraries": ",".join(order), **(options or {})})
+        server = make_server({**preloading(library, request.param), **(options or {})})
         db = server.connect()
         request.addfinalizer(db.close)
         create_tables(db)
@@ -54,31 +52,6 @@ def use_every_feature(db):
     assert len(assert_same_rows(db, LAZY, ours=False)) == 100
     assert DISTINCT_SCAN in explain(db, DISTINCT)
     assert is_lazy(db, LAZY)
-
-
-def add_debian_extension(postgres, name):
-    """Unpack Debian's build of an extension, and link it into the private overlay."""
-    package = f"postgresql-{postgres.major}-{name}"
-    is_debians = "--with-extra-version= (Debian" in postgres.config["CONFIGURE"]
-    if not is_debians or not shutil.which("apt-get"):
-        pytest.skip(f"{package} fits only Debian's own PostgreSQL")
-
-    def unpack(directory):
-        directory.mkdir()
-        run("apt-get", "download", package, cwd=directory)
-        run("dpkg-deb", "--extract", *directory.glob("*.deb"), directory)
-
-    unpacked = cached(f"extensions/{package}", unpack) / "usr"
-    places = {
-        f"lib/postgresql/{postgres.major}/lib": Path(postgres.config["PKGLIBDIR"]),
-        f"share/postgresql/{postgres.major}/extension": Path(
-            postgres.config["SHAREDIR"], "extension"
-        ),
-    }
-    for source, target in places.items():
-        for file in (unpacked / source).iterdir():
-            if not os.path.lexists(target / file.name):
-                (target / file.name).symlink_to(file)
 
 
 @pytest.mark.parametrize("track", ["top", "all"])
