@@ -20,7 +20,8 @@ def main() -> int:
     rewrite = parser.parse_args().format
 
     require_programs({CLANG_FORMAT: CLANG_FORMAT})
-    sources = sorted(file.relative_to(CHECKOUT) for file in CHECKOUT.glob("src/**/*.[ch]"))
+    files = [*CHECKOUT.glob("src/**/*.[ch]"), *CHECKOUT.glob("test/*/*.c")]
+    sources = sorted(file.relative_to(CHECKOUT) for file in files)
     if rewrite:
         run(CLANG_FORMAT, "-i", *sources, cwd=CHECKOUT)
         run("ruff", "check", "--select=I", "--fix-only", cwd=CHECKOUT)
