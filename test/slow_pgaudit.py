@@ -1,0 +1,49 @@
+"""pgaudit writes the lines that it does with stock, for every kind of plan for partitions."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from support import plan_kinds
+from support.neighbours import LOAD_ORDERS, require_installed, server_beside
+from support.plan_kinds import STATEMENTS, each_of, observe
+from support.queries import collect_notices
+from support.settings import set_all
+
+AUDITS = {
+    "session": {"pgaudit.log": "all", "pgaudit.log_parameter": "on"},
+    "relations": {"pgaudit.log": "all", "pgaudit.log_relation": "on"},
+    "rows": {"pgaudit.log": "read, write", "pgaudit.log_relation": "on", "pgaudit.log_rows": "on"},
+    "objects": {"pgaudit.role": "auditor"},
+}
+
+
+@pytest.fixture(scope="module", params=LOAD_ORDERS)
+def shared_server(request, postgres):
+    require_installed(request.config, "pgaudit")
+    options = {"pgaudit.log_client": "on", "pgaudit.log_level": "notice"}
+    with server_beside(postgres, "pgaudit", request.param, options) as running:
+        yield running
+
+
+@pytest.fixture(scope="module", autouse=True)
+def tables(shared_server, module_database):
+    with shared_server.connect(module_database) as db:
+        db.execute("CREATE EXTENSION pgaudit; CREATE ROLE auditor")
+        plan_kinds.create_tables(db)
+        db.execute("GRANT ALL ON ALL TABLES IN SCHEMA public TO auditor")
+
+
+@pytest.mark.parametrize("audit", AUDITS)
+@each_of(STATEMENTS)
+def test_lines_are_stocks(server, module_database, statement, audit):
+    @contextmanager
+    def auditing(db):
+        set_all(db, AUDITS[audit])
+        notices, lines = collect_notices(db), []
+        yield lines
+        lines.extend(notices)
+
+    stock, ours = observe(server, module_database, statement, auditing)
+    assert sum(line.startswith("AUDIT: ") for line in stock) >= len(statement.keys)
+    assert ours == stock
