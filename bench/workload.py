@@ -1,6 +1,7 @@
 """What all workloads share: the sides that are compared, the rounds and the results."""
 
 import os
+import re
 import statistics
 import time
 from abc import ABC, abstractmethod
@@ -20,9 +21,9 @@ MIN_PAIRS = 5
 Target = float | Mapping[int, float] | None
 NEVER_SLOWER = 0.97
 
-# Text in plans: our node, and what stock shows where it planned partitions only to prune them.
+# Patterns in plans: our node, and hundreds of partitions that were planned only to be pruned.
 LAZY_SCAN = "StrideLazyPartitionScan"
-PRUNED_AT_START = "Subplans Removed"
+PRUNED_AT_START = r"Subplans Removed: \d{3}"
 
 # Noise could decide a target below this, so its workload is sampled for longer.
 _NARROW_TARGET = 1.1
@@ -111,8 +112,8 @@ class Workload(ABC):
     # Other baselines, with each of which pg_stride is compared. They return the same rows.
     rivals: Sequence[Side] = ()
 
-    # The proof that our code ran: a column of pg_stat_stride that must grow, text that
-    # EXPLAIN must show only on our side, and text that it must show only on stock's. Work that is
+    # The proof that our code ran: a column of pg_stat_stride that must grow, a pattern that
+    # EXPLAIN must show only on our side, and one that it must show only on stock's. Work that is
     # meant to stay stock has none.
     counter: str | None = "scans"
     plan: str | None = None
@@ -193,7 +194,7 @@ class Workload(ABC):
             return True
         shown = "\n".join(line for (line,) in connection.execute(f"EXPLAIN {statement}"))
         expected = [(self.plan, side is not STOCK), (self.stock_plan, side is STOCK)]
-        return all((text in shown) == present for text, present in expected if text)
+        return all(bool(re.search(text, shown)) == present for text, present in expected if text)
 
     def results(self, major: int, samples: Samples) -> list[Result]:
         def compare(kind: str, baseline: Side, ours: Side, title: str, target: Target) -> Result:

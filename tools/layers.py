@@ -12,8 +12,6 @@ from tools.system import CHECKOUT, run_main
 # The text of each file without its comments, by its path below src/.
 Sources = Mapping[PurePosixPath, str]
 
-_FOLDERS_WITH_CYCLES = {PurePosixPath("partition")}
-
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _INCLUDE = re.compile(r'^#\s*include "(.+)"', re.MULTILINE)
 _DECLARED_FUNCTION = re.compile(r"^extern [^;=]*?\b(stride_\w+)\(", re.MULTILINE)
@@ -62,8 +60,7 @@ def _upward_includes(sources: Sources, rows: Mapping[PurePosixPath, int]) -> Ite
 def _cycles(sources: Sources) -> Iterator[str]:
     modules: dict[str, set[str]] = defaultdict(set)
     for file, header in _includes(sources):
-        neighbours = header.parent == file.parent and header.stem != file.stem
-        if neighbours and file.parent not in _FOLDERS_WITH_CYCLES:
+        if header.parent == file.parent and header.stem != file.stem:
             modules[str(file.with_suffix(""))].add(str(header.with_suffix("")))
     try:
         TopologicalSorter(modules).prepare()

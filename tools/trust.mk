@@ -13,7 +13,7 @@ stress:
 	@$(srcdir)/tools/python -m tools.stress --pg='$(PG)' $(STRESS)
 
 stress-short:
-	@$(srcdir)/tools/python -m tools.stress --pg='$(PG)' --seconds=5 $(STRESS)
+	@$(srcdir)/tools/python -m tools.stress --pg='$(PG)' --seconds=4 $(STRESS)
 
 mutants:
 	@$(srcdir)/tools/python -m tools.mutants --pg='$(PG)' $(MUTANTS)

@@ -38,7 +38,7 @@ class Promise(NamedTuple):
 
 
 # A remembered plan leaves the parameter unbound. Stock's custom plan shows its value.
-REMEMBERED = "(id = $1)"
+REMEMBERED = r"\(id = \$1\)"
 
 PROMISES = {
     "ev_now_window": Promise(20, stock_plan=PRUNED_AT_START),

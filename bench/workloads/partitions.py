@@ -1,4 +1,4 @@
-"""Prepared statements that need one or a few of a table's many partitions.
+"""Statements that need one or a few of a table's many partitions.
 
 "Connection MB" is the memory of a connection that has prepared and run the statement. The chart's
 points are measured apart, so the machine's drift bends it; the "against" rows compare the counts
@@ -25,7 +25,7 @@ from bench.workload import (
 from tools.server import Server, Settings
 
 # A remembered plan leaves the parameter unbound. Stock's custom plan shows its value.
-REMEMBERED = "(a = $1)"
+REMEMBERED = r"\(a = \$1\)"
 LATE_LOCKS = {"pg_stride.partition_locking": "late"}
 GENERIC = {"plan_cache_mode": "force_generic_plan"}
 # Only stock needs this, to lock 10,000 partitions and their indexes at once.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import psycopg
 
 from tools import postgres
-from tools.fuzz.partitions.session import LAZY_PLANS, PartitionSession
+from tools.fuzz.partitions.session import LAZY_PLANS, REMEMBERED_PLANS, PartitionSession
 from tools.fuzz.partitions.session import Find as PartitionFind
 from tools.fuzz.queries import DisorderedQuery
 from tools.fuzz.session import Find, Session
@@ -33,6 +33,7 @@ FEATURES = (
     "plans with Custom Scan (StrideDistinctScan)",
     "plans with Custom Scan (StrideLazyPartitionScan)",
     LAZY_PLANS,
+    REMEMBERED_PLANS,
 )
 
 _SETTINGS = {

@@ -41,6 +41,7 @@ _LINKS = "test_race_links.py::test_"
 _STALE = "test_race_stale_cache.py::test_"
 _VACUUM = "test_race_vacuum.py::test_"
 _PARTITIONS = "test_partition_races.py::test_"
+_REMEMBERED = "test_partition_remembered.py::test_"
 _SERIALIZABLE = "test_race_serializable.py::"
 
 MUTANTS = {
@@ -209,15 +210,45 @@ MUTANTS = {
         "test_switches.py::test_a_plan_that_went_stale_while_suspended_is_redone",
     ),
     "partition-truncated": Mutant(
-        "src/partition/partition_lock.c",
-        "return CONFLICT_NEW_STORAGE;",
-        "return CONFLICT_NONE;",
-        _PARTITIONS + "a_snapshot_in_use_fails_with_the_cause",
+        "src/partition/late_lock.c",
+        "if (updater != UPDATED_BY_US && table != NULL)",
+        "if (false)",
+        "test_partition_late_locks.py::test_a_reload_fails_with_the_cause",
     ),
-    "partition-awaited": Mutant(
-        "src/partition/start.c",
-        "outcome->waited |= locked->waited;",
-        "",
-        _PARTITIONS + "a_known_key_sees_what_it_waited_for",
+    "partition-rows-moved": Mutant(
+        "src/partition/late_lock.c",
+        "if (!is_ours && has_new_bounds(",
+        "if (false && has_new_bounds(",
+        "test_partition_late_locks.py::test_a_table_attached_with_its_rows_is_a_conflict",
+    ),
+    "partition-attached-since": Mutant(
+        "src/nodes/lazy_scan/exec/tree.c",
+        "if (!stride_oid_set_has(planned, level->oids[i]))",
+        "if (planned == NIL)",
+        _PARTITIONS + "a_statement_that_comes_during_a_reload",
+    ),
+    "partition-index-too-new": Mutant(
+        "src/partition/late_index.c",
+        "|| !snapshot->takenDuringRecovery",
+        "|| true",
+        _PARTITIONS + "a_standby_does_not_read_an_index_that_is_newer_than_its_snapshot",
+    ),
+    "pruned-by-an-old-value": Mutant(
+        "src/planner/partitioned/recheck.c",
+        "|| !is_outdated(recheck)",
+        "|| !is_outdated(recheck) || true",
+        "test_partition_early_pruning.py::test_a_plan_does_not_outlive_its_value",
+    ),
+    "remembered-function-replaced": Mutant(
+        "src/planner/remembered/statements.c",
+        "statement->is_stale |= statement->shape.uses_own_object;",
+        "(void) statement;",
+        _REMEMBERED + "an_inlined_function_is_followed",
+    ),
+    "remembered-table-changed": Mutant(
+        "src/planner/remembered/statements.c",
+        "statement->is_stale |= !OidIsValid(relation) || statement->table == relation;",
+        "(void) statement;",
+        _REMEMBERED + "a_change_to_the_table_is_followed",
     ),
 }

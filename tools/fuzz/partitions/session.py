@@ -21,6 +21,7 @@ from tools.trials import connect_when_ready, stride_choices
 BATCHES = 5
 BATCH_SIZE = 10
 LAZY_PLANS = "partition cases with the lazy scan"
+REMEMBERED_PLANS = "partition cases with a remembered plan"
 
 _SHRINK_SECONDS = 15
 _STOCK = {"pg_stride.enabled": "off"}
@@ -185,7 +186,7 @@ class PartitionSession:
         if "StrideLazyPartitionScan" in ours:
             self.counts[LAZY_PLANS] += 1
         elif "Subplans Removed" not in ours and _has_parameter(ours) and not _has_parameter(stock):
-            self.counts["partition cases with a remembered plan"] += 1
+            self.counts[REMEMBERED_PLANS] += 1
 
 
 def _has_parameter(plan: str) -> bool:
