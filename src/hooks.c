@@ -82,6 +82,8 @@ on_planner(PLANNER_PARAMETERS)
 
 	if (stride_names_large_table(PLANNER_CALL))
 		return stride_recall_or_plan(next, PLANNER_CALL, stride_review_lazy_scans);
+	if (PLANNER_CALL.params != NULL)
+		stride_allow_generic_trial(PLANNER_CALL.text);
 	return stride_plan_with(NULL, next, PLANNER_CALL);
 }
 

@@ -3,6 +3,7 @@
 import pytest
 
 from support.oracles import assert_lazy_rows
+from support.partitions import LATE
 from support.plans import LAZY_SCAN, explain
 from support.queries import rows
 
@@ -56,6 +57,7 @@ def test_a_bitmap_scan_of_a_leaf_is_explained_within_a_subselect(db, query):
         INSERT INTO t VALUES (1, 1), (2, 2);
         SET enable_seqscan = off; SET enable_indexscan = off;
     """)
+    db.execute(LATE)
     query = query.format("SELECT v FROM t WHERE k = pg_backend_pid() * 0 + 2")
     plan = explain(db, query)
     assert LAZY_SCAN in plan

@@ -45,10 +45,7 @@ def ready(tables, module_db):
         ("e", f"DELETE FROM e WHERE {RECENT}"),
         ("e", f"INSERT INTO e SELECT at, -id FROM e WHERE {RECENT}"),
         ("t", f"DELETE FROM t WHERE {CHOSEN} OR k = 3"),
-        (
-            "t",
-            "SELECT * FROM t WHERE k = ANY (string_to_array(current_setting('app.k'), ',')::int[])",
-        ),
+        ("t", "SELECT * FROM t WHERE k IN (current_setting('app.k')::int, 3)"),
         ("t", f"UPDATE t SET v = 1 FROM {KEYS} WHERE t.k = o.k AND t.id = o.id"),
         ("t", f"WITH d AS (DELETE FROM t USING {KEYS} WHERE o.k = t.k RETURNING t.*) TABLE d"),
         ("t", "SELECT * FROM t JOIN (VALUES (7, 1), (8, 2)) o(k, id) USING (k, id) FOR SHARE OF t"),
@@ -112,8 +109,27 @@ def test_a_value_that_changes_between_the_calls_of_a_function(ready):
         CREATE FUNCTION pg_temp.chosen(text) RETURNS int LANGUAGE sql
             AS $$ SELECT min(k) FROM t WHERE {CHOSEN} AND $1 <> '' $$
     """)
-    query = "SELECT pg_temp.chosen(set_config('app.k', g::text, true)) FROM generate_series(1, 9) g"
-    assert rows(ready, query) == [(key,) for key in range(1, 10)]
+    memory = "SELECT sum(total_bytes) FROM pg_backend_memory_contexts WHERE g > 0"
+    results = rows(
+        ready,
+        f"SELECT pg_temp.chosen(set_config('app.k', (g % 40)::text, true)), ({memory})"
+        " FROM generate_series(1, 300) g",
+    )
+    assert [key for key, _ in results] == [g % 40 for g in range(1, 301)]
+    assert results[-1][1] < results[9][1] + 2**21
+
+
+def test_an_array_is_not_computed_before_stock_would(ready):
+    keys = "k = ANY (current_setting('app.keys')::int[])"
+    ready.execute(f"""
+        SET app.keys = '{{5}}';
+        PREPARE p AS SELECT count(*) FROM t WHERE current_setting('app.keys') <> '' AND {keys}
+    """)
+    assert value(ready, "EXECUTE p") == 50
+    change = "(SELECT set_config('app.keys', '{6,7}', true)) IS NOT NULL"
+    assert value(ready, f"SELECT count(*) FROM t WHERE {change} AND {keys}") == 100
+    ready.execute("SET app.keys = ''")
+    assert value(ready, "EXECUTE p") == 0
 
 
 def test_a_plan_follows_the_time_zone(db):
@@ -144,9 +160,18 @@ def test_the_plan_can_be_parallel(ready):
     assert (value(ready, query), partitions_planned(ready, query)) == (50, 2)
 
 
-def test_a_joins_size_is_estimated_as_in_stock(ready):
-    query = "SELECT * FROM t JOIN unnest('{7,8}'::int[]) k USING (k)"
-    assert executed_plan(ready, query)["Plan Rows"] == 100
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM t JOIN unnest('{7,8}'::int[]) k USING (k)",
+        f"SELECT * FROM t JOIN unnest('{{7,8}}'::int[]) id USING (id) WHERE {CHOSEN}",
+    ],
+)
+def test_a_joins_size_is_estimated_as_in_stock(ready, query):
+    with settings(ready, STOCK):
+        expected = executed_plan(ready, query)["Plan Rows"]
+    assert partitions_planned(ready, query) <= 3
+    assert executed_plan(ready, query)["Plan Rows"] == pytest.approx(expected, abs=2)
 
 
 def test_a_cursor_keeps_every_partition_for_where_current_of(ready):

@@ -105,3 +105,25 @@ def test_a_prepared_scan_that_keeps_planning_every_partition_is_left_to_stock(db
     for _ in range(8):
         db.execute("EXECUTE p(1)")
     assert not is_lazy(db, "EXECUTE p(1)")
+
+
+def test_statistics_serve_a_role_that_can_read_only_the_table(db):
+    db.execute("CREATE TYPE state AS ENUM ('done', 'open')")
+    create_partitioned(db, "t", "k int, state state", "RANGE (k)", ranges(40, 3000))
+    db.execute("""
+        INSERT INTO t SELECT g, CASE g % 3000 WHEN 7 THEN 'open'::state ELSE 'done' END
+            FROM generate_series(0, 119999) g;
+        CREATE INDEX ON t (k); CREATE INDEX ON t (state); ANALYZE t;
+        GRANT SELECT ON t TO pg_monitor; SET ROLE pg_monitor
+    """)
+    query = "SELECT * FROM t WHERE state = 'open' ORDER BY k LIMIT 5"
+    assert is_lazy(db, query)
+    assert work(db, query) < 100
+
+
+def test_partitions_that_their_constraints_rule_out_are_not_read(db):
+    create_partitioned(db, "t", "k int PRIMARY KEY, id int", "RANGE (k)", ranges(40, 1000))
+    db.execute("INSERT INTO t SELECT g, g FROM generate_series(0, 39999) g; ANALYZE t")
+    for n in range(40):
+        db.execute(f"ALTER TABLE t_{n} ADD CHECK (id >= {n * 1000} AND id < {n * 1000 + 1000})")
+    assert work(db, "SELECT * FROM t WHERE id >= 39500 ORDER BY k LIMIT 5") < 1000

@@ -166,7 +166,7 @@ def test_each_kind_of_plan_takes_part_in_those_races(db):
 
 @pytest.mark.parametrize(
     "query",
-    ["SELECT * FROM t WHERE k <= (SELECT 1)", "SELECT * FROM t ORDER BY k LIMIT 60"],
+    ["SELECT * FROM t WHERE k = ANY (ARRAY(SELECT 0))", "SELECT * FROM t ORDER BY k LIMIT 1"],
 )
 @pytest.mark.parametrize(
     "command",

@@ -127,9 +127,9 @@ def test_every_execution_has_the_locks_of_a_custom_plan(ready, statement):
     for key in range(10, 20):
         with ready.transaction(force_rollback=True):
             assert locks_held(ready, f"EXECUTE p({key}, 5)") <= 10
-    ours = tables_locked(ready, "EXECUTE p(9, 5)")
+    ours = tables_locked(ready, "EXECUTE p(19, 5)")
     with settings(ready, {**STOCK, "plan_cache_mode": "force_custom_plan"}):
-        assert ours == tables_locked(ready, "EXECUTE p(9, 5)")
+        assert ours == tables_locked(ready, "EXECUTE p(19, 5)")
 
 
 def test_the_generic_plan_gets_its_trial_once_many_partitions_are_kept(ready):
@@ -137,6 +137,45 @@ def test_the_generic_plan_gets_its_trial_once_many_partitions_are_kept(ready):
     for arguments in ["1, 1"] * 7 + ["0, 39"] * 9:
         ready.execute(f"EXECUTE p({arguments})")
     assert value(ready, "SELECT generic_plans FROM pg_prepared_statements") > 0
+
+
+def test_the_generic_plan_gets_its_trial_once_we_are_switched_off(ready):
+    prepare(ready, f"SELECT * FROM t {BY_KEY}")
+    assert max(locks_held(ready, "EXECUTE p(1, 5)") for _ in range(6)) <= 10
+    with settings(ready, STOCK):
+        assert max(locks_held(ready, "EXECUTE p(1, 5)") for _ in range(2)) > PARTITIONS
+
+
+@pytest.mark.parametrize(
+    ("statement", "usual", "unusual"),
+    [
+        ("SELECT * FROM t WHERE k = $1 AND $2 <> 0 AND id = 10 / $2", 5, 0),
+        ("SELECT 1 / (id - 5) + $2 FROM t WHERE k = $1 AND id = 5", 1, "NULL"),
+        ("SELECT 1 / (id - 5) + nullif($2, 0) FROM t WHERE k = $1 AND id = 5", 1, 0),
+        ("UPDATE t SET batch = 1 / (id - 5) + $2 WHERE k = $1 AND id = 5", 1, "NULL"),
+        ("UPDATE t SET batch = coalesce($2, batch) WHERE k = $1 AND id = 5", 1, "NULL"),
+        ("SELECT * FROM t WHERE k = $1 AND id = 5 AND (id > 0 AND batch > 0) = ($2 > 0)", 1, 0),
+    ],
+)
+def test_a_value_that_spares_a_custom_plan_part_of_an_expression(ready, statement, usual, unusual):
+    prepare(ready, statement, f"1, {usual}")
+    assert is_remembered(ready, f"EXECUTE p(1, {usual})")
+    assert assert_as_stock(ready, f"1, {unusual}")[0] != "22012"
+
+
+@pytest.mark.parametrize(
+    "output", ["1 / (id - 5) > 0 OR $2 > 0", "CASE WHEN $2 > 0 THEN id ELSE 1 / 0 END"]
+)
+def test_an_output_that_branches_on_a_parameter(ready, output):
+    ready.execute("SET plan_cache_mode = force_custom_plan")
+    prepare(ready, f"SELECT {output} FROM t WHERE k = $1 AND id = 5")
+    assert assert_as_stock(ready, "1, 5")[1] == "SELECT 1"
+
+
+def test_a_false_condition_locks_no_partition(ready):
+    prepare(ready, "SELECT * FROM t WHERE k = $1 AND id = 5 AND $2 = 5")
+    assert is_remembered(ready, "EXECUTE p(1, 5)")
+    assert tables_locked(ready, "EXECUTE p(1, 0)") == {("t", "AccessShareLock")}
 
 
 def test_a_bad_value_fails_even_without_a_row(ready):
@@ -205,27 +244,28 @@ def test_a_partition_that_has_filled_is_planned_again(db):
     assert all("t_1_pkey" in explain(db, "EXECUTE p(1, 5)") for _ in range(4))
 
 
-def test_an_inlined_function_is_followed(db):
+def test_a_redefined_function_is_followed(db):
     create_table(db)
-    define = "CREATE OR REPLACE FUNCTION {}() RETURNS int STABLE LANGUAGE sql AS 'SELECT {}'"
-    for function, result in (("outermost", "inmost()"), ("public.inmost", 1), ("s.inmost", 3)):
-        db.execute("CREATE SCHEMA IF NOT EXISTS s; SET check_function_bodies = off")
-        db.execute(define.format(function, result))
-    prepare(db, f"SELECT outermost() FROM t {BY_KEY}")
-    for change, expected in [(define.format("inmost", 2), 2), ("SET search_path = s, public", 3)]:
-        assert [is_remembered(db, "EXECUTE p(1, 5)") for _ in range(4)][-1]
-        db.execute(change)
-        assert value(db, "EXECUTE p(1, 5)") == expected
+    define = "CREATE OR REPLACE FUNCTION f(int) RETURNS int {} LANGUAGE plpgsql AS '{}'"
+    db.execute(define.format("STRICT", "BEGIN RETURN 1; END"))
+    prepare(db, f"SELECT f(NULL) FROM t {BY_KEY}")
+    assert is_remembered(db, "EXECUTE p(1, 5)")
+    db.execute(define.format("", "BEGIN RETURN 2; END"))
+    assert value(db, "EXECUTE p(1, 5)") == 2
 
 
-def test_a_function_that_claims_to_be_immutable_is_called_each_time(db):
+@pytest.mark.parametrize("call", ["setting()", "inlined()", "by_default()"])
+def test_a_function_that_claims_to_be_immutable_is_called_each_time(db, call):
     create_table(db)
     db.execute("""
         CREATE FUNCTION setting() RETURNS text IMMUTABLE LANGUAGE plpgsql
             AS $$ BEGIN RETURN current_setting('app.x'); END $$;
+        CREATE FUNCTION inlined() RETURNS text STABLE RETURN setting();
+        CREATE FUNCTION by_default(text = setting()) RETURNS text LANGUAGE plpgsql
+            AS 'BEGIN RETURN $1; END';
         SET app.x = 'a'
     """)
-    prepare(db, f"SELECT setting() FROM t {BY_KEY}")
+    prepare(db, f"SELECT {call} FROM t {BY_KEY}")
     db.execute("SET app.x = 'b'")
     assert value(db, "EXECUTE p(1, 5)") == "b"
 

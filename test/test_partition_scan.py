@@ -553,3 +553,54 @@ def test_a_rule_keeps_its_statements_lock_mode(db, locking):
     warnings = collect_notices(db)
     assert assert_lazy_rows(db, "DELETE FROM t WHERE k = (SELECT 1)") == [("1",)]
     assert warnings == []
+
+
+def test_a_removed_join_leaves_no_trace(ready):
+    unused = " ".join(f"LEFT JOIN unique_keys u{n} ON u{n}.k = w.k + {n}" for n in range(6))
+    with ready.transaction(force_rollback=True):
+        create_partitioned(ready, "unique_keys", "k int PRIMARY KEY", "LIST (k)", lists(40))
+        lateral = "LATERAL (SELECT k FROM t WHERE k = w.k LIMIT 1) s"
+        assert len(assert_lazy_rows(ready, f"SELECT s.k FROM wanted w {unused}, {lateral}")) == 17
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT k FROM t WHERE code NOT IN (SELECT 'n/a' FROM few) AND code::int > 5"
+        " ORDER BY k LIMIT 2",
+        "SELECT k, currval('s') FROM t WHERE nextval('s') > 0 AND k + 1 + 1 = 3 AND k < (SELECT 9)",
+        "SELECT k, unnest(ARRAY[k, 1]) e FROM t ORDER BY k, e LIMIT 3",
+        "SELECT t.k FROM t JOIN few ON x + 1 = v ORDER BY t.k, 10 / v LIMIT 2",
+        "SELECT x, k FROM few JOIN t ON (x <> 0 AND k = 10 / x) OR k = x",
+        "SELECT x, k FROM few JOIN t ON k = x AND code::int >= x WHERE is_number(code)",
+    ],
+)
+def test_a_guarded_expression_stays_guarded(db, query):
+    create_partitioned(db, "t", "k int, v int, code text", "RANGE (k)", ranges(50, 100))
+    db.execute(r"""
+        INSERT INTO t SELECT g, g, CASE WHEN g % 5 = 0 THEN 'n/a' ELSE g::text END
+            FROM generate_series(0, 4999) g;
+        CREATE TABLE few AS SELECT generate_series(0, 2) x;
+        CREATE FUNCTION is_number(text) RETURNS bool STABLE LANGUAGE plpgsql
+            AS $$ BEGIN RETURN $1 ~ '^\d+$'; END $$;
+        CREATE SEQUENCE s;
+        ANALYZE
+    """)
+    with settings(db, STOCK):
+        expected = rows(db, query)
+    db.execute("ALTER SEQUENCE s RESTART")
+    assert sorted(rows(db, query)) == sorted(expected)
+
+
+@pytest.mark.parametrize("test", ["IS NOT TRUE", "IS NOT FALSE"])
+def test_lower_levels_are_locked_as_stock_prunes_them(db, test):
+    bounds = [f"{bound} PARTITION BY LIST (done)" for bound in lists(40)]
+    create_partitioned(db, "t", "k int, done bool", "LIST (k)", bounds)
+    for number in range(40):
+        add_partitions(db, f"t_{number}", ["IN (true)", "IN (false)", "IN (NULL)"])
+    db.execute("INSERT INTO t SELECT 5, unnest('{t,f,NULL}'::bool[]); ANALYZE t")
+    query = f"SELECT * FROM t WHERE k = (SELECT 5) AND done {test}"
+    assert len(assert_lazy_rows(db, query)) == 2
+    ours = tables_locked(db, query)
+    with settings(db, STOCK):
+        assert ours <= tables_locked(db, query)

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xlog.h"
 #include "catalog/pg_index.h"
 #include "common/hashfn.h"
 #include "lib/stringinfo.h"
@@ -254,7 +255,9 @@ measure_leaf(LeafDescription *description, Relation leaf)
 {
 	Form_pg_class recorded = leaf->rd_rel;
 
-	if (recorded->relkind != RELKIND_RELATION)
+	/* A standby lacks an unlogged table's file, which is for the planner to report. */
+	if (recorded->relkind != RELKIND_RELATION ||
+		(!RelationIsPermanent(leaf) && RecoveryInProgress()))
 		return;
 	description->pages = RelationGetNumberOfBlocks(leaf);
 	description->size_class =

@@ -28,6 +28,7 @@ typedef struct Search
 {
 	KeyTests *key;
 	const KeyConditions *conditions;
+	int open_choices; /* ORs around the clause in hand */
 } Search;
 
 static Expr *
@@ -183,8 +184,8 @@ array_test(ScalarArrayOpExpr *clause, int column, Search *search)
 	if (test == NULL || test->kind != (clause->useOr ? KEY_EQUAL : KEY_NOT_EQUAL))
 		return NULL;
 	/* Stock prunes by no other array, so computing one might raise an error that it would not. */
-	if (test->value_kind >= VALUE_PARAMETER && !IsA(test->value, Param) &&
-		!IsA(test->value, ArrayExpr))
+	if (!IsA(test->value, Const) && !IsA(test->value, Param) &&
+		!(IsA(test->value, ArrayExpr) && !((ArrayExpr *) test->value)->multidims))
 		return NULL;
 	test->is_array = true;
 	return test;
@@ -214,10 +215,10 @@ test_in_clause(Expr *clause, int column, Search *search)
 		return array_test((ScalarArrayOpExpr *) clause, column, search);
 	if (IsA(clause, NullTest))
 	{
-		NullTest *null_test = (NullTest *) clause;
+		NullTest *nullness = (NullTest *) clause;
 
-		if (!null_test->argisrow && is_key_column(search->key, column, null_test->arg))
-			return new_test(null_test->nulltesttype == IS_NULL ? KEY_IS_NULL : KEY_IS_NOT_NULL,
+		if (!nullness->argisrow && is_key_column(search->key, column, nullness->arg))
+			return new_test(nullness->nulltesttype == IS_NULL ? KEY_IS_NULL : KEY_IS_NOT_NULL,
 							column);
 	}
 	if (IsA(clause, BooleanTest))
@@ -228,6 +229,39 @@ test_in_clause(Expr *clause, int column, Search *search)
 			return truth_test(boolean->arg, boolean->booltesttype == IS_TRUE, column, search);
 	}
 	return NULL;
+}
+
+/* In an arm of an OR, the arm's other conditions may be there to keep it from being computed. */
+static bool
+may_be_guarded(const KeyTest *test, const Search *search)
+{
+	return search->open_choices > 0 && test->value_kind == VALUE_LATE &&
+		   !IsA(without_relabeling(test->value), Param);
+}
+
+static Expr *
+null_test(Expr *argument)
+{
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = argument;
+	test->nulltesttype = IS_NULL;
+	return (Expr *) test;
+}
+
+/* NIL unless the clause is an OR, or amounts to one. */
+static List *
+arms_of(Node *clause)
+{
+	BooleanTest *boolean = (BooleanTest *) clause;
+
+	if (is_orclause(clause))
+		return ((BoolExpr *) clause)->args;
+	if (IsA(clause, BooleanTest) && boolean->booltesttype == IS_NOT_TRUE)
+		return list_make2(make_notclause(boolean->arg), null_test(boolean->arg));
+	if (IsA(clause, BooleanTest) && boolean->booltesttype == IS_NOT_FALSE)
+		return list_make2(boolean->arg, null_test(boolean->arg));
+	return NIL;
 }
 
 /* The tests that "clauses" add to "inherited", or NULL if they add none. */
@@ -246,7 +280,7 @@ find_conjunction(List *clauses, List *inherited, Search *search)
 		{
 			KeyTest *test = test_in_clause(lfirst(cell), column, search);
 
-			if (test != NULL)
+			if (test != NULL && !may_be_guarded(test, search))
 				add_test(conjunction, test, search->key);
 		}
 	}
@@ -255,12 +289,12 @@ find_conjunction(List *clauses, List *inherited, Search *search)
 		List *alternatives = NIL;
 		ListCell *arm;
 
-		if (!is_orclause(lfirst(cell)))
-			continue;
-		foreach(arm, lfirst_node(BoolExpr, cell)->args)
+		search->open_choices++;
+		foreach(arm, arms_of(lfirst(cell)))
 			alternatives = lappend(alternatives, find_conjunction(make_ands_implicit(lfirst(arm)),
 																  conjunction->tests, search));
-		if (!list_member_ptr(alternatives, NULL))
+		search->open_choices--;
+		if (alternatives != NIL && !list_member_ptr(alternatives, NULL))
 			conjunction->choices = lappend(conjunction->choices, alternatives);
 	}
 	if (conjunction->choices == NIL && list_length(conjunction->tests) == list_length(inherited))

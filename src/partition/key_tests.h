@@ -25,7 +25,7 @@ typedef struct KeyConditions
 	List *applied; /* those of "quals" that rows have passed when they are put in order */
 } KeyConditions;
 
-/* When a test can be decided. Each is a bit, for sets of them. */
+/* When a test can be decided, earliest first. Each is a bit, for sets of them. */
 typedef enum ValueKind
 {
 	VALUE_CONSTANT = 1,	 /* for good */

@@ -4,7 +4,7 @@
  *
  * The cache makes five custom plans, then a generic one on trial, and from then on goes by their
  * costs. It offers no hook, but gives the planner the statement's own copy of its text, by whose
- * address we find it. Nothing here can change a result: either kind of plan is correct.
+ * address we find it. Either kind of plan is one that stock could have run.
  */
 #include "postgres.h"
 
@@ -49,7 +49,7 @@ id_of(const char *text)
 	return (uint32) ((uintptr_t) text / MAXIMUM_ALIGNOF);
 }
 
-static PreparedStatement *
+static SavedStatement *
 prepared_with_id(uint32 id)
 {
 	return familiar != NULL ? hash_search(familiar, &id, HASH_FIND, NULL) : NULL;
@@ -58,45 +58,45 @@ prepared_with_id(uint32 id)
 static void
 forget_prepared(void *prepared)
 {
-	hash_search(familiar, &((PreparedStatement *) prepared)->id, HASH_REMOVE, NULL);
+	hash_search(familiar, &((SavedStatement *) prepared)->id, HASH_REMOVE, NULL);
 }
 
 /* NULL if another statement has the same id. */
-static PreparedStatement *
+static SavedStatement *
 prepared_for(CachedPlanSource *source)
 {
 	uint32 id = id_of(source->query_string);
-	PreparedStatement *prepared = prepared_with_id(id);
+	SavedStatement *prepared = prepared_with_id(id);
 	MemoryContextCallback *on_drop;
 
 	if (prepared != NULL)
 		return prepared->source == source ? prepared : NULL;
 	if (familiar == NULL)
 	{
-		HASHCTL by_id = {.keysize = sizeof(uint32), .entrysize = sizeof(PreparedStatement)};
+		HASHCTL by_id = {.keysize = sizeof(uint32), .entrysize = sizeof(SavedStatement)};
 
 		familiar = hash_create("pg_stride prepared statements", 16, &by_id, HASH_ELEM | HASH_BLOBS);
 	}
 	on_drop = MemoryContextAlloc(source->context, sizeof(MemoryContextCallback));
 	prepared = hash_search(familiar, &id, HASH_ENTER, NULL);
-	*prepared = (PreparedStatement){.id = id, .source = source};
+	*prepared = (SavedStatement){.id = id, .source = source};
 	*on_drop = (MemoryContextCallback){.func = forget_prepared, .arg = prepared};
 	MemoryContextRegisterResetCallback(source->context, on_drop);
 	return prepared;
 }
 
-PreparedStatement *
+SavedStatement *
 stride_familiar_prepared(const char *text)
 {
-	PreparedStatement *prepared = prepared_with_id(id_of(text));
+	SavedStatement *prepared = prepared_with_id(id_of(text));
 
 	return prepared != NULL && prepared->source->query_string == text ? prepared : NULL;
 }
 
-PreparedStatement *
+SavedStatement *
 stride_find_prepared(const char *text)
 {
-	PreparedStatement *prepared = stride_familiar_prepared(text);
+	SavedStatement *prepared = stride_familiar_prepared(text);
 	dlist_iter each;
 
 	if (prepared != NULL)
@@ -113,7 +113,7 @@ stride_find_prepared(const char *text)
 
 /* For while a custom plan is being made, which has not been counted yet. */
 bool
-stride_generic_trial_is_next(const PreparedStatement *prepared)
+stride_generic_trial_is_next(const SavedStatement *prepared)
 {
 	return prepared->source->generic_cost < 0 &&
 		   prepared->source->num_custom_plans + 1 >= CUSTOM_PLANS_BEFORE_TRIAL;
@@ -121,7 +121,7 @@ stride_generic_trial_is_next(const PreparedStatement *prepared)
 
 /* The outcome of a trial that has been held stands. */
 void
-stride_skip_generic_trial(PreparedStatement *prepared, bool skip)
+stride_skip_generic_trial(SavedStatement *prepared, bool skip)
 {
 	CachedPlanSource *source = prepared->source;
 
@@ -129,9 +129,19 @@ stride_skip_generic_trial(PreparedStatement *prepared, bool skip)
 		source->generic_cost = skip ? UNTRIED_COST : -1;
 }
 
+/* For a custom plan that we have no say in, as after a setting has changed. */
+void
+stride_allow_generic_trial(const char *text)
+{
+	SavedStatement *prepared = stride_familiar_prepared(text);
+
+	if (prepared != NULL && plan_cache_mode == PLAN_CACHE_MODE_AUTO)
+		stride_skip_generic_trial(prepared, false);
+}
+
 /* The cache starts afresh, so that it chooses by the costs of stock's plans alone. */
 static void
-leave_to_stock(PreparedStatement *prepared)
+leave_to_stock(SavedStatement *prepared)
 {
 	prepared->is_left_to_stock = true;
 	prepared->source->generic_cost = -1;
@@ -146,14 +156,14 @@ leave_to_stock(PreparedStatement *prepared)
 void
 stride_account_for_custom_plan(uint32 id, double spared, double planned)
 {
-	PreparedStatement *prepared = prepared_with_id(id);
+	SavedStatement *prepared = prepared_with_id(id);
 
 	if (prepared != NULL)
 		prepared->credit += spared - planned * OPENINGS_PER_PLANNING;
 }
 
 void
-stride_review_credit(PreparedStatement *prepared)
+stride_review_credit(SavedStatement *prepared)
 {
 	if (prepared->credit < 0 && !prepared->is_left_to_stock &&
 		prepared->source->num_custom_plans >= CUSTOM_PLANS_BEFORE_TRIAL)
@@ -169,7 +179,7 @@ stride_retire_generic_plan(const PlannedStmt *statement)
 	dlist_foreach(each, stride_saved_statements())
 	{
 		CachedPlanSource *source = dlist_container(CachedPlanSource, node, each.cur);
-		PreparedStatement *prepared;
+		SavedStatement *prepared;
 
 		if (source->gplan == NULL || !list_member_ptr(source->gplan->stmt_list, statement))
 			continue;

@@ -10,13 +10,13 @@
 #include "utils/plancache.h"
 
 /* Lasts as long as the saved statement does. */
-typedef struct PreparedStatement
+typedef struct SavedStatement
 {
 	uint32 id;
 	CachedPlanSource *source;
 	bool is_left_to_stock; /* leaving partitions out of its plans has proved a loss */
 	double credit;		   /* what that has saved, in partitions opened */
-} PreparedStatement;
+} SavedStatement;
 
 /* Estimated: planning the rest of a statement takes as long as so many partitions do. */
 #define STATEMENT_PLANNING 2
@@ -28,13 +28,14 @@ extern dlist_head *stride_saved_statements(void);
  * The statement whose text the planner was given, or NULL if it is not a saved one. The first may
  * go through all statements. The second finds only those that have been looked at before.
  */
-extern PreparedStatement *stride_find_prepared(const char *text);
-extern PreparedStatement *stride_familiar_prepared(const char *text);
+extern SavedStatement *stride_find_prepared(const char *text);
+extern SavedStatement *stride_familiar_prepared(const char *text);
 
-extern bool stride_generic_trial_is_next(const PreparedStatement *prepared);
-extern void stride_skip_generic_trial(PreparedStatement *prepared, bool skip);
+extern bool stride_generic_trial_is_next(const SavedStatement *prepared);
+extern void stride_skip_generic_trial(SavedStatement *prepared, bool skip);
+extern void stride_allow_generic_trial(const char *text);
 extern void stride_account_for_custom_plan(uint32 id, double spared, double planned);
-extern void stride_review_credit(PreparedStatement *prepared);
+extern void stride_review_credit(SavedStatement *prepared);
 extern void stride_retire_generic_plan(const PlannedStmt *statement);
 
 #endif

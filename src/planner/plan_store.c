@@ -71,7 +71,7 @@ stride_find_plan(PlanKey key)
 
 /* Stores copies, in place of whatever had the key. */
 void
-stride_store_plan(PlanOwner *owner, PlanKey key, const PlannedStmt *statement, List *notes,
+stride_store_plan(PlanOwner *owner, PlanKey key, const PlannedStmt *statement, PlanNotes notes,
 				  const LeafDescription *leaf)
 {
 	MemoryContext context =
@@ -80,7 +80,8 @@ stride_store_plan(PlanOwner *owner, PlanKey key, const PlannedStmt *statement, L
 	StoredPlan *stored = palloc(sizeof(StoredPlan));
 	StoredPlan *replaced = lookup(&key);
 
-	*stored = (StoredPlan){copyObjectImpl(statement), list_copy(notes), key, owner, *leaf, context};
+	*stored = (StoredPlan){copyObjectImpl(statement), notes, key, owner, *leaf, context};
+	stored->notes.columns = list_copy(notes.columns);
 	stored->model.indexes = list_copy(leaf->indexes);
 	stored->size = MemoryContextMemAllocated(context, false);
 	MemoryContextSwitchTo(caller);

@@ -26,11 +26,18 @@ typedef struct PlanKey
 	int64 size_class;
 } PlanKey;
 
+/* What the owner has found out about a plan. */
+typedef struct PlanNotes
+{
+	bool suits_other_values;
+	List *columns; /* if any: only in leaves where one of these has no common value */
+} PlanNotes;
+
 /* A pointer to one is good until a plan is next stored or dropped. */
 typedef struct StoredPlan
 {
 	PlannedStmt *statement; /* null if the owner has stored only its notes */
-	List *notes;			/* of integers */
+	PlanNotes notes;
 
 	PlanKey key;
 	PlanOwner *owner;
@@ -52,7 +59,7 @@ plan_key(const PlanOwner *owner, const LeafDescription *leaf, bool is_shared, ui
 
 extern const StoredPlan *stride_find_plan(PlanKey key);
 extern void stride_store_plan(PlanOwner *owner, PlanKey key, const PlannedStmt *statement,
-							  List *notes, const LeafDescription *leaf);
+							  PlanNotes notes, const LeafDescription *leaf);
 extern void stride_drop_plans(PlanOwner *owner);
 
 extern bool stride_visit_simple_plan(const PlannedStmt *statement, PlanNodeVisitor visit,

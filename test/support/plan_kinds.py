@@ -16,7 +16,7 @@ PARTITIONS = 64
 
 REMEMBERED = "a remembered stock plan for one partition"
 NARROWED = "a stock plan for the partitions that survive"
-REPLANNED = "a narrowed plan, made again when the executor starts"
+REPLANNED = "a stock plan, made once a narrowed one has lacked a partition"
 LAZY = "the lazy scan"
 REFUSED = "a stock plan, made once the lazy scan has proved a poor choice"
 # For statements whose plans EXPLAIN does not show, or that may get any.
@@ -212,10 +212,10 @@ def assert_planned_as(kind, plan):
     assert (LAZY_SCAN in plan) == (kind == LAZY), message
     if kind == REMEMBERED:
         assert "$1" in plan and partitions_planned(plan) == 1, message
-    elif kind in (NARROWED, REPLANNED):
+    elif kind == NARROWED:
         # At most three survive, and the table's first partition is always planned.
         assert 1 <= partitions_planned(plan) <= 4, message
-    elif kind == REFUSED:
+    elif kind in (REFUSED, REPLANNED):
         assert partitions_planned(plan) == PARTITIONS, message
 
 

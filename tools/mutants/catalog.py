@@ -235,15 +235,15 @@ MUTANTS = {
     ),
     "pruned-by-an-old-value": Mutant(
         "src/planner/partitioned/recheck.c",
-        "|| !is_outdated(recheck)",
-        "|| !is_outdated(recheck) || true",
+        "if (!is_outdated(recheck))",
+        "if (!is_outdated(recheck) || true)",
         "test_partition_early_pruning.py::test_a_plan_does_not_outlive_its_value",
     ),
     "remembered-function-replaced": Mutant(
         "src/planner/remembered/statements.c",
         "statement->is_stale |= statement->shape.uses_own_object;",
         "(void) statement;",
-        _REMEMBERED + "an_inlined_function_is_followed",
+        _REMEMBERED + "a_redefined_function_is_followed",
     ),
     "remembered-table-changed": Mutant(
         "src/planner/remembered/statements.c",

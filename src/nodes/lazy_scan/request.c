@@ -32,7 +32,9 @@ enum
 	PACKED_FRACTION,
 	PACKED_STOPS_EARLY,
 	PACKED_ACCESS,
-	PACKED_OIDS,
+	PACKED_ROLE,
+	PACKED_PREPARED_ID,
+	PACKED_LOCKS_LATE,
 	PACKED_PARTITIONS
 };
 
@@ -115,6 +117,7 @@ static bool
 can_leave_query(Node *expression, const Translation *translation)
 {
 	return !contain_subplans(expression) && !contain_volatile_functions(expression) &&
+		   !expression_returns_set(expression) &&
 		   !has_own_placeholder(expression, translation->rel);
 }
 
@@ -175,8 +178,10 @@ is_sortable_in_leaf(const EquivalenceMember *member, const Translation *translat
 		bare = ((RelabelType *) bare)->arg;
 	if (IsA(bare, Var))
 		return true;
-	/* A leaf must not compute it for rows that the remaining conditions would have hidden. */
-	return translation->draft->node_quals == NIL && can_leave_query((Node *) bare, translation);
+	/* A leaf must not compute it for rows that a remaining condition or a join would remove. */
+	return translation->draft->node_quals == NIL &&
+		   bms_membership(translation->root->all_baserels) == BMS_SINGLETON &&
+		   can_leave_query((Node *) bare, translation);
 }
 
 static bool
@@ -245,6 +250,45 @@ stride_draft_request(RequestDraft *draft, PlannerInfo *root, RelOptInfo *rel, Li
 	return true;
 }
 
+/*
+ * Whether a condition could fail, or have its effects, on other rows than in stock. "restrictions"
+ * are in the order that stock applies them in, but leaves go first, and a join's conditions are
+ * among them.
+ */
+bool
+stride_upsets_order_of_conditions(const RequestDraft *draft, RelOptInfo *rel, List *restrictions)
+{
+	const ListCell *next_in_leaf = list_head(draft->request.leaf_quals);
+	bool overtakes = false;
+	bool overtakes_volatile = false;
+	bool follows_unsafe_join = false;
+	ListCell *cell;
+
+	foreach(cell, restrictions)
+	{
+		RestrictInfo *restriction = lfirst(cell);
+		bool is_join = !bms_is_subset(restriction->clause_relids, rel->relids);
+		bool may_fail;
+
+		if (restriction->pseudoconstant)
+			continue;
+		if (follows_unsafe_join && !is_join)
+			return true;
+		if (list_member_ptr(draft->node_quals, restriction->clause))
+		{
+			overtakes = true;
+			overtakes_volatile |= contain_volatile_functions((Node *) restriction->clause);
+			continue;
+		}
+		may_fail = contain_leaked_vars(lfirst(next_in_leaf));
+		if (overtakes_volatile || (overtakes && may_fail))
+			return true;
+		follows_unsafe_join |= is_join && may_fail;
+		next_in_leaf = lnext(draft->request.leaf_quals, next_in_leaf);
+	}
+	return false;
+}
+
 KeyConditions
 stride_key_conditions(const ScanRequest *request)
 {
@@ -263,7 +307,9 @@ stride_pack_request(const ScanRequest *request)
 	packed = lappend(packed, makeFloat(psprintf("%e", request->fraction)));
 	packed = lappend(packed, makeBoolean(request->stops_early));
 	packed = lappend(packed, makeInteger(request->access));
-	packed = lappend(packed, list_make2_oid(request->role, request->prepared_id));
+	packed = lappend(packed, list_make1_oid(request->role));
+	packed = lappend(packed, makeInteger((int) request->prepared_id));
+	packed = lappend(packed, makeBoolean(request->locks_late));
 	return lappend(packed, request->partitions);
 }
 
@@ -279,7 +325,8 @@ stride_unpack_request(ScanRequest *request, List *packed)
 	request->fraction = floatVal(list_nth(packed, PACKED_FRACTION));
 	request->stops_early = boolVal(list_nth(packed, PACKED_STOPS_EARLY));
 	request->access = intVal(list_nth(packed, PACKED_ACCESS));
-	request->role = linitial_oid(list_nth(packed, PACKED_OIDS));
-	request->prepared_id = lsecond_oid(list_nth(packed, PACKED_OIDS));
+	request->role = linitial_oid(list_nth(packed, PACKED_ROLE));
+	request->prepared_id = (uint32) intVal(list_nth(packed, PACKED_PREPARED_ID));
+	request->locks_late = boolVal(list_nth(packed, PACKED_LOCKS_LATE));
 	request->partitions = list_nth(packed, PACKED_PARTITIONS);
 }

@@ -37,7 +37,8 @@ typedef struct ScanRequest
 	LeafAccess access;
 	Oid role; /* whose user mappings apply; invalid for the current user's */
 
-	List *partitions;	/* the set that the plan has locked; NIL under late locking */
+	bool locks_late;
+	List *partitions;	/* otherwise, the set that the plan has locked */
 	uint32 prepared_id; /* of the statement whose custom plan this is, or 0 */
 } ScanRequest;
 
@@ -54,6 +55,8 @@ typedef struct RequestDraft
 
 extern bool stride_draft_request(RequestDraft *draft, PlannerInfo *root, RelOptInfo *rel,
 								 List *outputs, List *restrictions, List *pathkeys);
+extern bool stride_upsets_order_of_conditions(const RequestDraft *draft, RelOptInfo *rel,
+											  List *restrictions);
 extern KeyConditions stride_key_conditions(const ScanRequest *request);
 extern List *stride_pack_request(const ScanRequest *request);
 extern void stride_unpack_request(ScanRequest *request, List *packed);

@@ -11,9 +11,9 @@
 typedef struct PlanningAttempt
 {
 	PlannerCall call;
-	PreparedStatement *prepared; /* null if it has no parameters, or is not a saved statement */
-	Bitmapset *param_locations;	 /* in the text, by which constants that they became are known */
-	bool is_trial;				 /* a generic plan, which will compete with custom ones by cost */
+	SavedStatement *prepared;	/* null if it has no parameters, or is not a saved statement */
+	Bitmapset *param_locations; /* in the text, by which constants that they became are known */
+	bool is_trial;				/* a generic plan, which will compete with custom ones by cost */
 
 	/* A copy from before planning. Partitions may be left out only if there is one. */
 	Query *untouched;

@@ -8,8 +8,12 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_class.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/syscache.h"
 
 #include "base/settings.h"
 #include "partition/descendants.h"
@@ -110,17 +114,63 @@ stride_prune_early(LargeTable *table)
 									   pruning->kept_leaves + STATEMENT_PLANNING);
 }
 
+/* The partitions that would have been kept without the joined constants. */
+static List *
+kept_without_join(LargeTable *table)
+{
+	EarlyPruning pruning = {.quals = plain_restrictions(table->rel)};
+
+	if (!table->early_pruning->uses_stable_value)
+		return table->locked;
+	find_survivors(&pruning, table);
+	return pruning.kept;
+}
+
+/* "guess" serves for a leaf that has never been vacuumed or analyzed. */
+static double
+recorded_pages(Oid partition, double guess)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(partition));
+	Form_pg_class recorded;
+	double pages = 0;
+
+	if (!HeapTupleIsValid(tuple))
+		return 0;
+	recorded = (Form_pg_class) GETSTRUCT(tuple);
+	if (recorded->relkind != RELKIND_PARTITIONED_TABLE)
+		pages = recorded->reltuples < 0 ? guess : recorded->relpages;
+	ReleaseSysCache(tuple);
+	return pages;
+}
+
 /* The join's selectivity is taken from the whole table, so it would count the pruning again. */
 void
 stride_restore_join_size(RelOptInfo *rel)
 {
-	const LargeTable *table = stride_find_large_table(rel);
+	LargeTable *table = stride_find_large_table(rel);
 	const EarlyPruning *pruning = table != NULL ? table->early_pruning : NULL;
-	double scale;
+	double planned = 0;
+	double left_out = 0;
+	List *members = NIL;
+	ListCell *cell;
 
 	if (pruning == NULL || !pruning->is_applied || !pruning->uses_join || rel->rows == 0)
 		return;
-	scale = (double) pruning->live_leaves / Max(table->leaves, 1);
-	rel->rows = clamp_row_est(rel->rows * scale);
-	rel->tuples = clamp_row_est(rel->tuples * scale);
+	foreach(cell, table->members)
+	{
+		RelOptInfo *member = lfirst(cell);
+
+		planned += member->pages;
+		members = lappend_oid(members, planner_rt_fetch(member->relid, table->root)->relid);
+	}
+	if (planned == 0)
+		return;
+	members = stride_oid_set(members);
+	foreach(cell, kept_without_join(table))
+	{
+		if (!stride_oid_set_has(members, lfirst_oid(cell)))
+			left_out += recorded_pages(lfirst_oid(cell), planned / Max(table->leaves, 1));
+	}
+	rel->rows = clamp_row_est(rel->rows * (1 + left_out / planned));
+	rel->tuples = clamp_row_est(rel->tuples * (1 + left_out / planned));
 }

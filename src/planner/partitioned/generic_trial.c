@@ -61,8 +61,7 @@ keeps_few_of_many(const LargeTable *table)
 		   (table->leaves <= 1 && !generic_may_win);
 }
 
-/* Values may matter to a partial plan, and the trial would be of stock's plan for all partitions.
- */
+/* Values may matter to a lazy scan, so the trial would be of stock's plan for all partitions. */
 static bool
 is_partial_for_its_values(const LargeTable *table, const PlanningAttempt *attempt)
 {
@@ -88,6 +87,8 @@ stride_decide_on_generic_trial(const PlanningAttempt *attempt)
 	{
 		const LargeTable *table = lfirst(cell);
 
+		if (!is_still_planned(table))
+			continue;
 		if (table->is_partial
 				? is_partial_for_its_values(table, attempt)
 				: keeps_few_of_many(table) && (!is_next || is_pruned_by_parameter(table, attempt)))

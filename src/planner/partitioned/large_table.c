@@ -30,7 +30,7 @@ stride_find_large_table(const RelOptInfo *rel)
 	{
 		LargeTable *table = lfirst(cell);
 
-		if (table->rel == rel)
+		if (table->rel == rel && is_still_planned(table))
 			return table;
 	}
 	return NULL;
@@ -77,7 +77,8 @@ add_table(PlannerInfo *root, RelOptInfo *rel)
 	RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
 	LargeTable *table = palloc(sizeof(LargeTable));
 
-	*table = (LargeTable){root, rel, rte->relid, rte->rellockmode, .all_leaves = rel->nparts};
+	*table = (LargeTable){
+		root, rel, rel->relid, rte->relid, rte->rellockmode, .all_leaves = rel->nparts};
 	stride_attempt->tables = lappend(stride_attempt->tables, table);
 }
 
@@ -133,6 +134,7 @@ stride_limit_expansion(PlannerInfo *root, RelOptInfo *rel)
 	Bitmapset *expanded;
 	int position;
 
+	/* all_partrels is empty until the first partition of the level has been added. */
 	if (table == NULL || !table->is_partial || parent->all_partrels != NULL)
 		return;
 

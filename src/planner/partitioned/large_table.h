@@ -14,6 +14,7 @@ typedef struct LargeTable
 {
 	PlannerInfo *root;
 	RelOptInfo *rel;
+	Index relid;
 	Oid oid;
 	LOCKMODE lock_mode;
 
@@ -35,6 +36,13 @@ typedef struct LargeTable
 
 	struct EarlyPruning *early_pruning;
 } LargeTable;
+
+/* Removing a join frees the table's RelOptInfo, and another may then have its address. */
+static inline bool
+is_still_planned(const LargeTable *table)
+{
+	return table->root->simple_rel_array[table->relid] == table->rel;
+}
 
 extern LargeTable *stride_note_relation(PlannerInfo *root, RelOptInfo *rel);
 extern void stride_limit_expansion(PlannerInfo *root, RelOptInfo *rel);

@@ -3,7 +3,7 @@
  *		Keeps a plan that was pruned by a stable value from running with a value that needs more.
  *
  * At executor start, where stock prunes by that value, we prune again. If a partition survives that
- * the plan lacks, this execution gets a new plan. All of stock's locks are held by then.
+ * the plan lacks, stock's plan takes its place for good. All of stock's locks are held by then.
  *
  * A plan has no field for extensions, so what this takes is kept in an unused field of an extra
  * range table entry. It is copied with the plan, but not sent to parallel workers.
@@ -25,7 +25,8 @@ enum
 	RECHECK_QUERY,
 	RECHECK_OPTIONS,
 	RECHECK_IS_CUSTOM,
-	RECHECK_TABLES
+	RECHECK_TABLES,
+	RECHECK_REPLACEMENT /* null until one is needed */
 };
 
 enum
@@ -61,11 +62,12 @@ stride_add_recheck(const PlanningAttempt *attempt, PlannedStmt *statement)
 	}
 	if (tables == NIL)
 		return;
+	Assert(may_need_recheck(statement));
 	entry = makeNode(RangeTblEntry);
 	entry->rtekind = RTE_RESULT;
 	entry->eref = makeAlias(ENTRY_NAME, NIL);
-	entry->values_lists = list_make4(attempt->untouched, makeInteger(attempt->call.options),
-									 makeBoolean(attempt->call.params != NULL), tables);
+	entry->values_lists = list_make5(attempt->untouched, makeInteger(attempt->call.options),
+									 makeBoolean(attempt->call.params != NULL), tables, NULL);
 	statement->rtable = lappend(statement->rtable, entry);
 }
 
@@ -128,19 +130,36 @@ is_outdated(List *recheck)
 	return outdated;
 }
 
+/* It is kept with the outdated plan, which an SQL function before 18 goes on starting. */
+static PlannedStmt *
+make_replacement(const QueryDesc *query, List *recheck)
+{
+	PlannerCall call = {copyObject(list_nth(recheck, RECHECK_QUERY)), query->sourceText,
+						intVal(list_nth(recheck, RECHECK_OPTIONS)),
+						boolVal(list_nth(recheck, RECHECK_IS_CUSTOM)) ? query->params : NULL};
+	PlannedStmt *replacement = stride_plan_uncounted(planner, call, NULL);
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(recheck));
+
+	replacement = copyObject(replacement);
+	MemoryContextSwitchTo(caller);
+	return replacement;
+}
+
 void
 stride_recheck_plan(QueryDesc *query)
 {
-	PlannedStmt *outdated = query->plannedstmt;
-	List *recheck = find_recheck(outdated);
-	PlannerCall call = {.text = query->sourceText};
+	List *recheck = find_recheck(query->plannedstmt);
+	ListCell *replacement;
 
-	if (recheck == NIL || !is_outdated(recheck))
+	if (recheck == NIL)
 		return;
-	stride_retire_generic_plan(outdated);
-
-	call.query = copyObject(list_nth(recheck, RECHECK_QUERY));
-	call.options = intVal(list_nth(recheck, RECHECK_OPTIONS));
-	call.params = boolVal(list_nth(recheck, RECHECK_IS_CUSTOM)) ? query->params : NULL;
-	query->plannedstmt = stride_plan_uncounted(planner, call, NULL);
+	replacement = list_nth_cell(recheck, RECHECK_REPLACEMENT);
+	if (lfirst(replacement) == NULL)
+	{
+		if (!is_outdated(recheck))
+			return;
+		stride_retire_generic_plan(query->plannedstmt);
+		lfirst(replacement) = make_replacement(query, recheck);
+	}
+	query->plannedstmt = lfirst(replacement);
 }

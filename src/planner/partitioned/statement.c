@@ -15,7 +15,8 @@
 
 /*
  * An extension below us may return a plan of its own making, built from what it saw of a partial
- * table. Stock's plan has the very list of dependencies that the table's planning added to.
+ * table. Stock's plan has the very list of dependencies that the table's planning added its switch
+ * to.
  */
 static bool
 is_anothers_plan(const PlanningAttempt *attempt, const PlannedStmt *statement)
@@ -37,7 +38,7 @@ first_attempt(PlannerCall call)
 {
 	PlanningAttempt attempt = {.call = call};
 	bool may_leave_out = stride_may_leave_partitions_out(call);
-	const PreparedStatement *prepared;
+	const SavedStatement *prepared;
 
 	if (may_leave_out || call.params != NULL)
 		stride_find_parameters(&attempt);
@@ -60,7 +61,6 @@ stride_plan_partitioned(planner_hook_type planner, PlannerCall call, PlanReview 
 	/* Each further attempt refuses another table, so this ends. */
 	for (int refused_before = 0;; refused_before = list_length(refused))
 	{
-
 		review(&attempt, statement);
 		refused = attempt.refused;
 		if (is_anothers_plan(&attempt, statement))

@@ -2,8 +2,8 @@
  * query_shape.c
  *		Decides from a rewritten query whether one plan for a partition could serve all its values.
  *
- * In a custom plan, a value can simplify a condition, so that parts of it are never evaluated. So
- * the only conditions that may have parameters are comparisons, which only a NULL simplifies.
+ * In a custom plan, a value can simplify an expression, so that parts of it are never evaluated. So
+ * parameters may stand only where nothing but a NULL does that, and NULLs get plans of their own.
  */
 #include "postgres.h"
 
@@ -46,14 +46,17 @@ has_parameter(Node *expression)
 	return (stride_param_kinds(expression, 0) & VALUE_PARAMETER) != 0;
 }
 
-/* Custom plans call such a function anew each time, and people rely on that to read settings. */
+/*
+ * Custom plans call an immutable function anew each time, and people rely on that to read settings.
+ * The body of an SQL function, or a default argument, may bring such a call in.
+ */
 static bool
-may_only_claim_immutability(Oid function, void *argument)
+may_run_while_planning(Oid function, void *argument)
 {
 	QueryShape *shape = argument;
 	HeapTuple tuple;
 	Form_pg_proc definition;
-	bool is_suspect;
+	bool may_run;
 
 	if (function < FirstNormalObjectId)
 		return false;
@@ -62,10 +65,11 @@ may_only_claim_immutability(Oid function, void *argument)
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", function);
 	definition = (Form_pg_proc) GETSTRUCT(tuple);
-	is_suspect = definition->provolatile == PROVOLATILE_IMMUTABLE &&
-				 definition->prolang != ClanguageId && definition->prolang != INTERNALlanguageId;
+	may_run = definition->prolang == SQLlanguageId || definition->pronargdefaults > 0 ||
+			  (definition->provolatile == PROVOLATILE_IMMUTABLE &&
+			   definition->prolang != ClanguageId && definition->prolang != INTERNALlanguageId);
 	ReleaseSysCache(tuple);
-	return is_suspect;
+	return may_run;
 }
 
 static bool
@@ -84,8 +88,52 @@ has_obstacle(Node *node, QueryShape *shape)
 	shape->names_row_type |= IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber;
 	shape->uses_own_object |= IsA(node, CoerceToDomain);
 	return IsA(node, CurrentOfExpr) ||
-		   check_functions_in_node(node, may_only_claim_immutability, shape) ||
+		   check_functions_in_node(node, may_run_while_planning, shape) ||
 		   expression_tree_walker(node, has_obstacle, shape);
+}
+
+static bool
+has_only_plain_fallbacks(const CoalesceExpr *coalesce)
+{
+	ListCell *cell;
+
+	for_each_from(cell, coalesce->args, 1)
+	{
+		Node *fallback = strip_implicit_coercions(lfirst(cell));
+
+		if (!IsA(fallback, Var) && !IsA(lfirst(cell), Const) && !IsA(lfirst(cell), Param))
+			return false;
+	}
+	return true;
+}
+
+/* Whether a parameter could decide which parts of an expression are evaluated. */
+static bool
+branches_on_parameter(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, BoolExpr) || IsA(node, CaseExpr) ||
+		(IsA(node, CoalesceExpr) && !has_only_plain_fallbacks((CoalesceExpr *) node)))
+		return has_parameter(node);
+	return expression_tree_walker(node, branches_on_parameter, NULL);
+}
+
+static bool
+becomes_constant(Node *node)
+{
+	return !IsA(node, List) && !contain_var_clause(node) && !contain_mutable_functions(node);
+}
+
+static bool
+add_operands(Node *node, QueryShape *shape)
+{
+	if (node == NULL || !has_parameter(node))
+		return false;
+	if (!becomes_constant(node))
+		return expression_tree_walker(node, add_operands, shape);
+	shape->operands = lappend(shape->operands, node);
+	return false;
 }
 
 static bool
@@ -108,17 +156,26 @@ add_condition(QueryShape *shape, Node *condition)
 		shape->comparisons = lappend(shape->comparisons, condition);
 	if (!has_parameter(condition))
 		return true;
-	if (!is_comparison || !op_strict(comparison->opno))
+	if (!is_comparison || !op_strict(comparison->opno) || branches_on_parameter(condition, NULL))
 		return false;
 	foreach(cell, comparison->args)
 	{
-		if (!has_parameter(lfirst(cell)))
-			continue;
-		if (contain_var_clause(lfirst(cell)))
+		if (has_parameter(lfirst(cell)) && contain_var_clause(lfirst(cell)))
 			return false;
-		shape->compared = lappend(shape->compared, lfirst(cell));
 	}
+	add_operands(condition, shape);
 	return true;
+}
+
+static bool
+add_output(QueryShape *shape, Node *output)
+{
+	if (IsA(output, Param) || !has_parameter(output))
+		return true;
+	shape->computed = lappend(shape->computed, output);
+	if (!becomes_constant(output))
+		add_operands(output, shape);
+	return !branches_on_parameter(output, NULL);
 }
 
 QueryShape
@@ -130,17 +187,16 @@ stride_query_shape(Query *query)
 	if ((query->commandType != CMD_SELECT && query->commandType != CMD_UPDATE &&
 		 query->commandType != CMD_DELETE) ||
 		query->cteList != NIL || query->havingQual != NULL ||
+		!has_parameter(query->jointree->quals) ||
 		query_tree_walker(query, has_obstacle, &shape, QTW_IGNORE_RT_SUBQUERIES) ||
 		!add_condition(&shape, query->jointree->quals))
 		return shape;
 
 	foreach(cell, list_concat_copy(query->targetList, query->returningList))
 	{
-		Node *output = (Node *) lfirst_node(TargetEntry, cell)->expr;
-
-		if (!IsA(output, Param) && has_parameter(output))
-			shape.computed = lappend(shape.computed, output);
+		if (!add_output(&shape, (Node *) lfirst_node(TargetEntry, cell)->expr))
+			return shape;
 	}
-	shape.can_be_remembered = shape.compared != NIL;
+	shape.can_be_remembered = true;
 	return shape;
 }

@@ -11,9 +11,9 @@
 typedef struct QueryShape
 {
 	bool can_be_remembered;
-	List *comparisons;	  /* conditions that a custom plan could prune by */
-	List *compared;		  /* what conditions compare columns with, where that has parameters */
-	List *computed;		  /* output expressions that a custom plan would partly work out */
+	List *comparisons; /* conditions that a custom plan could prune by */
+	List *operands; /* values that, if NULL, would spare a custom plan the rest of an expression */
+	List *computed; /* output expressions that a custom plan would partly work out */
 	bool names_row_type;  /* so a plan suits only its own partition */
 	bool uses_own_object; /* a function or domain, which can be redefined */
 } QueryShape;

@@ -47,14 +47,20 @@ with_values(const Recall *recall, void *expression)
 	return eval_const_expressions(recall->folding, expression);
 }
 
-/* Raises the errors that planning for these values would. A NULL calls for a plan of its own. */
+/*
+ * Raises the errors that planning for these values would, and in the same order. A condition that
+ * cannot be true, or a NULL operand, calls for a plan of its own.
+ */
 static bool
 values_are_ordinary(const Recall *recall)
 {
+	const RememberedStatement *statement = recall->statement;
 	ListCell *cell;
 
-	with_values(recall, recall->statement->shape.computed);
-	foreach(cell, recall->statement->shape.compared)
+	with_values(recall, statement->shape.computed);
+	if (IsA(with_values(recall, statement->query->jointree->quals), Const))
+		return false;
+	foreach(cell, statement->shape.operands)
 	{
 		Node *value = with_values(recall, lfirst(cell));
 
@@ -64,7 +70,7 @@ values_are_ordinary(const Recall *recall)
 	return true;
 }
 
-/* A KeyValueSource. */
+/* A KeyValueSource that knows what a custom plan would fold to a constant. */
 static bool
 key_value(void *recall, const KeyTest *test, NullableDatum *value)
 {
@@ -132,18 +138,21 @@ scan_settings(void)
 	return bits;
 }
 
-static bool
-suits_any_values(const Recall *recall, const PlannedStmt *plan, List **columns)
+static PlanNotes
+judge(const Recall *recall, const PlannedStmt *plan)
 {
-	return !plan->transientPlan &&
-		   stride_plan_reads_few_rows(plan, &recall->description, columns) &&
-		   stride_no_value_is_common(recall->leaf, recall->description.pages, *columns) &&
-		   stride_plan_is_portable(plan, &recall->description);
+	PlanNotes notes = {0};
+
+	notes.suits_other_values =
+		!plan->transientPlan &&
+		stride_plan_reads_few_rows(plan, &recall->description, &notes.columns) &&
+		stride_no_value_is_common(recall->leaf, recall->description.pages, notes.columns) &&
+		stride_plan_is_portable(plan, &recall->description);
+	return notes;
 }
 
-/* Without a plan, notes mean that making one is worth a try. With one, they are its columns. */
 static void
-remember(Recall *recall, const PlannedStmt *plan, List *notes)
+remember(Recall *recall, const PlannedStmt *plan, PlanNotes notes)
 {
 	if (stride_description_holds(&recall->description))
 		stride_store_plan(&recall->statement->plans, recall->key, plan, notes,
@@ -160,9 +169,8 @@ static PlannedStmt *
 plan_and_judge(Recall *recall)
 {
 	PlannedStmt *plan = plan_as_usual(recall);
-	List *columns;
 
-	remember(recall, NULL, suits_any_values(recall, plan, &columns) ? list_make1_int(true) : NIL);
+	remember(recall, NULL, judge(recall, plan));
 	return plan;
 }
 
@@ -173,14 +181,11 @@ plan_for_any_values(Recall *recall)
 	PlannedStmt *plan =
 		stride_plan_steered(recall->planner, recall->call, statement->table,
 							(List *) with_values(recall, statement->shape.comparisons));
-	List *columns;
+	PlanNotes notes = judge(recall, plan);
 
-	if (!suits_any_values(recall, plan, &columns))
-	{
-		remember(recall, NULL, NIL);
-		return NULL;
-	}
-	remember(recall, plan, columns);
+	if (!notes.suits_other_values)
+		plan = NULL;
+	remember(recall, plan, notes);
 	return plan;
 }
 
@@ -189,7 +194,7 @@ copy_remembered(const Recall *recall, const StoredPlan *stored)
 {
 	PlannedStmt *plan;
 
-	if (!stride_no_value_is_common(recall->leaf, recall->description.pages, stored->notes))
+	if (!stride_no_value_is_common(recall->leaf, recall->description.pages, stored->notes.columns))
 		return NULL;
 	plan = stride_copy_plan_for(stored, &recall->description);
 	plan->queryId = recall->call.query->queryId;
@@ -204,7 +209,7 @@ plan_for_leaf(Recall *recall)
 {
 	RememberedStatement *statement = recall->statement;
 	const StoredPlan *stored;
-	PreparedStatement *prepared;
+	SavedStatement *prepared;
 	PlannedStmt *plan = NULL;
 
 	recall->description = stride_describe_leaf(recall->leaf);
@@ -218,7 +223,7 @@ plan_for_leaf(Recall *recall)
 		return plan_and_judge(recall);
 	if (stored->statement != NULL)
 		plan = copy_remembered(recall, stored);
-	else if (stored->notes != NIL)
+	else if (stored->notes.suits_other_values)
 		plan = plan_for_any_values(recall);
 
 	if (plan != NULL && (prepared = stride_find_prepared(recall->call.text)) != NULL)

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
@@ -66,8 +65,7 @@ on_object_change(Datum unused, int cache, uint32 hash)
 static void
 set_up(void)
 {
-	/* Inlining a function depends on its body's names, and on the privilege to call it. */
-	static const int caches[] = {PROCOID, TYPEOID, OPEROID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM};
+	static const int caches[] = {PROCOID, TYPEOID};
 	HASHCTL by_hash = {.keysize = sizeof(uint32), .entrysize = sizeof(StatementEntry)};
 
 	statements = hash_create("pg_stride statements", 16, &by_hash, HASH_ELEM | HASH_BLOBS);
@@ -98,7 +96,6 @@ add_statement(PlannerCall call, int varno, uint32 hash)
 	*statement = (RememberedStatement){.query = copyObject(call.query),
 									   .options = call.options,
 									   .role = GetUserId(),
-									   .search_path = pstrdup(namespace_search_path),
 									   .table = rte->relid,
 									   .lock_mode = rte->rellockmode,
 									   .hash = hash};
@@ -149,10 +146,7 @@ static bool
 is_same_statement(const RememberedStatement *statement, PlannerCall call)
 {
 	return !statement->is_stale && statement->options == call.options &&
-		   statement->role == GetUserId() &&
-		   (!statement->shape.uses_own_object ||
-			strcmp(statement->search_path, namespace_search_path) == 0) &&
-		   equal(statement->query, call.query);
+		   statement->role == GetUserId() && equal(statement->query, call.query);
 }
 
 RememberedStatement *

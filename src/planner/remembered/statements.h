@@ -5,6 +5,8 @@
 #ifndef STRIDE_PLANNER_REMEMBERED_STATEMENTS_H
 #define STRIDE_PLANNER_REMEMBERED_STATEMENTS_H
 
+#include "storage/lockdefs.h"
+
 #include "compat/hooks.h"
 #include "partition/key_tests.h"
 #include "planner/plan_store.h"
@@ -16,7 +18,6 @@ typedef struct RememberedStatement
 	Query *query;
 	int options;
 	Oid role;
-	char *search_path;
 
 	Oid table;
 	LOCKMODE lock_mode;

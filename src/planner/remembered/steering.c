@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
 #include "optimizer/inherit.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
@@ -40,8 +41,12 @@ add_conditions(Steering *steering, PlannerInfo *root, RelOptInfo *rel)
 
 	foreach(cell, steering->quals)
 	{
-		RestrictInfo *restriction = make_simple_restrictinfo(root, lfirst(cell));
+		RestrictInfo *restriction;
 
+		/* A value can turn a comparison into a constant, or one of booleans into anything. */
+		if (!is_opclause(lfirst(cell)))
+			continue;
+		restriction = make_simple_restrictinfo(root, lfirst(cell));
 		steering->added = lappend(steering->added, restriction);
 		rel->baserestrictinfo = lappend(rel->baserestrictinfo, restriction);
 	}

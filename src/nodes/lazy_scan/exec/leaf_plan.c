@@ -14,12 +14,10 @@
 #include "nodes/lazy_scan/exec/leaf_query.h"
 #include "partition/late_index.h"
 
-/* Derived: half of what the store holds. A scan with this many shares the rest, rather than churn.
- */
+/* Derived: half of what the store holds. Past this, a scan shares plans rather than churn. */
 #define MAX_OWN_PLANS 256
 
-/* Estimated: under so many pages, even an ill-chosen index takes only as long as a few plannings.
- */
+/* Estimated: under so many pages, even an ill-chosen index takes no more than a few plannings. */
 #define MODEST_LEAF_PAGES 128
 
 static bool
@@ -111,7 +109,7 @@ make_and_store_plan(LeafSetting *setting, Relation table, const LeafDescription 
 
 		stride_store_plan(&cache->leaf_plans,
 						  plan_key(&cache->leaf_plans, leaf, is_shared, covering_params != NULL),
-						  statement, plan.can_rescan ? list_make1_int(true) : NIL, leaf);
+						  statement, (PlanNotes){plan.can_rescan}, leaf);
 	}
 	return plan;
 }
@@ -145,5 +143,5 @@ stride_get_leaf_plan(LeafSetting *setting, Relation table, const Bitmapset *cove
 	statement = stride_copy_plan_for(stored, &leaf);
 	linitial_node(RangeTblEntry, statement->rtable)->eref->aliasname =
 		pstrdup(RelationGetRelationName(table));
-	return (LeafPlan){statement, stored->notes != NIL};
+	return (LeafPlan){statement, stored->notes.suits_other_values};
 }

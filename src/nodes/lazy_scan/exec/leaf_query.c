@@ -98,6 +98,19 @@ in_leaf_terms(List *expressions, LeafQuery *leaf_query)
 		leaf_query->leaf->rd_rel->reltype, &leaf_query->names_row_type);
 }
 
+/*
+ * Statistics are kept from a role that cannot read the leaf, though stock asks only about the
+ * table. They reveal nothing here: the query has passed its checks, and the leaf's conditions may
+ * see all of its rows.
+ */
+static Oid
+planning_role(const LeafQuery *leaf_query)
+{
+	Form_pg_class leaf = leaf_query->leaf->rd_rel;
+
+	return leaf->relkind == RELKIND_FOREIGN_TABLE ? leaf_query->request->role : leaf->relowner;
+}
+
 static Query *
 build_query(LeafQuery *leaf_query)
 {
@@ -111,7 +124,7 @@ build_query(LeafQuery *leaf_query)
 	query->commandType = CMD_SELECT;
 	query->canSetTag = true;
 	query->rtable = list_make1(leaf_range_entry(leaf_query->leaf));
-	stride_waive_privileges(query, linitial(query->rtable), request->role);
+	stride_waive_privileges(query, linitial(query->rtable), planning_role(leaf_query));
 	from->rtindex = REQUEST_VARNO;
 	query->jointree =
 		makeFromExpr(list_make1(from), quals != NIL ? (Node *) make_ands_explicit(quals) : NULL);

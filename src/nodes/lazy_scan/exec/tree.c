@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "partitioning/partbounds.h"
 #include "utils/inval.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
 
 #include "compat/partition.h"
@@ -109,16 +110,24 @@ note_survivors(const PartitionTree *tree, Level *level)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Stock would not have the table open, so a function that the query calls can add a partition. */
+/* Stock may not have the table open, so a function that the query calls can add a partition. */
 static void
 close_level(Level *level)
 {
 	Size size = level->count * sizeof(Oid);
+	PartitionDesc copy = NULL;
 
 	level->oids = size > 0 ? memcpy(palloc(size), level->oids, size) : NULL;
+	if (!level->survivors_are_final)
+	{
+		copy = palloc0(sizeof(PartitionDescData));
+		copy->nparts = level->count;
+		copy->boundinfo = partition_bounds_copy(level->partitions->boundinfo,
+												RelationGetPartitionKey(level->table));
+	}
 	table_close(level->table, NoLock);
 	level->table = NULL;
-	level->partitions = NULL;
+	level->partitions = copy;
 }
 
 /*
@@ -148,12 +157,13 @@ open_candidates(PartitionTree *tree, Level *level)
 			continue;
 		level->candidates = bms_add_member(level->candidates, i);
 	}
-	if ((level->tests->value_kinds & VALUE_LATE) && level->candidates != NULL)
-		return;
-	level->survivors = survivors;
-	level->survivors.members = level->candidates;
-	level->survivors_are_final = true;
-	note_survivors(tree, level);
+	if ((level->tests->value_kinds & VALUE_LATE) == 0 || level->candidates == NULL)
+	{
+		level->survivors = survivors;
+		level->survivors.members = level->candidates;
+		level->survivors_are_final = true;
+		note_survivors(tree, level);
+	}
 	close_level(level);
 }
 
@@ -165,7 +175,7 @@ stride_open_tree(PartitionTree *tree, CustomScanState *node, int eflags)
 	Index varno = ((Scan *) node->ss.ps.plan)->scanrelid;
 	Relation table = node->ss.ss_currentRelation;
 
-	/* Closing the table is our job from here on. */
+	/* Closing the table is our job from here on. No other node has this range table entry. */
 	node->ss.ss_currentRelation = estate->es_relations[varno - 1] = NULL;
 
 	setting->cache = stride_scan_cache_of((CustomScan *) node->ss.ps.plan);
@@ -176,7 +186,7 @@ stride_open_tree(PartitionTree *tree, CustomScanState *node, int eflags)
 
 	tree->by_oid = partitions_create(CurrentMemoryContext, 4, NULL);
 	tree->may_be_explained = estate->es_instrument || (eflags & EXEC_FLAG_EXPLAIN_ONLY);
-	tree->locks_late = setting->cache->request.partitions == NIL;
+	tree->locks_late = setting->cache->request.locks_late;
 	tree->locker = (LateLocker){estate->es_snapshot, GetCurrentCommandId(false),
 								exec_rt_fetch(varno, estate)->rellockmode};
 

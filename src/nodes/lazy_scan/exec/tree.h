@@ -12,9 +12,8 @@
 /* A partitioned table. */
 typedef struct Level
 {
-	/* Keeping it open keeps its descriptor. Both are null once no more pruning is needed. */
-	Relation table;
-	PartitionDesc partitions;
+	Relation table;			  /* under stock's locks, open only while the executor starts */
+	PartitionDesc partitions; /* after that only a copy of its bounds, if pruning needs them */
 
 	const Oid *oids;
 	int count;

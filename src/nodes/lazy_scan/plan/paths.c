@@ -328,7 +328,9 @@ forget_stock_paths(RelOptInfo *rel)
 	rel->consider_partitionwise_join = false;
 }
 
-/* Executions take no lock for being a sample, but its new statistics should still cause a replan.
+/*
+ * Executions take no lock for being a sample, but its new statistics should still cause a replan.
+ * No path reads the samples any more, so the planner will not look for their tables again.
  */
 static void
 forget_samples(const LazyTable *table)
@@ -356,6 +358,22 @@ is_worth_workers(const LazyTable *table)
 				min_parallel_table_scan_size);
 }
 
+/* Stock may then rule out many partitions by their constraints, which leaves' plans do not. */
+static bool
+has_excluded_sample(const LazyTable *table)
+{
+	ListCell *cell;
+
+	foreach(cell, table->large->members)
+	{
+		RelOptInfo *sample = lfirst(cell);
+
+		if (sample->part_scheme == NULL && IS_DUMMY_REL(sample))
+			return true;
+	}
+	return false;
+}
+
 /* Called once stock has made its paths for any relation of a statement with large tables. */
 void
 stride_set_lazy_paths(PlannerInfo *root, RelOptInfo *rel)
@@ -376,8 +394,7 @@ stride_set_lazy_paths(PlannerInfo *root, RelOptInfo *rel)
 	if (table == NULL)
 		return;
 
-	/* Constraints ruled out the samples, which says nothing of the other partitions. */
-	if (table->typical_sample == NULL || IS_DUMMY_REL(rel) || IS_DUMMY_REL(table->typical_sample))
+	if (table->typical_sample == NULL || IS_DUMMY_REL(rel) || has_excluded_sample(table))
 	{
 		stride_refuse_table(table);
 		return;
@@ -422,11 +439,12 @@ create_lazy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *t
 	if (!stride_draft_request(&draft, root, rel, lazy->outputs, restrictions,
 							  custom->path.pathkeys))
 		elog(ERROR, "could not order a lazy partition scan");
-	if (gains_nothing(lazy, table))
+	if (gains_nothing(lazy, table) || stride_upsets_order_of_conditions(&draft, rel, restrictions))
 		stride_refuse_table(table);
 	draft.request.fraction = lazy->fraction;
 	draft.request.access = lazy->access;
 	draft.request.stops_early = lazy->stops_early;
+	draft.request.locks_late = table->locks_late;
 	if (!table->locks_late)
 		draft.request.partitions = stride_oid_set(table->large->locked);
 	if (stride_attempt->prepared != NULL && stride_attempt->call.params != NULL)
