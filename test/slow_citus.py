@@ -3,6 +3,8 @@
 The server is its own worker, so the shards' plans are ours too.
 """
 
+from dataclasses import replace
+
 import pytest
 
 from support import plan_kinds
@@ -72,7 +74,8 @@ def assert_local_rows(server, module_database, module_db):
         set_all(module_db, STOCK)
         with server.connect(module_database) as db:
             assert run_all(db, distributed) == run_all(module_db, statement)
-            plan = last_plan(db, distributed)
+            # Citus explains a cached plan's subplans without their locks, which fails an assertion.
+            plan = last_plan(db, replace(distributed, kind=plan_kinds.UNCHECKED))
         assert "Custom Scan (Citus" in plan
         return plan
 
