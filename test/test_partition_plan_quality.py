@@ -31,7 +31,8 @@ def test_a_rare_value_after_many_common_ones(db, query, rare):
     create_partitioned(db, "t", columns, "LIST (k)", lists(100))
     db.execute(f"""
         INSERT INTO t SELECT k, id, CASE WHEN id = 1 THEN 'escalated' ELSE 'open' END
-            FROM generate_series(0, 99) k, generate_series(1, CASE k WHEN 1 THEN 20000 ELSE 9 END) id;
+            FROM generate_series(0, 99) k,
+                generate_series(1, CASE k WHEN 1 THEN 20000 ELSE 9 END) id;
         CREATE INDEX ON t (status);
         ANALYZE t;
         PREPARE p(int, text) AS {query}
@@ -45,7 +46,8 @@ def test_a_long_array_stays_a_constant_which_is_hashed(db):
     create_partitioned(db, "t", "k int, v int", "RANGE (k)", ranges(40, 1000))
     db.execute("""
         INSERT INTO t SELECT g, g FROM generate_series(0, 39999) g; ANALYZE t;
-        PREPARE p(int, int, int[]) AS SELECT count(*) FROM t WHERE k >= $1 AND k < $2 AND v = ANY ($3)
+        PREPARE p(int, int, int[]) AS
+            SELECT count(*) FROM t WHERE k >= $1 AND k < $2 AND v = ANY ($3)
     """)
     run = f"EXECUTE p(0, 3000, '{{{','.join(map(str, range(100)))}}}')"
     assert [value(db, run) for _ in range(8)] == [100] * 8
@@ -127,3 +129,62 @@ def test_partitions_that_their_constraints_rule_out_are_not_read(db):
     for n in range(40):
         db.execute(f"ALTER TABLE t_{n} ADD CHECK (id >= {n * 1000} AND id < {n * 1000 + 1000})")
     assert work(db, "SELECT * FROM t WHERE id >= 39500 ORDER BY k LIMIT 5") < 1000
+
+
+def test_partitions_with_other_statistics_do_not_share_a_plan(db):
+    create_partitioned(db, "t", "k int, store int, sku int", "LIST (k)", lists(8))
+    db.execute("""
+        INSERT INTO t SELECT k, CASE k WHEN 5 THEN 0 ELSE g END, CASE k WHEN 5 THEN g ELSE 0 END
+            FROM generate_series(0, 7) k, generate_series(0, 9999) g;
+        CREATE INDEX ON t (store); CREATE INDEX ON t (sku); ANALYZE t;
+        SET pg_stride.lazy_partition_threshold = 1
+    """)
+    lookup = "SELECT count(*) FROM t WHERE k = o.k AND store = o.n AND sku = o.n"
+    query = f"SELECT ({lookup}) FROM (VALUES (1, 0), (5, 0), (2, 0)) o(k, n)"
+    assert is_lazy(db, query)
+    assert work(db, query) < 100
+
+
+@pytest.mark.parametrize("key", ["9 + 0 * length(now()::text)", "(SELECT 9)"])
+def test_rows_that_no_estimate_has_seen_are_not_joined_each_with_each(db, key):
+    create_partitioned(db, "t", "k int, id int, status text", "LIST (k)", lists(60))
+    db.execute("""
+        INSERT INTO t SELECT g % 60, g, 'done' FROM generate_series(1, 60000) g; ANALYZE t;
+        INSERT INTO t SELECT 9, g, 'failed' FROM generate_series(1, 500) g
+    """)
+    failed = f"(SELECT id FROM t WHERE k = {key} AND status = 'failed')"
+    assert work(db, f"SELECT * FROM {failed} a JOIN {failed} b USING (id)") < 10_000
+
+
+def test_an_underestimated_join_does_not_read_a_partition_for_each_row(db):
+    create_partitioned(
+        db, "t", "k int, id int, code int, PRIMARY KEY (k, id)", "LIST (k)", lists(40)
+    )
+    db.execute("""
+        INSERT INTO t SELECT g % 40, g, g FROM generate_series(1, 80000) g;
+        CREATE TABLE o AS SELECT g % 40 AS k, g AS code FROM generate_series(1, 2000) g;
+        ANALYZE
+    """)
+    query = "SELECT * FROM o JOIN t USING (k, code) WHERE o.k * 0 = 0"
+    assert work(db, query) < 300_000
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT max(k) FROM t WHERE id = $1",
+        "SELECT * FROM t JOIN o a USING (id) JOIN o b USING (id) WHERE k = $1 ORDER BY id LIMIT 1",
+    ],
+)
+def test_a_generic_plan_that_stock_adopts_and_runs_faster_is_not_lost(db, connect, query):
+    create_partitioned(db, "t", "k int, id int, PRIMARY KEY (id, k)", "LIST (k)", lists(40))
+    db.execute("""
+        INSERT INTO t SELECT g % 40, g / 40 FROM generate_series(0, 39999) g;
+        CREATE TABLE o (id int PRIMARY KEY); INSERT INTO o SELECT generate_series(0, 999); ANALYZE
+    """)
+    for enabled in ("off", "on"):
+        session = connect()
+        session.execute(f"SET pg_stride.enabled = {enabled}; PREPARE p(int) AS {query}")
+        for _ in range(20):
+            session.execute("EXECUTE p(7)")
+        assert value(session, "SELECT generic_plans FROM pg_prepared_statements") >= 10

@@ -1,4 +1,4 @@
-"""Remembered custom plans: when they are used, and that nothing but time tells them from stock's."""
+"""Remembered custom plans: when they are used, and that only time tells them from stock's."""
 
 import pytest
 
@@ -172,10 +172,11 @@ def test_an_output_that_branches_on_a_parameter(ready, output):
     assert assert_as_stock(ready, "1, 5")[1] == "SELECT 1"
 
 
-def test_a_false_condition_locks_no_partition(ready):
-    prepare(ready, "SELECT * FROM t WHERE k = $1 AND id = 5 AND $2 = 5")
+@pytest.mark.parametrize("condition", ["$2 = 5", "k IN (1, 2)", "(k < 2 OR k > 8)"])
+def test_a_false_condition_locks_no_partition(ready, condition):
+    prepare(ready, f"SELECT * FROM t WHERE k = $1 AND id = 5 AND {condition}")
     assert is_remembered(ready, "EXECUTE p(1, 5)")
-    assert tables_locked(ready, "EXECUTE p(1, 0)") == {("t", "AccessShareLock")}
+    assert tables_locked(ready, "EXECUTE p(4, 0)") == {("t", "AccessShareLock")}
 
 
 def test_a_bad_value_fails_even_without_a_row(ready):

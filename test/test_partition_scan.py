@@ -601,6 +601,7 @@ def test_lower_levels_are_locked_as_stock_prunes_them(db, test):
     db.execute("INSERT INTO t SELECT 5, unnest('{t,f,NULL}'::bool[]); ANALYZE t")
     query = f"SELECT * FROM t WHERE k = (SELECT 5) AND done {test}"
     assert len(assert_lazy_rows(db, query)) == 2
-    ours = tables_locked(db, query)
-    with settings(db, STOCK):
-        assert ours <= tables_locked(db, query)
+    for more in ("", "AND (k, done) IN ((5, true), (6, false))", "AND done < ANY ('{t}')"):
+        ours = tables_locked(db, f"{query} {more}")
+        with settings(db, STOCK):
+            assert ours <= tables_locked(db, f"{query} {more}")

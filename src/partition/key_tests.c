@@ -19,6 +19,7 @@
 #include "optimizer/optimizer.h"
 #include "partitioning/partbounds.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
 #include "utils/partcache.h"
 
 #include "compat/partition.h"
@@ -94,6 +95,16 @@ stride_param_kinds(Node *expression, int first_late_id)
 
 	add_param_kinds(expression, &search);
 	return search.kinds;
+}
+
+/* Whether it is <, <=, >= or >, of any type. */
+bool
+stride_is_range_operator(Oid comparison)
+{
+	RegProcedure estimator = get_oprrest(comparison);
+
+	return estimator == F_SCALARLTSEL || estimator == F_SCALARLESEL || estimator == F_SCALARGESEL ||
+		   estimator == F_SCALARGTSEL;
 }
 
 static ValueKind
@@ -381,7 +392,7 @@ key_columns(Relation table, Relation top, int varno)
 	for (int i = 0; i < key->partnatts; i++)
 	{
 		if (key->partattrs[i] == InvalidAttrNumber)
-			columns = lappend(columns, copyObject(list_nth(key->partexprs, nexpressions++)));
+			columns = lappend(columns, copyObjectImpl(list_nth(key->partexprs, nexpressions++)));
 		else
 			columns = lappend(columns, makeVar(1, key->partattrs[i], key->parttypid[i],
 											   key->parttypmod[i], key->parttypcoll[i], 0));

@@ -103,6 +103,7 @@ key_test_is_upper_limit(const KeyTest *test)
 }
 
 extern int stride_param_kinds(Node *expression, int first_late_id);
+extern bool stride_is_range_operator(Oid comparison);
 extern KeyTests *stride_find_key_tests(const KeyConditions *conditions, Relation table,
 									   Relation top);
 extern KeyTests *stride_cached_key_tests(KeyTestCache *cache, Relation table, Relation top);

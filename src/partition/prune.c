@@ -35,8 +35,8 @@ typedef struct ColumnLimits
 {
 	bool is_null;
 	bool is_not_null;
-	KnownTest *equality; /* the one with the fewest values */
-	List *others;		 /* KnownTests */
+	KnownTest *equality;
+	List *others; /* KnownTests */
 } ColumnLimits;
 
 typedef struct Pruning
@@ -49,6 +49,7 @@ typedef struct Pruning
 	Survivors found;
 
 	/* The conjunction in hand, and the leading values of the key being tried. */
+	List *further_equalities; /* KnownTests on columns that have one already */
 	ColumnLimits *limits;
 	KeyTest *key_tests[PARTITION_MAX_KEYS];
 	Datum key_values[PARTITION_MAX_KEYS];
@@ -123,6 +124,7 @@ collect_limits(Pruning *pruning, List *tests)
 	int useful_columns = count_useful_columns(pruning->key, tests);
 	ListCell *cell;
 
+	pruning->further_equalities = NIL;
 	pruning->limits = palloc0(pruning->key->ncolumns * sizeof(ColumnLimits));
 	foreach(cell, tests)
 	{
@@ -150,8 +152,10 @@ collect_limits(Pruning *pruning, List *tests)
 			unpack_array(known, value.value);
 		if (test->kind != KEY_EQUAL)
 			limits->others = lappend(limits->others, known);
-		else if (limits->equality == NULL || known->nvalues < limits->equality->nvalues)
+		else if (limits->equality == NULL)
 			limits->equality = known;
+		else
+			pruning->further_equalities = lappend(pruning->further_equalities, known);
 	}
 	return true;
 }
@@ -474,11 +478,9 @@ prune_hash(Pruning *pruning)
 }
 
 static Bitmapset *
-prune_tests(Pruning *pruning, List *tests)
+prune_by_limits(Pruning *pruning)
 {
 	pruning->found.members = NULL;
-	if (!collect_limits(pruning, tests))
-		return NULL;
 	if (pruning->key->strategy == PARTITION_STRATEGY_LIST)
 		prune_list(pruning);
 	else if (pruning->key->strategy == PARTITION_STRATEGY_RANGE)
@@ -486,6 +488,25 @@ prune_tests(Pruning *pruning, List *tests)
 	else
 		prune_hash(pruning);
 	return pruning->found.members;
+}
+
+static Bitmapset *
+prune_tests(Pruning *pruning, List *tests)
+{
+	Bitmapset *members;
+	ListCell *cell;
+
+	if (!collect_limits(pruning, tests))
+		return NULL;
+	members = prune_by_limits(pruning);
+	foreach(cell, pruning->further_equalities)
+	{
+		KnownTest *known = lfirst(cell);
+
+		pruning->limits[known->test->column].equality = known;
+		members = bms_int_members(members, prune_by_limits(pruning));
+	}
+	return members;
 }
 
 static Bitmapset *

@@ -18,9 +18,6 @@ typedef struct SavedStatement
 	double credit;		   /* what that has saved, in partitions opened */
 } SavedStatement;
 
-/* Estimated: planning the rest of a statement takes as long as so many partitions do. */
-#define STATEMENT_PLANNING 2
-
 /* Of CachedPlanSources. */
 extern dlist_head *stride_saved_statements(void);
 

@@ -21,6 +21,9 @@ typedef struct PlanningAttempt
 	List *tables;  /* LargeTables */
 	List *refused; /* OIDs of tables that must not be scanned lazily */
 
+	int relations_planned; /* partitions included */
+	double spared_leaves;  /* that stock's generic plan would open, and this custom one does not */
+
 	/* For the features above this folder. */
 	List *lazy_tables;
 	bool could_go_parallel;

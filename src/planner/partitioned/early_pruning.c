@@ -109,9 +109,8 @@ stride_prune_early(LargeTable *table)
 	 */
 	if (stride_attempt->call.params == NULL || pruning->uses_stable_value)
 		stride_add_locks_to_plan(table);
-	else if (stride_attempt->prepared != NULL)
-		stride_account_for_custom_plan(stride_attempt->prepared->id, pruning->live_leaves,
-									   pruning->kept_leaves + STATEMENT_PLANNING);
+	else
+		stride_attempt->spared_leaves += pruning->live_leaves;
 }
 
 /* The partitions that would have been kept without the joined constants. */
@@ -144,18 +143,15 @@ recorded_pages(Oid partition, double guess)
 }
 
 /* The join's selectivity is taken from the whole table, so it would count the pruning again. */
-void
-stride_restore_join_size(RelOptInfo *rel)
+static void
+undo_pruning_by_join(LargeTable *table)
 {
-	LargeTable *table = stride_find_large_table(rel);
-	const EarlyPruning *pruning = table != NULL ? table->early_pruning : NULL;
+	RelOptInfo *rel = table->rel;
 	double planned = 0;
 	double left_out = 0;
 	List *members = NIL;
 	ListCell *cell;
 
-	if (pruning == NULL || !pruning->is_applied || !pruning->uses_join || rel->rows == 0)
-		return;
 	foreach(cell, table->members)
 	{
 		RelOptInfo *member = lfirst(cell);
@@ -173,4 +169,40 @@ stride_restore_join_size(RelOptInfo *rel)
 	}
 	rel->rows = clamp_row_est(rel->rows * (1 + left_out / planned));
 	rel->tuples = clamp_row_est(rel->tuples * (1 + left_out / planned));
+}
+
+/*
+ * Stock counts at least one row in each partition. That keeps it from the nested loops that are
+ * ruinous when the newest partition's statistics are stale.
+ */
+static void
+count_a_row_for_each_leaf(const LargeTable *table)
+{
+	int left_out = Max(table->early_pruning->live_leaves - table->leaves, 0);
+	ListCell *cell;
+
+	table->rel->rows += left_out;
+	table->rel->tuples = Max(table->rel->tuples, table->rel->rows);
+	foreach(cell, table->rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+
+		if (path->param_info == NULL)
+			path->rows += left_out;
+	}
+}
+
+/* Has the joins of a table that was pruned early planned for the size that stock would expect. */
+void
+stride_restore_join_size(RelOptInfo *rel)
+{
+	LargeTable *table = stride_find_large_table(rel);
+	const EarlyPruning *pruning = table != NULL ? table->early_pruning : NULL;
+
+	if (pruning == NULL || !pruning->is_applied || rel->rows == 0 || !is_join_query(table->root))
+		return;
+	if (pruning->uses_join)
+		undo_pruning_by_join(table);
+	if (pruning->uses_stable_value)
+		count_a_row_for_each_leaf(table);
 }

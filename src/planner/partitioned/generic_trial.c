@@ -19,11 +19,9 @@
 static bool
 has_parameter_on_key(const RelOptInfo *rel, const PlanningAttempt *attempt)
 {
-	Bitmapset *key = NULL;
+	Bitmapset *key = stride_key_columns_of(rel);
 	ListCell *cell;
 
-	for (int i = 0; rel->part_scheme != NULL && i < rel->part_scheme->partnatts; i++)
-		pull_varattnos((Node *) rel->partexprs[i], rel->relid, &key);
 	foreach(cell, rel->baserestrictinfo)
 	{
 		Node *clause = (Node *) lfirst_node(RestrictInfo, cell)->clause;
@@ -49,15 +47,21 @@ is_pruned_by_parameter(const LargeTable *table, const PlanningAttempt *attempt)
 	return has_parameter_on_key(table->rel, attempt);
 }
 
-/* Under a LIMIT with no order, the generic plan is costed by its first partition, and may win. */
+/*
+ * Under a LIMIT the generic plan may win: with no order it is costed by its first partition, and
+ * with joins a custom plan is charged more for planning than a merge of all partitions costs.
+ */
 static bool
 keeps_few_of_many(const LargeTable *table)
 {
-	bool generic_may_win = table->root->tuple_fraction > 0 && table->root->query_pathkeys == NIL;
+	const PlannerInfo *root = table->root;
+	bool generic_may_win =
+		root->tuple_fraction > 0 && (root->query_pathkeys == NIL || is_join_query(root));
+	double plannings = table->leaves + list_length(root->join_rel_list);
 
 	if (table->all_leaves < stride_lazy_partition_threshold)
 		return false;
-	return table->all_leaves >= (double) table->leaves * LOCKS_PER_PLANNING ||
+	return table->all_leaves >= plannings * LOCKS_PER_PLANNING ||
 		   (table->leaves <= 1 && !generic_may_win);
 }
 
@@ -77,12 +81,29 @@ is_partial_for_its_values(const LargeTable *table, const PlanningAttempt *attemp
 	return false;
 }
 
+/* Planning a join takes about as long as planning a partition. */
+static void
+account_for_plan(const PlanningAttempt *attempt)
+{
+	List *roots = NIL;
+	double planned = attempt->relations_planned;
+	ListCell *cell;
+
+	foreach(cell, attempt->tables)
+		roots = list_append_unique_ptr(roots, ((LargeTable *) lfirst(cell))->root);
+	foreach(cell, roots)
+		planned += list_length(lfirst_node(PlannerInfo, cell)->join_rel_list);
+	stride_account_for_custom_plan(attempt->prepared->id, attempt->spared_leaves, planned);
+}
+
 void
 stride_decide_on_generic_trial(const PlanningAttempt *attempt)
 {
 	bool is_next = stride_generic_trial_is_next(attempt->prepared);
 	ListCell *cell;
 
+	if (attempt->spared_leaves > 0)
+		account_for_plan(attempt);
 	foreach(cell, attempt->tables)
 	{
 		const LargeTable *table = lfirst(cell);

@@ -10,6 +10,8 @@
 
 #include "access/table.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
@@ -44,6 +46,17 @@ stride_planned_partitions(PlannerInfo *root, const RelOptInfo *rel)
 
 	table_close(table, NoLock);
 	return partitions;
+}
+
+/* In the form of pull_varattnos(). Empty if the relation is not partitioned. */
+Bitmapset *
+stride_key_columns_of(const RelOptInfo *rel)
+{
+	Bitmapset *key = NULL;
+
+	for (int i = 0; rel->part_scheme != NULL && i < rel->part_scheme->partnatts; i++)
+		pull_varattnos((Node *) rel->partexprs[i], rel->relid, &key);
+	return key;
 }
 
 static bool
@@ -94,6 +107,31 @@ table_above(PlannerInfo *root, const RelOptInfo *member, RelOptInfo **parent)
 }
 
 /*
+ * Lower levels are locked by our own pruning. Stock's also knows ranges against arrays, and drops
+ * the arms of an OR that an upper level's bounds refute.
+ */
+static bool
+may_prune_lower_levels_further(const RelOptInfo *rel)
+{
+	Bitmapset *key = stride_key_columns_of(rel);
+	ListCell *cell;
+
+	foreach(cell, rel->baserestrictinfo)
+	{
+		Node *clause = (Node *) lfirst_node(RestrictInfo, cell)->clause;
+		Bitmapset *columns = NULL;
+
+		pull_varattnos(clause, rel->relid, &columns);
+		if (is_orclause(clause) && bms_overlap(columns, key) && !bms_is_subset(columns, key))
+			return true;
+		if (IsA(clause, ScalarArrayOpExpr) &&
+			stride_is_range_operator(((ScalarArrayOpExpr *) clause)->opno))
+			return true;
+	}
+	return false;
+}
+
+/*
  * Called as the planner opens each relation. At a table's first partition it returns the table, if
  * there may be enough partitions to leave some out.
  */
@@ -103,6 +141,7 @@ stride_note_relation(PlannerInfo *root, RelOptInfo *rel)
 	RelOptInfo *parent;
 	LargeTable *table = table_above(root, rel, &parent);
 
+	stride_attempt->relations_planned++;
 	if (rel->reloptkind == RELOPT_BASEREL && rel->part_scheme != NULL)
 		add_table(root, rel);
 	if (table == NULL)
@@ -119,6 +158,8 @@ stride_note_relation(PlannerInfo *root, RelOptInfo *rel)
 	table->live_children = bms_num_members(parent->live_parts);
 	table->has_lower_levels = stride_has_lower_levels(stride_planned_partitions(root, parent));
 	if (table->live_children < stride_lazy_partition_threshold && !table->has_lower_levels)
+		return NULL;
+	if (table->has_lower_levels && may_prune_lower_levels_further(parent))
 		return NULL;
 	table->join_clauses = find_join_clauses(root, parent);
 	return table;

@@ -37,6 +37,12 @@ typedef struct LargeTable
 	struct EarlyPruning *early_pruning;
 } LargeTable;
 
+static inline bool
+is_join_query(const PlannerInfo *root)
+{
+	return bms_membership(root->all_baserels) == BMS_MULTIPLE;
+}
+
 /* Removing a join frees the table's RelOptInfo, and another may then have its address. */
 static inline bool
 is_still_planned(const LargeTable *table)
@@ -48,6 +54,7 @@ extern LargeTable *stride_note_relation(PlannerInfo *root, RelOptInfo *rel);
 extern void stride_limit_expansion(PlannerInfo *root, RelOptInfo *rel);
 extern LargeTable *stride_find_large_table(const RelOptInfo *rel);
 
+extern Bitmapset *stride_key_columns_of(const RelOptInfo *rel);
 extern PartitionDesc stride_planned_partitions(PlannerInfo *root, const RelOptInfo *rel);
 extern void stride_lock_all_partitions(LargeTable *table);
 extern void stride_add_locks_to_plan(const LargeTable *table);

@@ -152,8 +152,8 @@ add_condition(QueryShape *shape, Node *condition)
 		}
 		return true;
 	}
-	if (is_comparison && !contain_mutable_functions(condition) && !checkExprHasSubLink(condition))
-		shape->comparisons = lappend(shape->comparisons, condition);
+	if (!contain_mutable_functions(condition) && !checkExprHasSubLink(condition))
+		shape->prune_quals = lappend(shape->prune_quals, condition);
 	if (!has_parameter(condition))
 		return true;
 	if (!is_comparison || !op_strict(comparison->opno) || branches_on_parameter(condition, NULL))

@@ -11,7 +11,7 @@
 typedef struct QueryShape
 {
 	bool can_be_remembered;
-	List *comparisons; /* conditions that a custom plan could prune by */
+	List *prune_quals; /* conditions that a custom plan could prune by */
 	List *operands; /* values that, if NULL, would spare a custom plan the rest of an expression */
 	List *computed; /* output expressions that a custom plan would partly work out */
 	bool names_row_type;  /* so a plan suits only its own partition */

@@ -19,7 +19,7 @@
 
 #include "base/settings.h"
 #include "partition/prune.h"
-#include "planner/remembered/few_rows.h"
+#include "planner/few_rows.h"
 #include "planner/remembered/recall.h"
 #include "planner/remembered/statements.h"
 #include "planner/remembered/steering.h"
@@ -180,7 +180,7 @@ plan_for_any_values(Recall *recall)
 	const RememberedStatement *statement = recall->statement;
 	PlannedStmt *plan =
 		stride_plan_steered(recall->planner, recall->call, statement->table,
-							(List *) with_values(recall, statement->shape.comparisons));
+							(List *) with_values(recall, statement->shape.prune_quals));
 	PlanNotes notes = judge(recall, plan);
 
 	if (!notes.suits_other_values)

@@ -100,7 +100,7 @@ add_statement(PlannerCall call, int varno, uint32 hash)
 									   .lock_mode = rte->rellockmode,
 									   .hash = hash};
 	statement->shape = stride_query_shape(statement->query);
-	statement->key_tests = (KeyTestCache){{varno, statement->shape.comparisons}, context};
+	statement->key_tests = (KeyTestCache){{varno, statement->shape.prune_quals}, context};
 	statement->size = MemoryContextMemAllocated(context, false);
 	MemoryContextSwitchTo(caller);
 

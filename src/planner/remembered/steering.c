@@ -43,7 +43,7 @@ add_conditions(Steering *steering, PlannerInfo *root, RelOptInfo *rel)
 	{
 		RestrictInfo *restriction;
 
-		/* A value can turn a comparison into a constant, or one of booleans into anything. */
+		/* Only comparisons have parameters, though a value can turn one into something else. */
 		if (!is_opclause(lfirst(cell)))
 			continue;
 		restriction = make_simple_restrictinfo(root, lfirst(cell));

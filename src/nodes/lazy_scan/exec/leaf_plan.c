@@ -13,26 +13,28 @@
 #include "nodes/lazy_scan/exec/leaf_plan.h"
 #include "nodes/lazy_scan/exec/leaf_query.h"
 #include "partition/late_index.h"
+#include "planner/few_rows.h"
 
 /* Derived: half of what the store holds. Past this, a scan shares plans rather than churn. */
 #define MAX_OWN_PLANS 256
 
-/* Estimated: under so many pages, even an ill-chosen index takes no more than a few plannings. */
-#define MODEST_LEAF_PAGES 128
-
+/* If that is so only in leaves with no common value, "notes" gets the columns to look at. */
 static bool
-is_not_sequential(Plan *node, void *unused)
+may_share(const ScanCache *cache, Relation table, const LeafDescription *leaf,
+		  const PlannedStmt *statement, PlanNotes *notes)
 {
-	return !IsA(node, SeqScan);
-}
+	List *columns;
 
-static bool
-may_share(const ScanCache *cache, const LeafDescription *leaf, const PlannedStmt *statement)
-{
-	return leaf->layout != 0 && (!cache->uses_statistics || leaf->pages < SMALL_LEAF_PAGES ||
-								 cache->leaf_plans.count >= MAX_OWN_PLANS ||
-								 (leaf->pages < MODEST_LEAF_PAGES &&
-								  stride_visit_simple_plan(statement, is_not_sequential, NULL)));
+	if (leaf->layout == 0)
+		return false;
+	if (!cache->uses_statistics || leaf->pages < SMALL_LEAF_PAGES ||
+		cache->leaf_plans.count >= MAX_OWN_PLANS)
+		return true;
+	if (!stride_plan_reads_few_rows(statement, leaf, &columns) ||
+		!stride_no_value_is_common(table, leaf->pages, columns))
+		return false;
+	notes->columns = columns;
+	return true;
 }
 
 /*
@@ -99,17 +101,17 @@ make_and_store_plan(LeafSetting *setting, Relation table, const LeafDescription 
 					   setting->outer->es_snapshot};
 	PlannedStmt *statement = make_plan(&query);
 	LeafPlan plan = {statement, stride_plan_is_portable(statement, leaf)};
+	PlanNotes notes = {plan.can_rescan};
+	bool is_shared = plan.can_rescan && !query.names_row_type &&
+					 may_share(cache, table, leaf, statement, &notes);
 
 	setting->plans_made++;
 	if (may_store && stride_description_holds(leaf) &&
 		!depends_on_more(statement, setting->outer->es_plannedstmt))
 	{
-		bool is_shared =
-			plan.can_rescan && !query.names_row_type && may_share(cache, leaf, statement);
-
 		stride_store_plan(&cache->leaf_plans,
 						  plan_key(&cache->leaf_plans, leaf, is_shared, covering_params != NULL),
-						  statement, (PlanNotes){plan.can_rescan}, leaf);
+						  statement, notes, leaf);
 	}
 	return plan;
 }
@@ -135,6 +137,8 @@ stride_get_leaf_plan(LeafSetting *setting, Relation table, const Bitmapset *cove
 
 	if (is_usual && leaf.layout != 0)
 		stored = stride_find_plan(plan_key(owner, &leaf, true, covering_params != NULL));
+	if (stored != NULL && !stride_no_value_is_common(table, leaf.pages, stored->notes.columns))
+		stored = NULL;
 	if (is_usual && stored == NULL)
 		stored = stride_find_plan(plan_key(owner, &leaf, false, covering_params != NULL));
 	if (stored == NULL)

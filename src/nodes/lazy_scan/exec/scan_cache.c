@@ -36,15 +36,17 @@ forget_cache(void *argument)
 	hash_search(caches, &cache->plan, HASH_REMOVE, NULL);
 }
 
-/* Without a value to look up, the planner makes much the same of any leaf's statistics. */
+/* Only for a range with an unknown limit is the planner's guess the same in every leaf. */
 static bool
-compares_with_known_value(List *quals)
+depends_on_statistics(List *quals)
 {
 	ListCell *cell;
 
 	foreach(cell, quals)
 	{
-		if (stride_param_kinds(lfirst(cell), 0) == 0)
+		if (!is_opclause(lfirst(cell)) ||
+			!stride_is_range_operator(lfirst_node(OpExpr, cell)->opno) ||
+			stride_param_kinds(lfirst(cell), 0) == 0)
 			return true;
 	}
 	return false;
@@ -79,7 +81,7 @@ create_cache(const CustomScan *plan)
 	cache->plan = plan;
 	stride_unpack_request(&cache->request, plan->custom_private);
 	cache->key_tests = (KeyTestCache){stride_key_conditions(&cache->request), context};
-	cache->uses_statistics = compares_with_known_value(cache->request.leaf_quals);
+	cache->uses_statistics = depends_on_statistics(cache->request.leaf_quals);
 	count_params((Node *) cache->request.leaf_quals, &params);
 	cache->repeated_params = params.repeated;
 	MemoryContextSwitchTo(caller);

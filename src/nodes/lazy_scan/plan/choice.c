@@ -62,7 +62,7 @@ stride_is_cut_short(const PlannerInfo *root, List *pathkeys)
 
 	if (root->tuple_fraction <= 0 || query->hasAggs || query->hasWindowFuncs ||
 		query->groupClause != NIL || query->groupingSets != NIL || query->distinctClause != NIL ||
-		(pathkeys == NIL && bms_membership(root->all_baserels) == BMS_MULTIPLE))
+		(pathkeys == NIL && is_join_query(root)))
 		return false;
 	return pathkeys_count_contained_in(root->query_pathkeys, pathkeys, &presorted) ||
 		   (presorted > 0 && enable_incremental_sort);

@@ -30,6 +30,9 @@
 /* Estimated: what one index probe costs. */
 #define PROBE_COST (3 * random_page_cost)
 
+/* Estimated: passing over so many rows takes as long as joining one and using the result. */
+#define MOST_EXAMINED_PER_ROW 4
+
 typedef struct LazyPath
 {
 	CustomPath custom;
@@ -49,12 +52,6 @@ static const CustomPathMethods lazy_path_methods = {
 	.CustomName = LAZY_SCAN_NAME,
 	.PlanCustomPath = create_lazy_plan,
 };
-
-static bool
-is_join_query(const PlannerInfo *root)
-{
-	return bms_membership(root->all_baserels) == BMS_MULTIPLE;
-}
 
 static bool
 estimate_scan(const LazyTable *table, List *join_clauses, List *pathkeys, TreeEstimate *estimate)
@@ -83,18 +80,23 @@ sample_rows(const LazyTable *table, RelOptInfo *sample, Relids outer)
 							   : get_baserel_parampathinfo(table->root, sample, outer)->ppi_rows;
 }
 
-/* A join planned for too few rows can be ruinous, so there a guessed range counts as in stock. */
+/*
+ * A join planned for too few rows can be ruinous. So there, as in stock, a guessed range takes in
+ * all partitions, and a scan that no join clause narrows finds at least a row for each.
+ */
 static double
 estimate_rows(const LazyTable *table, const TreeEstimate *estimate, Relids outer)
 {
-	bool takes_all = estimate->has_unknown_range && is_join_query(table->root);
+	bool is_joined = is_join_query(table->root);
 	double most = 0;
+	double rows;
 	ListCell *cell;
 
 	foreach(cell, table->samples)
 		most = Max(most, sample_rows(table, lfirst(cell), outer));
-	return clamp_row_est(extrapolate(table, sample_rows(table, table->typical_sample, outer), most,
-									 takes_all ? estimate->live : estimate->kept));
+	rows = extrapolate(table, sample_rows(table, table->typical_sample, outer), most,
+					   is_joined && estimate->has_unknown_range ? estimate->live : estimate->kept);
+	return clamp_row_est(is_joined && bms_is_empty(outer) ? Max(rows, estimate->live) : rows);
 }
 
 static Cost
@@ -198,6 +200,42 @@ visits_per_leaf(const LazyTable *table, const TreeEstimate *estimate, Relids out
 	return Max(1, loops * estimate->kept / estimate->live);
 }
 
+static double
+rows_examined(Path *leaf)
+{
+	Selectivity share = 1;
+	Cost unused;
+
+	if (IsA(leaf, IndexPath))
+		share = ((IndexPath *) leaf)->indexselectivity;
+	else if (IsA(leaf, BitmapHeapPath))
+		cost_bitmap_tree_node(((BitmapHeapPath *) leaf)->bitmapqual, &unused, &share);
+	return share * leaf->parent->tuples;
+}
+
+/*
+ * Whether a nested loop would be far slower than a hash join, if its outer side had more rows than
+ * expected. It is not if each loop returns much of what it reads, or the outer tables are small.
+ */
+static bool
+risks_many_long_loops(const LazyTable *table, const TreeEstimate *estimate, Path *leaf,
+					  Relids outer)
+{
+	double most_loops = 1;
+
+	if (bms_equal(outer, table->rel->lateral_relids) || leaf->total_cost <= PROBE_COST ||
+		rows_examined(leaf) <= MOST_EXAMINED_PER_ROW * sample_rows(table, leaf->parent, outer))
+		return false;
+	for (int relid = -1; (relid = bms_next_member(outer, relid)) >= 0;)
+	{
+		RelOptInfo *rel = table->root->simple_rel_array[relid];
+
+		if (rel != NULL)
+			most_loops *= Max(rel->tuples, 1);
+	}
+	return most_loops * estimate->kept > estimate->live;
+}
+
 /* Adds the path that runs something like "leaf" in each survivor. */
 static void
 add_lazy_path(LazyTable *table, Path *leaf, List *pathkeys, Relids outer)
@@ -228,6 +266,8 @@ add_lazy_path(LazyTable *table, Path *leaf, List *pathkeys, Relids outer)
 	{
 		Path *recosted;
 
+		if (risks_many_long_loops(table, &lazy->estimate, leaf, outer))
+			return;
 		lazy->access = access_of(leaf);
 		/* Stock's cost assumes that every loop comes to the same leaf, and finds it cached. */
 		visits = visits_per_leaf(table, &lazy->estimate, outer);
@@ -450,8 +490,7 @@ create_lazy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *t
 	if (stride_attempt->prepared != NULL && stride_attempt->call.params != NULL)
 	{
 		draft.request.prepared_id = stride_attempt->prepared->id;
-		stride_account_for_custom_plan(draft.request.prepared_id, table->estimate.live,
-									   table->large->leaves + STATEMENT_PLANNING);
+		stride_attempt->spared_leaves += table->estimate.live;
 	}
 
 	scan->methods = &stride_lazy_scan_methods;

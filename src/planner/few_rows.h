@@ -2,8 +2,8 @@
  * few_rows.h
  *		Decides whether a plan reads few rows whatever its values are.
  */
-#ifndef STRIDE_PLANNER_REMEMBERED_FEW_ROWS_H
-#define STRIDE_PLANNER_REMEMBERED_FEW_ROWS_H
+#ifndef STRIDE_PLANNER_FEW_ROWS_H
+#define STRIDE_PLANNER_FEW_ROWS_H
 
 #include "nodes/plannodes.h"
 

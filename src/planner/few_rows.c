@@ -18,7 +18,7 @@
 #include "utils/syscache.h"
 
 #include "planner/plan_store.h"
-#include "planner/remembered/few_rows.h"
+#include "planner/few_rows.h"
 
 /* Estimated: fetching so many rows from memory takes as long as planning a statement. */
 #define FEW_ROWS 100
