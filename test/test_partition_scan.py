@@ -605,3 +605,12 @@ def test_lower_levels_are_locked_as_stock_prunes_them(db, test):
         ours = tables_locked(db, f"{query} {more}")
         with settings(db, STOCK):
             assert ours <= tables_locked(db, f"{query} {more}")
+
+
+@pytest.mark.parametrize(
+    "query", ["SELECT min(k), max(k) FROM t", "SELECT * FROM t WHERE v = 1 ORDER BY k DESC LIMIT 3"]
+)
+def test_the_ends_of_the_key_are_found_without_planning_every_partition(ready, query):
+    """Planning a partition locks its index."""
+    assert_lazy_rows(ready, query)
+    assert locks_held(ready, query) < PARTITIONS + 15

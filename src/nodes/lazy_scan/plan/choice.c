@@ -113,7 +113,10 @@ is_alternative_to_lazy_scan(const LargeTable *large)
 {
 	ListCell *cell;
 
-	foreach(cell, large->root->minmax_aggs != NIL ? stride_attempt->lazy_tables : NIL)
+	/* This early, only their path can have made that relation. */
+	if (large->root->upper_rels[UPPERREL_GROUP_AGG] == NIL)
+		return false;
+	foreach(cell, stride_attempt->lazy_tables)
 	{
 		const LazyTable *other = lfirst(cell);
 

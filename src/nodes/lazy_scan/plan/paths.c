@@ -171,8 +171,10 @@ cost_lazy_path(LazyPath *lazy, const LazyTable *table, const Path *leaf, Cost mo
 	if (estimate->has_unknown_range && !lazy->stops_early)
 		lazy->hidden_cost = Max(leaf->total_cost - PROBE_COST, 0) * estimate->live;
 
-	/* Stock would read all leaves at once, and so would not mind if the first had no match. */
-	if (IsA(leaf, SortPath) && table->rel->baserestrictinfo != NIL)
+	/* With no index for the order, stock reads all leaves at once. The first may have no match. */
+	if (IsA(leaf, SortPath) && table->rel->baserestrictinfo != NIL &&
+		get_cheapest_path_for_pathkeys(leaf->parent->pathlist, path->pathkeys, NULL, TOTAL_COST,
+									   false) == NULL)
 		lazy->hidden_cost = path->total_cost;
 }
 
