@@ -119,6 +119,18 @@ def test_a_value_that_changes_between_the_calls_of_a_function(ready):
     assert results[-1][1] < results[9][1] + 2**21
 
 
+def test_a_plan_that_the_cache_has_not_saved_does_not_outlive_its_value_either(ready):
+    """SQL functions have such plans before 18, and the replacement must serve every value."""
+    ready.execute(f"""
+        CREATE FUNCTION pg_temp.mark(int) RETURNS bigint LANGUAGE sql AS $$
+            SELECT set_config('app.k', $1::text, true);
+            WITH marked AS (UPDATE t SET v = v WHERE {CHOSEN} RETURNING k) SELECT sum(k) FROM marked
+        $$
+    """)
+    marked = rows(ready, "SELECT pg_temp.mark(g) FROM generate_series(1, 9) g")
+    assert marked == [(50 * key,) for key in range(1, 10)]
+
+
 def test_an_array_is_not_computed_before_stock_would(ready):
     keys = "k = ANY (current_setting('app.keys')::int[])"
     ready.execute(f"""

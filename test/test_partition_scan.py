@@ -556,6 +556,8 @@ def test_a_rule_keeps_its_statements_lock_mode(db, locking):
 
 
 def test_a_removed_join_leaves_no_trace(ready):
+    if ready.info.server_version < 160000:
+        pytest.skip("16 first removes a join with a partitioned table")
     unused = " ".join(f"LEFT JOIN unique_keys u{n} ON u{n}.k = w.k + {n}" for n in range(6))
     with ready.transaction(force_rollback=True):
         create_partitioned(ready, "unique_keys", "k int PRIMARY KEY", "LIST (k)", lists(40))

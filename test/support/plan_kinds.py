@@ -201,7 +201,7 @@ def last_plan(db, statement, options="COSTS OFF"):
 
 def partitions_planned(plan):
     """Those that a plan shows, and those that the executor removed at its start."""
-    shown = set(re.findall(r" on ((?:parted|events)_\d+)", plan))
+    shown = set(re.findall(r"Scan .*on ((?:parted|events)_\d+)", plan))
     return len(shown) + sum(map(int, re.findall(r"Subplans Removed: (\d+)", plan)))
 
 

@@ -17,6 +17,7 @@
 #include "partition/descendants.h"
 #include "planner/partitioned/early_pruning.h"
 #include "planner/partitioned/recheck.h"
+#include "planner/partitioned/screening.h"
 
 #define ENTRY_NAME "*STRIDE RECHECK*"
 
@@ -135,11 +136,12 @@ static PlannedStmt *
 make_replacement(const QueryDesc *query, List *recheck)
 {
 	PlannerCall call = {copyObject(list_nth(recheck, RECHECK_QUERY)), query->sourceText,
-						intVal(list_nth(recheck, RECHECK_OPTIONS)),
+						intVal(list_nth(recheck, RECHECK_OPTIONS)) | PLAN_AS_STOCK,
 						boolVal(list_nth(recheck, RECHECK_IS_CUSTOM)) ? query->params : NULL};
 	PlannedStmt *replacement = stride_plan_uncounted(planner, call, NULL);
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(recheck));
 
+	Assert(find_recheck(replacement) == NIL);
 	replacement = copyObject(replacement);
 	MemoryContextSwitchTo(caller);
 	return replacement;

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -263,6 +264,40 @@ forgoes_better_plan(const PlanningAttempt *attempt, const LazyTable *table,
 		   excess > 2 * DEFAULT_PARALLEL_SETUP_COST;
 }
 
+/* How often a nested loop asks a Memoize node above the scan for rows; 0 if there is none. */
+static double
+memoized_loops(const Plan *node, const Plan *scan)
+{
+	check_stack_depth();
+	if (node == NULL)
+		return 0;
+	if (IsA(node, SubqueryScan))
+		return memoized_loops(((const SubqueryScan *) node)->subplan, scan);
+	if (IsA(node, NestLoop) && IsA(innerPlan(node), Memoize) && outerPlan(innerPlan(node)) == scan)
+		return outerPlan(node)->plan_rows;
+	return memoized_loops(outerPlan(node), scan) + memoized_loops(innerPlan(node), scan);
+}
+
+/*
+ * The planner expects values to repeat far more often than they may, and stock's costs would have
+ * kept it from finding out. Without the repeats, a hash join with the whole table would be faster.
+ */
+static bool
+wins_only_by_memoizing(const LazyTable *table, const PlannedStmt *statement)
+{
+	const RelOptInfo *sample = table->typical_sample;
+	Cost leaf_in_hash_join = sample->pages * seq_page_cost + sample->tuples * 2 * cpu_tuple_cost;
+	double loops = memoized_loops(statement->planTree, table->scan);
+	ListCell *cell;
+
+	foreach(cell, statement->subplans)
+		loops += memoized_loops(lfirst(cell), table->scan);
+	return table->root->tuple_fraction <= 0 &&
+		   loops * table->scan->total_cost >
+			   table->estimate.live * (leaf_in_hash_join + IDLE_PARTITION_COST) +
+				   loops * cpu_tuple_cost;
+}
+
 /* Refuses the tables that stock would serve better, now that the whole plan is known. */
 void
 stride_review_lazy_scans(PlanningAttempt *attempt, const PlannedStmt *statement)
@@ -275,7 +310,8 @@ stride_review_lazy_scans(PlanningAttempt *attempt, const PlannedStmt *statement)
 		LazyTable *table = lfirst(cell);
 
 		if (table->typical_sample == NULL || statement->rowMarks != NIL ||
-			(table->is_in_plan && forgoes_better_plan(attempt, table, statement)))
+			(table->scan != NULL && (forgoes_better_plan(attempt, table, statement) ||
+									 wins_only_by_memoizing(table, statement))))
 			attempt->refused = lappend_oid(attempt->refused, table->large->oid);
 
 		/* The plan names no sample. Locks are counted, so those held for other reasons remain. */

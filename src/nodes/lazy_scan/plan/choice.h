@@ -24,7 +24,7 @@ typedef struct LazyTable
 	RelOptInfo *typical_sample;
 	TreeEstimate estimate;
 
-	bool is_in_plan;
+	Plan *scan;		  /* null if no path of the table is in the plan */
 	Cost hidden_cost; /* that the chosen path might have beyond its estimate */
 } LazyTable;
 

@@ -476,7 +476,7 @@ create_lazy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *t
 	RequestDraft draft;
 	ListCell *cell;
 
-	table->is_in_plan = true;
+	table->scan = &scan->scan.plan;
 	table->hidden_cost = lazy->hidden_cost;
 	if (!stride_draft_request(&draft, root, rel, lazy->outputs, restrictions,
 							  custom->path.pathkeys))
