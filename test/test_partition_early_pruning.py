@@ -203,3 +203,16 @@ def test_several_levels(db):
     assert len(tables_locked(db, "EXECUTE p")) == 1 + 3 + 36
     db.execute("SET app.k = 8")
     assert rows(db, "EXECUTE p") == [(8, 10)]
+
+
+def test_a_row_moves_to_a_lower_level_with_its_own_column_order(db):
+    db.execute("""
+        CREATE TABLE t (k int, id int, v int) PARTITION BY LIST (k);
+        CREATE TABLE first (v int, id int, k int);
+        ALTER TABLE t ATTACH PARTITION first FOR VALUES IN (-1)
+    """)
+    add_partitions(db, "t", [f"{bound} PARTITION BY HASH (id)" for bound in lists(20)])
+    for number in range(20):
+        add_partitions(db, f"t_{number}", hashes(2))
+    db.execute("INSERT INTO t VALUES (7, 1, 100); SET app.k = 7")
+    assert rows(db, f"UPDATE t SET k = 8 WHERE {CHOSEN} RETURNING k, v") == [(8, 100)]

@@ -24,6 +24,9 @@
 #define EXEC_FLAG_EXPLAIN_GENERIC 0
 #endif
 
+/* The executor leaves out those partitions of a write's table that it prunes at its start. */
+#define EXECUTOR_PRUNES_RESULT_RELATIONS (PG_VERSION_NUM >= 180000)
+
 /* Maps each column number of "from" to that of its namesake in "to". */
 static inline AttrMap *
 stride_map_columns(Relation from, Relation to)

@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "base/settings.h"
+#include "compat/partition.h"
 #include "partition/descendants.h"
 #include "planner/partitioned/early_pruning.h"
 #include "planner/partitioned/joined_constants.h"
@@ -49,6 +50,22 @@ keep_partition(Oid partition, bool is_leaf, void *argument)
 	return true;
 }
 
+/*
+ * If the plan's first partition is pruned at executor start, core applies RETURNING and policies in
+ * that one's column order to a row that moves out of the plan. Stock's plan keeps most partitions
+ * of lower levels, so it seldom meets that fault with them.
+ */
+static bool
+exposes_fault_in_row_movement(const LargeTable *table)
+{
+	const Query *query = table->root->parse;
+
+	return EXECUTOR_PRUNES_RESULT_RELATIONS && table->has_lower_levels &&
+		   query->resultRelation == (int) table->relid && query->commandType != CMD_DELETE &&
+		   (query->returningList != NIL || query->withCheckOptions != NIL ||
+			query->commandType == CMD_MERGE);
+}
+
 static void
 find_survivors(EarlyPruning *pruning, LargeTable *table)
 {
@@ -68,6 +85,9 @@ find_survivors(EarlyPruning *pruning, LargeTable *table)
 	pruning->uses_stable_value = (walk.value_kinds_met & VALUE_STABLE) != 0;
 	pruning->is_worthwhile = pruning->live_leaves >= stride_lazy_partition_threshold &&
 							 pruning->kept_leaves <= pruning->live_leaves * MOST_KEPT;
+
+	if (pruning->uses_stable_value && exposes_fault_in_row_movement(table))
+		pruning->is_worthwhile = false;
 
 	/* It would be made to look cheap beside custom plans that their parameters have pruned. */
 	if (stride_attempt->is_trial && (walk.value_kinds_met & VALUE_PARAMETER))

@@ -244,7 +244,7 @@ def _neighbours(random: Random, schema: Schema) -> list[str]:
         f"INSERT INTO o VALUES {', '.join(rows)}",
         f"CREATE TABLE c (k {key.name}, j int, id int)",
         "INSERT INTO c SELECT k, j, id FROM t WHERE id % 3 = 0",
-        f"CREATE VIEW v WITH (security_barrier = {random.random() < 0.5}) AS"
+        f"CREATE VIEW v WITH (security_invoker, security_barrier = {random.random() < 0.5}) AS"
         " SELECT * FROM t WHERE a IS DISTINCT FROM 1",
     ]
     if random.random() < 0.3:
