@@ -216,3 +216,19 @@ def test_a_row_moves_to_a_lower_level_with_its_own_column_order(db):
         add_partitions(db, f"t_{number}", hashes(2))
     db.execute("INSERT INTO t VALUES (7, 1, 100); SET app.k = 7")
     assert rows(db, f"UPDATE t SET k = 8 WHERE {CHOSEN} RETURNING k, v") == [(8, 100)]
+
+
+def test_a_row_moves_to_a_partition_that_only_the_join_rules_out(db):
+    db.execute("""
+        CREATE TABLE t (k int, id int, v int) PARTITION BY LIST (k);
+        CREATE TABLE first (v int, id int, k int);
+        ALTER TABLE t ATTACH PARTITION first FOR VALUES IN (-1)
+    """)
+    add_partitions(db, "t", lists(40))
+    db.execute("INSERT INTO t VALUES (7, 1, 100); SET app.k = 7")
+    moved = rows(
+        db,
+        "UPDATE t SET k = 8 FROM unnest('{7}'::int[]) o"
+        " WHERE k = o AND k >= current_setting('app.k')::int RETURNING k, v",
+    )
+    assert moved == [(8, 100)]

@@ -154,6 +154,23 @@ def test_a_statement_that_comes_during_a_reload(connect, query, params, isolatio
     as_in_stock(connect, scenario)
 
 
+def test_a_partition_attached_while_the_executor_starts(connect):
+    def scenario(reader, writer, observer):
+        reader.execute("""
+            CREATE TABLE keys (k int PRIMARY KEY); INSERT INTO keys VALUES (8);
+            PREPARE p AS SELECT v FROM t WHERE k = (SELECT k FROM keys WHERE k = 8); EXECUTE p
+        """)
+        assert is_lazy(reader, "EXECUTE p") == is_ours(reader)
+        writer.execute("BEGIN; REINDEX INDEX keys_pkey")
+        with in_background(attempt, reader, "EXECUTE p") as result:
+            assert waits_for(observer, reader, result)
+            observer.execute("ALTER TABLE t ATTACH PARTITION spare FOR VALUES IN (8)")
+            writer.execute("COMMIT")
+        return result.result(), attempt(reader, "EXECUTE p")
+
+    assert as_in_stock(connect, scenario) == ([], [(1,)])
+
+
 def test_each_kind_of_plan_takes_part_in_those_races(db):
     create_table(db, "s")
     db.execute("""

@@ -236,6 +236,17 @@ def test_a_change_to_the_table_is_followed(db, change):
         assert_as_stock(db, "1, 5")
 
 
+def test_a_virtual_column_is_followed(db):
+    if db.info.server_version < 180000:
+        pytest.skip("virtual columns are new in 18")
+    create_table(db)
+    db.execute("ALTER TABLE t ADD worked_out int GENERATED ALWAYS AS (id * 2)")
+    prepare(db, f"SELECT worked_out FROM t {BY_KEY}")
+    assert is_remembered(db, "EXECUTE p(1, 5)")
+    db.execute("ALTER TABLE t ALTER worked_out SET EXPRESSION AS (id * 3)")
+    assert value(db, "EXECUTE p(1, 5)") == 15
+
+
 def test_a_partition_that_has_filled_is_planned_again(db):
     create_partitioned(db, "t", "k int, id int, PRIMARY KEY (k, id)", "LIST (k)", lists(PARTITIONS))
     db.execute("ANALYZE t")

@@ -225,7 +225,7 @@ MUTANTS = {
         "src/nodes/lazy_scan/exec/tree.c",
         "if (!stride_oid_set_has(planned, level->oids[i]))",
         "if (planned == NIL)",
-        _PARTITIONS + "a_statement_that_comes_during_a_reload",
+        _PARTITIONS + "a_partition_attached_while_the_executor_starts",
     ),
     "partition-index-too-new": Mutant(
         "src/partition/late_index.c",
@@ -249,6 +249,6 @@ MUTANTS = {
         "src/planner/remembered/statements.c",
         "statement->is_stale |= !OidIsValid(relation) || statement->table == relation;",
         "(void) statement;",
-        _REMEMBERED + "a_change_to_the_table_is_followed",
+        _REMEMBERED + "a_virtual_column_is_followed",
     ),
 }

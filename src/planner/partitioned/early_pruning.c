@@ -56,11 +56,11 @@ keep_partition(Oid partition, bool is_leaf, void *argument)
  * of lower levels, so it seldom meets that fault with them.
  */
 static bool
-exposes_fault_in_row_movement(const LargeTable *table)
+exposes_fault_in_row_movement(const EarlyPruning *pruning, const LargeTable *table)
 {
 	const Query *query = table->root->parse;
 
-	return EXECUTOR_PRUNES_RESULT_RELATIONS && table->has_lower_levels &&
+	return EXECUTOR_PRUNES_RESULT_RELATIONS && (table->has_lower_levels || pruning->uses_join) &&
 		   query->resultRelation == (int) table->relid && query->commandType != CMD_DELETE &&
 		   (query->returningList != NIL || query->withCheckOptions != NIL ||
 			query->commandType == CMD_MERGE);
@@ -86,7 +86,7 @@ find_survivors(EarlyPruning *pruning, LargeTable *table)
 	pruning->is_worthwhile = pruning->live_leaves >= stride_lazy_partition_threshold &&
 							 pruning->kept_leaves <= pruning->live_leaves * MOST_KEPT;
 
-	if (pruning->uses_stable_value && exposes_fault_in_row_movement(table))
+	if (pruning->uses_stable_value && exposes_fault_in_row_movement(pruning, table))
 		pruning->is_worthwhile = false;
 
 	/* It would be made to look cheap beside custom plans that their parameters have pruned. */
