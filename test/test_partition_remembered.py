@@ -243,7 +243,7 @@ def test_a_virtual_column_is_followed(db):
     db.execute("ALTER TABLE t ADD worked_out int GENERATED ALWAYS AS (id * 2)")
     prepare(db, f"SELECT worked_out FROM t {BY_KEY}")
     assert is_remembered(db, "EXECUTE p(1, 5)")
-    db.execute("ALTER TABLE t ALTER worked_out SET EXPRESSION AS (id * 3)")
+    db.execute("ALTER TABLE ONLY t ALTER worked_out SET EXPRESSION AS (id * 3)")
     assert value(db, "EXECUTE p(1, 5)") == 15
 
 

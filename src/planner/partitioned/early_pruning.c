@@ -53,7 +53,7 @@ keep_partition(Oid partition, bool is_leaf, void *argument)
 /*
  * If the plan's first partition is pruned at executor start, core applies RETURNING and policies in
  * that one's column order to a row that moves out of the plan. Stock's plan keeps most partitions
- * of lower levels, so it seldom meets that fault with them.
+ * of lower levels, and those that only a join rules out, so it does not meet that fault with them.
  */
 static bool
 exposes_fault_in_row_movement(const EarlyPruning *pruning, const LargeTable *table)
