@@ -20,7 +20,7 @@ WORKLOADS = [
     "probe-url",
     "skip-planned",
     "distinct",
-    "partitions-last-day",
+    "partitions-update-from-arrays",
 ]
 PAIRS = 3
 

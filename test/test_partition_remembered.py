@@ -106,6 +106,15 @@ def test_a_partition_with_a_common_value_is_planned_for_each(ready):
     assert "Seq Scan" in explain(ready, "EXECUTE p(3, 0)")
 
 
+def test_a_statement_that_long_kept_several_partitions_is_remembered_in_the_end(ready):
+    ready.execute("""
+        SET plan_cache_mode = force_custom_plan;
+        PREPARE p(int, int) AS SELECT * FROM t WHERE k BETWEEN $1 AND $2 AND batch = 5
+    """)
+    assert not any(is_remembered(ready, "EXECUTE p(1, 2)") for _ in range(40))
+    assert [is_remembered(ready, "EXECUTE p(1, 1)") for _ in range(40)][-3:] == [True] * 3
+
+
 def test_a_constant_key_is_left_to_the_generic_plan(ready):
     prepare(ready, "SELECT * FROM t WHERE k = 1 AND id = $1")
     for _ in range(5):

@@ -226,6 +226,7 @@ plan_for_leaf(Recall *recall)
 	else if (stored->notes.suits_other_values)
 		plan = plan_for_any_values(recall);
 
+	statement->was_served |= plan != NULL;
 	if (plan != NULL && (prepared = stride_find_prepared(recall->call.text)) != NULL)
 		stride_skip_generic_trial(prepared, true);
 	return plan;

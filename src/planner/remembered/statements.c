@@ -23,6 +23,9 @@
 /* Chosen: several times that number. */
 #define RECENT_HASHES 1024
 
+/* Measured: a vain search costs 3% of planning. After so many, only one use in as many has one. */
+#define VAIN_SEARCHES 16
+
 typedef struct StatementEntry
 {
 	uint32 hash;
@@ -149,6 +152,13 @@ is_same_statement(const RememberedStatement *statement, PlannerCall call)
 		   statement->role == GetUserId() && equal(statement->query, call.query);
 }
 
+static bool
+is_worth_a_search(RememberedStatement *statement)
+{
+	return statement->was_served || statement->is_stale || ++statement->uses < VAIN_SEARCHES ||
+		   statement->uses % VAIN_SEARCHES == 0;
+}
+
 RememberedStatement *
 stride_recognize_statement(PlannerCall call, int varno)
 {
@@ -161,6 +171,8 @@ stride_recognize_statement(PlannerCall call, int varno)
 	if (!dlist_is_empty(&statements_by_use))
 		weigh_last_used();
 	entry = hash_search(statements, &hash, HASH_FIND, NULL);
+	if (entry != NULL && !is_worth_a_search(entry->statement))
+		return NULL;
 	if (entry != NULL && is_same_statement(entry->statement, call))
 	{
 		dlist_move_head(&statements_by_use, &entry->statement->by_use);

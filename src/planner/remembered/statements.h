@@ -24,6 +24,8 @@ typedef struct RememberedStatement
 	QueryShape shape;
 	KeyTestCache key_tests;
 	PlanOwner plans;
+	bool was_served; /* with a remembered plan, ever */
+	uint32 uses;
 	bool is_stale; /* any catalog access can set this */
 
 	uint32 hash;
@@ -31,7 +33,8 @@ typedef struct RememberedStatement
 	dlist_node by_use;
 } RememberedStatement;
 
-/* NULL at a statement's first use. The result lasts until the next call. */
+/* NULL at a statement's first use, and mostly if no plan has ever served it. The result lasts until
+ * the next call. */
 extern RememberedStatement *stride_recognize_statement(PlannerCall call, int varno);
 
 #endif
