@@ -42,7 +42,8 @@ def test_lines_are_stocks(server, module_database, statement, audit):
         set_all(db, AUDITS[audit])
         notices, lines = collect_notices(db), []
         yield lines
-        lines.extend(notices)
+        # On 15 it also lists the partitions in the plan, which no privilege is checked on.
+        lines.extend(line for line in notices if ",MISC,???,TABLE," not in line)
 
     stock, ours = observe(server, module_database, statement, auditing)
     assert sum(line.startswith("AUDIT: ") for line in stock) >= len(statement.keys)
