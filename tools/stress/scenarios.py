@@ -260,9 +260,13 @@ def _check_cache_accepts_entries(server: Server) -> None:
     probes = "SELECT count(*) FROM generate_series(1, 20000) g JOIN fresh ON a = g * 997 % 2000"
     hits = "SELECT sum(cache_hits) FROM pg_stat_stride WHERE relname = 'fresh'"
     with server.connect() as connection:
-        run_statements(connection, [*tables.create("fresh"), "SET enable_memoize = off", probes])
-        if not connection.execute(hits).fetchall()[0][0]:
-            raise HarnessError("the key cache no longer serves a new index")
+        run_statements(connection, [*tables.create("fresh"), "SET enable_memoize = off"])
+        # A cache that has only just filled evicts nothing for about as long as one round takes.
+        for _ in range(10):
+            connection.execute(probes)
+            if connection.execute(hits).fetchall()[0][0]:
+                return
+    raise HarnessError("the key cache no longer serves a new index")
 
 
 def _dump(server: Server) -> str:
