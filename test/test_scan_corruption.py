@@ -207,6 +207,29 @@ def test_broken_descent(damaged, damage):
     assert value(damaged.db, "SELECT pg_relation_size('damaged')") == len(file.content)
 
 
+BELOW_THE_ROOT = {
+    **BROKEN_LINKS,
+    **{name: STOCKS_ERRORS[name] for name in ("zeroed-leaf", "downlink-past-the-end")},
+}
+
+
+@pytest.mark.parametrize("damage", BELOW_THE_ROOT)
+def test_pricing_a_skip_scan_passes_over_damage(own_server, damage):
+    with own_server.connect() as db:
+        # The statistics know two groups, so the planner looks. It finds a group on every leaf.
+        db.execute(f"""
+            DROP TABLE IF EXISTS pairs;
+            CREATE TABLE pairs AS SELECT g / 10 AS a, g AS b FROM generate_series(1, {ROWS}) g;
+            ALTER TABLE pairs ALTER a SET (n_distinct = 2);
+            ANALYZE pairs;
+            CREATE INDEX pairs_index ON pairs (a, b) WITH (fillfactor = 10)""")
+        path = own_server.data / value(db, "SELECT pg_relation_filepath('pairs_index')")
+        file = IndexFile(path)
+        BELOW_THE_ROOT[damage](file)
+        path.write_bytes(file.content)
+        db.execute("EXPLAIN SELECT * FROM pairs WHERE b = 42")
+
+
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize("target", ["root", "no block"])
 def test_broken_sibling_link(damaged, side, target):

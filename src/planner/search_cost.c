@@ -50,7 +50,10 @@ stride_search_cost(PlannerInfo *root, IndexOptInfo *index, SearchPattern pattern
 	double operators;
 
 	/* Within a leaf our engine jumps or filters, whichever is cheaper. */
-	operators = Min(pattern.searches * OPERATORS_PER_JUMP, Max(pattern.span - pattern.entries, 0));
+	operators = pattern.searches * OPERATORS_PER_JUMP;
+	if (pattern.crowded > 0)
+		operators += Min(pattern.crowded * OPERATORS_PER_JUMP, leaves / leaves_per_entry);
+	operators = Min(operators, Max(pattern.span - pattern.entries, 0));
 	operators += (leaves + descents * Max(index->tree_height, 0)) * OPERATORS_PER_LEVEL;
 
 	return leaf_cost(root, index, leaves, span_leaves, loop_count) + operators * cpu_operator_cost;

@@ -16,6 +16,7 @@ typedef struct SearchPattern
 	double span;	 /* entries between the scan's first position and its last */
 	double searches; /* places within the span at which it starts to read */
 	double entries;	 /* entries that it reads there */
+	double crowded;	 /* further such places, on leaves that it reads anyway */
 } SearchPattern;
 
 /* The cost of the leaves and the searches, but not of the entries read, in one of several scans. */

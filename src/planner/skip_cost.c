@@ -8,6 +8,9 @@
  * indexes. An index's estimator says which stage it has reached:
  *
  *		estimate_or_note  ->  estimate_noted  ->  estimate_with_skipping
+ *
+ * Statistics that miss most of a column's values would make a scan of the whole index look like a
+ * few searches. So a price that would be a gain is worked out again, from the index's own groups.
  */
 #include "postgres.h"
 
@@ -19,6 +22,7 @@
 #include "utils/index_selfuncs.h"
 
 #include "compat/planner.h"
+#include "planner/index_groups.h"
 #include "planner/search_cost.h"
 #include "planner/skip_cost.h"
 #include "planner/switches.h"
@@ -42,6 +46,14 @@ typedef struct ColumnConditions
 	List *conditions; /* RestrictInfos */
 	double values;	  /* how many values equality allows, or 0 without one */
 } ColumnConditions;
+
+/* What a scan visits of one index column, under each group of the columns before it. */
+typedef struct ColumnVisits
+{
+	double values; /* going by the conditions and the statistics */
+	bool is_skipped;
+	Selectivity share; /* of a skipped column's values, those within its range */
+} ColumnVisits;
 
 static ColumnConditions
 conditions_on_column(PlannerInfo *root, IndexPath *path, int column)
@@ -88,7 +100,7 @@ entries_matching(PlannerInfo *root, IndexOptInfo *index, List *conditions)
 
 /* How many values of a column, NULL among them, a scan must visit; 0 without statistics. */
 static double
-values_to_skip_over(PlannerInfo *root, IndexOptInfo *index, int column, List *conditions)
+values_to_skip_over(PlannerInfo *root, IndexOptInfo *index, int column, Selectivity share)
 {
 	Node *key = (Node *) list_nth_node(TargetEntry, index->indextlist, column)->expr;
 	VariableStatData statistics;
@@ -99,46 +111,104 @@ values_to_skip_over(PlannerInfo *root, IndexOptInfo *index, int column, List *co
 	values = get_variable_numdistinct(&statistics, &is_guess);
 	ReleaseVariableStats(statistics);
 
-	return is_guess ? 0 : values * selectivity_of(root, index, conditions) + 1;
+	return is_guess ? 0 : values * share + 1;
 }
 
 /*
- * The least cost of the path's index scan if it skips, or stock_cost if that gains nothing.
- * Searching by more columns reads fewer entries but searches more often, so try each number.
+ * Raises the searches over the first "ncolumns" columns to what the index shows. Groups that the
+ * statistics missed cost a search each if they are long, but short ones share their leaves.
+ */
+static SearchPattern
+checked_against_index(IndexOptInfo *index, SearchPattern pattern, const ColumnVisits *visits,
+					  int ncolumns)
+{
+	double groups = 1;
+
+	pattern.searches = 1;
+	for (int column = 0; column < ncolumns; column++)
+	{
+		const ColumnVisits *here = &visits[column];
+		Census visited = {0, 0};
+
+		if (here->is_skipped)
+		{
+			double share = here->share * groups / stride_index_groups(index, column).groups;
+			Census whole = stride_index_groups(index, column + 1);
+
+			visited = (Census){whole.groups * share, whole.leaves * share};
+		}
+		pattern.searches = Max(pattern.searches * here->values, visited.leaves);
+		groups = Max(groups * here->values, visited.groups);
+	}
+	pattern.crowded = Max(groups - pattern.searches, 0);
+	return pattern;
+}
+
+static bool
+has_room_to_jump(SearchPattern pattern)
+{
+	return (pattern.searches + pattern.crowded) * MIN_ENTRIES_PER_SEARCH <= pattern.span;
+}
+
+static Cost
+pattern_cost(PlannerInfo *root, IndexPath *path, SearchPattern pattern, double loop_count)
+{
+	Cost per_entry = cpu_index_tuple_cost + cpu_operator_cost * list_length(path->indexclauses);
+
+	return stride_search_cost(root, path->indexinfo, pattern, loop_count) +
+		   pattern.entries * per_entry;
+}
+
+/*
+ * The least cost of the path's index scan if it skips, or "limit" if that is no less. Searching by
+ * more columns reads fewer entries but searches more often, so try each number.
  */
 static Cost
-cheapest_skipping_cost(PlannerInfo *root, IndexPath *path, double loop_count, Cost stock_cost)
+cheapest_skipping_cost(PlannerInfo *root, IndexPath *path, double loop_count, Cost limit)
 {
 	IndexOptInfo *index = path->indexinfo;
 	SearchPattern pattern = {.searches = 1};
+	ColumnVisits visits[INDEX_MAX_KEYS];
 	List *bounds = NIL;
-	Cost cheapest = stock_cost;
+	Cost cheapest = limit;
 	int last_column = columns_with_conditions(path) - 1;
+	int last_skipped = -1;
 
 	for (int column = 0; column <= last_column; column++)
 	{
 		ColumnConditions here = conditions_on_column(root, path, column);
-		bool is_skipping = pattern.span > 0;
 
 		bounds = list_concat(bounds, here.conditions);
-		pattern.searches *= Max(here.values, 1);
+		visits[column] = (ColumnVisits){.values = Max(here.values, 1)};
+		pattern.searches *= visits[column].values;
 
-		if (is_skipping && here.conditions != NIL)
+		if (last_skipped >= 0 && here.conditions != NIL)
 		{
-			Cost per_entry =
-				cpu_index_tuple_cost + cpu_operator_cost * list_length(path->indexclauses);
-
 			pattern.entries = Min(entries_matching(root, index, bounds), pattern.span);
-			cheapest = Min(cheapest, stride_search_cost(root, index, pattern, loop_count) +
-										 pattern.entries * per_entry);
+			if (pattern_cost(root, path, pattern, loop_count) < cheapest)
+			{
+				SearchPattern checked;
+
+				if (stride_planned_skipping(index, last_column + 1) == SKIPPING_NONE ||
+					!has_room_to_jump(
+						checked_against_index(index, pattern, visits, last_skipped + 1)))
+					break;
+				checked = checked_against_index(index, pattern, visits, column + 1);
+				cheapest = Min(cheapest, pattern_cost(root, path, checked, loop_count));
+			}
 		}
 
 		if (here.values == 0 && column < last_column)
 		{
-			if (!is_skipping)
+			Selectivity share = selectivity_of(root, index, here.conditions);
+
+			if (last_skipped < 0)
 				pattern.span = entries_matching(root, index, bounds);
-			pattern.searches *= values_to_skip_over(root, index, column, here.conditions);
-			if (pattern.searches == 0 || pattern.searches * MIN_ENTRIES_PER_SEARCH > pattern.span)
+			last_skipped = column;
+			visits[column] =
+				(ColumnVisits){values_to_skip_over(root, index, column, share), true, share};
+			pattern.searches *= visits[column].values;
+			if (pattern.searches == 0 || !has_room_to_jump(pattern))
 				break;
 		}
 	}
@@ -149,12 +219,10 @@ cheapest_skipping_cost(PlannerInfo *root, IndexPath *path, double loop_count, Co
 static Cost
 discounted_cost(PlannerInfo *root, IndexPath *path, double loop_count, Cost startup, Cost total)
 {
-	Cost skipping = startup + cheapest_skipping_cost(root, path, loop_count, total);
+	Cost limit = total * MAX_SHARE_OF_STOCK_COST - startup;
+	Cost skipping = cheapest_skipping_cost(root, path, loop_count, limit);
 
-	if (skipping >= total * MAX_SHARE_OF_STOCK_COST ||
-		stride_planned_skipping(path->indexinfo, columns_with_conditions(path)) == SKIPPING_NONE)
-		return total;
-	return skipping;
+	return skipping < limit ? startup + skipping : total;
 }
 
 /* Whether a column without an equality comes before one with a condition. */
