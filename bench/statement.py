@@ -33,9 +33,10 @@ _FLOAT8 = postgres.types["float8"].oid
 
 @dataclass(frozen=True, kw_only=True)
 class Statement(Workload):
-    """Each side keeps one connection, and a pair runs the same values on both.
+    """Each side keeps one connection, and a pair runs the same values on all.
 
-    Only libpq's call is timed. If `writes` is set, each execution is rolled back.
+    Only libpq's call is timed. If `writes` is set, each execution is rolled back. A rival's SQL
+    takes the same parameters, and is prepared if the workload's is.
     """
 
     # A query whose rows are the values of $1 to $n. They are used in turn, over and over.
@@ -69,7 +70,9 @@ class Statement(Workload):
             taken: list[dict[Side, Sample]] = []
             too_few = self.wants_more(pairs)
             while too_few(len(taken)):
-                order = self.sides[:: -1 if len(taken) % 2 else 1]
+                # Reversing would never let the middle one of three go first.
+                first = len(taken) % len(self.sides)
+                order = self.sides[first:] + self.sides[:first]
                 numbers = range(len(taken) * executions, (len(taken) + 1) * executions)
                 taken.append(self._pair_within_tick({s: clients[s] for s in order}, numbers))
 

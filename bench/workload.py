@@ -20,9 +20,18 @@ MIN_PAIRS = 5
 # The least ratio that is promised: one for all majors, or one for each that has a promise.
 Target = float | Mapping[int, float] | None
 NEVER_SLOWER = 0.97
+# A wrong estimate may take 1.5 times as long as stock's plan.
+BOUNDED_REGRET = 0.67
 
-# Patterns in plans: our node, and hundreds of partitions that were planned only to be pruned.
+# PostgreSQL's defaults, where the harness has others.
+DEFAULT_PLANNER = {"max_parallel_workers_per_gather": 2, "jit": "on"}
+
+# Patterns in plans: our nodes, and hundreds of partitions that were planned only to be pruned.
 LAZY_SCAN = "StrideLazyPartitionScan"
+LOOSE_SCAN = "StrideDistinctScan"
+MERGE_SCAN = "StrideMergeScan"
+NULLS_SCAN = "StrideNullsScan"
+OFFSET_SCAN = "StrideOffsetScan"
 PRUNED_AT_START = r"Subplans Removed: \d{3}"
 
 # Noise could decide a target below this, so its workload is sampled for longer.
@@ -45,6 +54,11 @@ class Side:
 
 STOCK = Side("stock", {"pg_stride.enabled": "off"})
 OURS = Side("pg_stride")
+
+
+def hand_rewrite(sql: str, target: Target) -> Side:
+    """A rival that gets the same rows from stock, through the same indexes."""
+    return Side("a hand rewrite on stock", STOCK.settings, sql, target)
 
 
 @dataclass(frozen=True)

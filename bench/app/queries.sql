@@ -1,5 +1,6 @@
 -- One query per block. "params" is a query whose rows are the values of $1..$n. "write" blocks are rolled back.
--- NAME__rw is a hand rewrite of NAME that uses the same indexes. It shows what a plan could do, and is not run.
+-- NAME__rw is a hand rewrite of NAME that uses the same indexes. It shows what a plan could do. Those that
+-- app.py lists in REWRITTEN run on stock as rivals, with NAME's values, and must return NAME's rows.
 -- Names that begin with ev_ run on events.sql, the others on saas.sql.
 
 -- name: get_by_pk
@@ -103,7 +104,7 @@ SELECT "comment"."author_id" AS "author", MAX("comment"."created_at") AS "last" 
 
 -- name: group_max__rw
 -- source: plain SQL
-SELECT DISTINCT ON (author_id) author_id, created_at FROM comment ORDER BY author_id DESC, created_at DESC;
+WITH RECURSIVE found AS ((SELECT author_id,created_at FROM comment ORDER BY author_id DESC,created_at DESC LIMIT 1) UNION ALL SELECT c.* FROM found, LATERAL (SELECT author_id,created_at FROM comment WHERE author_id<found.author_id ORDER BY author_id DESC,created_at DESC LIMIT 1) c) SELECT * FROM found;
 
 -- name: group_max_in
 -- source: django
@@ -142,7 +143,7 @@ SELECT * FROM ( SELECT "comment"."id" AS "col1", "comment"."issue_id" AS "col2",
 -- name: window_top3__rw
 -- source: plain SQL
 -- params: SELECT u(2,(g+0)%2000),u(2,(g+37)%2000),u(2,(g+74)%2000),u(2,(g+111)%2000),u(2,(g+148)%2000),u(2,(g+185)%2000),u(2,(g+222)%2000),u(2,(g+259)%2000),u(2,(g+296)%2000),u(2,(g+333)%2000),u(2,(g+370)%2000),u(2,(g+407)%2000),u(2,(g+444)%2000),u(2,(g+481)%2000),u(2,(g+518)%2000),u(2,(g+555)%2000),u(2,(g+592)%2000),u(2,(g+629)%2000),u(2,(g+666)%2000),u(2,(g+703)%2000),u(2,(g+740)%2000),u(2,(g+777)%2000),u(2,(g+814)%2000),u(2,(g+851)%2000),u(2,(g+888)%2000),u(2,(g+925)%2000),u(2,(g+962)%2000),u(2,(g+999)%2000),u(2,(g+1036)%2000),u(2,(g+1073)%2000),u(2,(g+1110)%2000),u(2,(g+1147)%2000),u(2,(g+1184)%2000),u(2,(g+1221)%2000),u(2,(g+1258)%2000),u(2,(g+1295)%2000),u(2,(g+1332)%2000),u(2,(g+1369)%2000),u(2,(g+1406)%2000),u(2,(g+1443)%2000),u(2,(g+1480)%2000),u(2,(g+1517)%2000),u(2,(g+1554)%2000),u(2,(g+1591)%2000),u(2,(g+1628)%2000),u(2,(g+1665)%2000),u(2,(g+1702)%2000),u(2,(g+1739)%2000),u(2,(g+1776)%2000),u(2,(g+1813)%2000) FROM generate_series(1, 2000) g
-SELECT c.* FROM unnest(ARRAY[$1::uuid,$2::uuid,$3::uuid,$4::uuid,$5::uuid,$6::uuid,$7::uuid,$8::uuid,$9::uuid,$10::uuid,$11::uuid,$12::uuid,$13::uuid,$14::uuid,$15::uuid,$16::uuid,$17::uuid,$18::uuid,$19::uuid,$20::uuid,$21::uuid,$22::uuid,$23::uuid,$24::uuid,$25::uuid,$26::uuid,$27::uuid,$28::uuid,$29::uuid,$30::uuid,$31::uuid,$32::uuid,$33::uuid,$34::uuid,$35::uuid,$36::uuid,$37::uuid,$38::uuid,$39::uuid,$40::uuid,$41::uuid,$42::uuid,$43::uuid,$44::uuid,$45::uuid,$46::uuid,$47::uuid,$48::uuid,$49::uuid,$50::uuid]) a, LATERAL (SELECT * FROM comment WHERE author_id=a ORDER BY created_at DESC LIMIT 3) c;
+SELECT c.* FROM unnest(ARRAY[$1::uuid,$2::uuid,$3::uuid,$4::uuid,$5::uuid,$6::uuid,$7::uuid,$8::uuid,$9::uuid,$10::uuid,$11::uuid,$12::uuid,$13::uuid,$14::uuid,$15::uuid,$16::uuid,$17::uuid,$18::uuid,$19::uuid,$20::uuid,$21::uuid,$22::uuid,$23::uuid,$24::uuid,$25::uuid,$26::uuid,$27::uuid,$28::uuid,$29::uuid,$30::uuid,$31::uuid,$32::uuid,$33::uuid,$34::uuid,$35::uuid,$36::uuid,$37::uuid,$38::uuid,$39::uuid,$40::uuid,$41::uuid,$42::uuid,$43::uuid,$44::uuid,$45::uuid,$46::uuid,$47::uuid,$48::uuid,$49::uuid,$50::uuid]) a, LATERAL (SELECT *,row_number() OVER (ORDER BY created_at DESC ROWS UNBOUNDED PRECEDING) rn FROM comment WHERE author_id=a ORDER BY created_at DESC LIMIT 3) c;
 
 -- name: subquery_latest
 -- source: django

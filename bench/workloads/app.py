@@ -13,7 +13,17 @@ from typing import NamedTuple
 
 from bench.dataset import Dataset
 from bench.statement import Statement
-from bench.workload import LAZY_SCAN, NEVER_SLOWER, PRUNED_AT_START, Target
+from bench.workload import (
+    DEFAULT_PLANNER,
+    LAZY_SCAN,
+    LOOSE_SCAN,
+    MERGE_SCAN,
+    NEVER_SLOWER,
+    OFFSET_SCAN,
+    PRUNED_AT_START,
+    Target,
+    hand_rewrite,
+)
 from tools.system import CHECKOUT
 
 BY_REQUEST = True
@@ -21,9 +31,6 @@ BY_REQUEST = True
 FILES = CHECKOUT / "bench/app"
 SAAS = Dataset("app-saas", [(FILES / "saas.sql").read_text()], ages=True)
 EVENTS = Dataset("app-events", [(FILES / "events.sql").read_text()], ages=True)
-
-# PostgreSQL's defaults, where the harness has others.
-DEFAULT_PLANNER = {"max_parallel_workers_per_gather": 2, "jit": "on"}
 
 # Events are this far apart from midnight on, and each window that ends at now() is whole days long.
 EVENT_SECONDS = 86_400 / 2_500
@@ -40,7 +47,27 @@ class Promise(NamedTuple):
 # A remembered plan leaves the parameter unbound. Stock's custom plan shows its value.
 REMEMBERED = r"\(id = \$1\)"
 
+# The bound that is derived from a keyset's OR. Stock's own index conditions have < or =.
+KEYSET_BOUND = r"Index Cond: .*(ROW\(created_at, id\)|created_at) <= "
+
+# These hold unprepared and prepared, and each statement also aims to beat its hand rewrite.
+REWRITTEN = {
+    "cursor_or": Promise(25, KEYSET_BOUND),
+    "deep_offset": Promise(5, OFFSET_SCAN),
+    "feed_in": Promise(15, MERGE_SCAN),
+    "feed_join": Promise(30, MERGE_SCAN),
+    "status_in_page": Promise(12, MERGE_SCAN),
+    "tenant_newest": Promise(12, MERGE_SCAN),
+    "job_claim_queues": Promise(200, MERGE_SCAN),
+    "group_max": Promise(25, LOOSE_SCAN),
+    "group_max_in": Promise(15, LOOSE_SCAN),
+    "distinct_on_join": Promise(30, LOOSE_SCAN),
+    "window_top3": Promise(30, LOOSE_SCAN),
+}
+
 PROMISES = {
+    **REWRITTEN,
+    **{f"{name}-prepared": promise for name, promise in REWRITTEN.items()},
     "ev_now_window": Promise(20, stock_plan=PRUNED_AT_START),
     "ev_join_notes": Promise(50, LAZY_SCAN),
     "ev_latest": Promise(10, LAZY_SCAN),
@@ -54,10 +81,22 @@ PROMISES = {
 }
 
 
-def statements(name: str, block: str) -> Iterator[Statement]:
+def read_blocks() -> dict[str, str]:
+    named = (FILES / "queries.sql").read_text().split("\n-- name: ")[1:]
+    return {name: block for name, _, block in (text.partition("\n") for text in named)}
+
+
+BLOCKS = read_blocks()
+
+
+def sql_of(name: str) -> str:
+    lines = BLOCKS[name].splitlines()
+    return "\n".join(line for line in lines if not line.startswith("--")).strip().rstrip(";")
+
+
+def statements(name: str) -> Iterator[Statement]:
     """The unprepared and the prepared workload of one block of queries.sql."""
-    lines = block.splitlines()
-    sql = "\n".join(line for line in lines if not line.startswith("--")).strip().rstrip(";")
+    block, sql = BLOCKS[name], sql_of(name)
     values = re.search(r"^-- params: (.*)", block, re.MULTILINE)
     on_events = name.startswith("ev_")
     unprepared = Statement(
@@ -67,7 +106,8 @@ def statements(name: str, block: str) -> Iterator[Statement]:
         sql=sql,
         values=values[1] if values else None,
         settings=DEFAULT_PLANNER,
-        writes="-- write" in lines,
+        rivals=[hand_rewrite(sql_of(f"{name}__rw"), target=1)] if name in REWRITTEN else (),
+        writes="-- write" in block.splitlines(),
         # An ORDER BY that no parenthesis follows is the outermost query's.
         ordered=bool(re.search(r"ORDER BY [^()]*$", sql)),
         volatile=sql.startswith("INSERT") and sql.endswith("RETURNING id"),
@@ -82,11 +122,6 @@ def statements(name: str, block: str) -> Iterator[Statement]:
         yield replace(workload, target=target, plan=plan, stock_plan=stock_plan)
 
 
-def read_workloads() -> Iterator[Statement]:
-    for named_block in (FILES / "queries.sql").read_text().split("\n-- name: ")[1:]:
-        name, _, block = named_block.partition("\n")
-        if not name.endswith("__rw"):
-            yield from statements(name, block)
-
-
-WORKLOADS = list(read_workloads())
+WORKLOADS = [
+    workload for name in BLOCKS if not name.endswith("__rw") for workload in statements(name)
+]

@@ -2,12 +2,11 @@
 
 from bench.dataset import Dataset
 from bench.query import Query
-from bench.workload import NEVER_SLOWER, Side
+from bench.workload import LOOSE_SCAN, NEVER_SLOWER, Side
 
 ROWS = 10_000_000
 GROUP_SIZES = (1, 2, 5, 10, 50, 100, 1_000, 100_000)
 NO_SEQSCAN = {"enable_seqscan": "off"}
-LOOSE_SCAN = "StrideDistinctScan"
 
 
 def table(name: str, columns: str, *more_steps: str) -> Dataset:
@@ -87,6 +86,16 @@ WORKLOADS = [
         ordered=True,
         plan=LOOSE_SCAN,
         rivals=[recursive_cte(RECURSIVE_LATEST)],
+        target=200,
+    ),
+    Query(
+        name="distinct-latest-index-only",
+        title="The latest b for each a, index-only, where stock scans backward",
+        dataset=DEVICES,
+        sql="SELECT DISTINCT ON (a) a, b FROM t ORDER BY a DESC, b DESC",
+        ordered=True,
+        plan=rf"(?s){LOOSE_SCAN}.*Index Only Scan",
+        stock_plan=r"Unique.*\n *->  Index Only Scan Backward",
         target=200,
     ),
     Query(
