@@ -33,6 +33,7 @@ _LOADING_SETTINGS: Settings = {
     "wal_init_zero": "off",
 }
 
+_VACUUM = "VACUUM (FREEZE, ANALYZE)"
 _LOADED_ON = "loaded-on"
 
 
@@ -45,9 +46,11 @@ class Dataset:
     settings: Settings = field(default_factory=dict)
     # The data is placed relative to now(), so it serves only on the day (UTC) of its loading.
     ages: bool = False
+    # SQL that runs after the VACUUM, so that the statistics miss it.
+    unanalyzed: Sequence[str] = ()
 
     def load(self, postgres: Installation, data: Path) -> None:
-        steps = ["CREATE EXTENSION pg_prewarm", *self.steps, "VACUUM (FREEZE, ANALYZE)"]
+        steps = ["CREATE EXTENSION pg_prewarm", *self.steps, _VACUUM, *self.unanalyzed]
         columns = [*Progress.get_default_columns()[:-1], TimeElapsedColumn()]
         with (
             unstarted_server(
@@ -75,6 +78,8 @@ class Dataset:
             self.load(postgres, directory / "data")
 
         texts = [step if isinstance(step, str) else step.__qualname__ for step in self.steps]
+        if self.unanalyzed:
+            texts += [_VACUUM, *self.unanalyzed]
         key = fingerprint(texts, postgres.config["CONFIGURE"])
         name = f"bench/{postgres.name}/{self.name}-{key}"
         directory = cached(name, create)

@@ -70,6 +70,13 @@ def test_a_note_is_a_column_of_its_own_table_only():
     assert "Same" not in found["Random probes of other keys"]
 
 
+def test_a_hand_rewrite_stands_under_its_statement():
+    rival = result("ordering-tickets", 0.4, kind="rival", title="against a rewrite", target=0.5)
+    found = sections(run(result("ordering-tickets"), rival))
+    row = "| ↳ against a rewrite | 4.00 ms | 10.0 ms | **0.40×** (0.40–0.40), missed | 0.5× |"
+    assert row in found["Feeds and the latest of each group"]
+
+
 def test_a_forced_plan_is_named_wherever_its_figure_stands():
     for text in sections(run(result("probe-int4", forced="nested loop forced"))).values():
         assert "nested loop forced" in text

@@ -11,7 +11,7 @@ import pytest
 from bench import dataset, workloads
 from bench.dataset import Dataset
 from bench.statement import Statement, with_literals
-from bench.workload import NEVER_SLOWER, OURS, STOCK
+from bench.workload import NEVER_SLOWER, OURS, STOCK, hand_rewrite
 from bench.workloads import app
 from tools.server import Server
 from tools.system import HarnessError
@@ -29,11 +29,30 @@ def test_every_statement_runs_both_ways_and_every_promise_has_its_workload() -> 
     assert set(app.PROMISES) <= names
 
 
-def test_a_pattern_selects_the_statements_on_events_which_alone_have_targets() -> None:
+def test_a_pattern_selects_the_statements_on_events_which_all_have_targets() -> None:
     on_events = [workload for _, workload in workloads.select(["app-ev_*"])]
     assert on_events == [workload for workload in app.WORKLOADS if workload.dataset is app.EVENTS]
-    assert on_events == [workload for workload in app.WORKLOADS if workload.target]
     assert min(workload.target for workload in on_events) == NEVER_SLOWER
+
+
+def test_every_other_statement_with_a_target_has_a_proof_and_a_hand_rewrite() -> None:
+    for workload in app.WORKLOADS:
+        if workload.dataset is app.SAAS:
+            assert bool(workload.target) == bool(workload.plan) == bool(workload.rivals)
+
+
+@each_protocol
+@pytest.mark.parametrize(("rewrite", "match"), [("$1::int + 0", True), ("$1::int + 1", False)])
+def test_a_hand_rewrite_runs_on_stock_with_the_same_values(
+    shared_server: Server, prepared: bool, rewrite: str, match: bool
+) -> None:
+    rival = hand_rewrite(f"SELECT {rewrite} WHERE {SIDE} = 'off'", target=0.5)
+    workload = replace(
+        BASE, sql="SELECT $1::int", values="VALUES (1), (2)", prepared=prepared, rivals=[rival]
+    )
+    main, against = workload.measure(shared_server, 3)
+    assert main.is_valid
+    assert (against.kind, against.target, against.rows_match) == ("rival", 0.5, match)
 
 
 def test_late_locking_is_set_on_our_side_only_and_named_in_the_title() -> None:
@@ -123,3 +142,13 @@ def test_data_that_ages_is_loaded_again_on_a_new_day(
         monkeypatch.setattr(dataset, "_today", lambda day=day: day)
         Dataset("test", [], ages=ages).cached_directory(postgres)
     assert len(loads) == expected
+
+
+def test_unanalyzed_steps_make_another_data_set(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("PG_STRIDE_CACHE", str(tmp_path))
+    monkeypatch.setattr(Dataset, "load", lambda *_: None)
+    postgres = SimpleNamespace(name="18", config={"CONFIGURE": ""})
+    analyzed, stale = Dataset("test", ["a", "b"]), Dataset("test", ["a"], unanalyzed=["b"])
+    assert analyzed.cached_directory(postgres) != stale.cached_directory(postgres)
