@@ -5,9 +5,9 @@
  *   Hook               Before other extensions       After them
  *   planner            remembered plans              lazy scan, which may plan again
  *   new relation       lazy scan, or early pruning   skip costing
- *   relation's paths   skip costing                  early pruning, lazy scan
- *   upper paths                                      loose scan, except of a lazy table
- *   executor start     early pruning's recheck       our engine
+ *   relation's paths   skip costing, keyset bounds   early pruning, lazy scan
+ *   upper paths                                      loose and ordered scans, unless a table is
+ *lazy executor start     early pruning's recheck       our engine, and a guard's limits
  *
  * "Other extensions" are those loaded before us. Features do not call one another: where one must
  * keep off another's relation, this file says so.
@@ -25,12 +25,16 @@
 #include "base/settings.h"
 #include "compat/hooks.h"
 #include "hooks.h"
+#include "nodes/common/guard.h"
 #include "nodes/distinct/node.h"
 #include "nodes/distinct/upper_paths.h"
 #include "nodes/lazy_scan/exec/leaf_query.h"
 #include "nodes/lazy_scan/exec/node.h"
 #include "nodes/lazy_scan/plan/choice.h"
 #include "nodes/lazy_scan/plan/paths.h"
+#include "nodes/ordered/node.h"
+#include "nodes/ordered/upper_paths.h"
+#include "planner/keyset.h"
 #include "planner/partitioned/early_pruning.h"
 #include "planner/partitioned/recheck.h"
 #include "planner/partitioned/screening.h"
@@ -59,6 +63,9 @@ static struct
 #endif
 } previous;
 
+/* Those of the innermost call of the planner, which passes them to no other hook. */
+static int cursor_options = 0;
+
 static void
 on_shmem_request(void)
 {
@@ -79,12 +86,20 @@ static PlannedStmt *
 on_planner(PLANNER_PARAMETERS)
 {
 	planner_hook_type next = previous.on_planner ? previous.on_planner : standard_planner;
+	int outer_options = cursor_options;
+	PlannedStmt *statement;
 
+	cursor_options = PLANNER_CALL.options;
 	if (stride_names_large_table(PLANNER_CALL))
-		return stride_recall_or_plan(next, PLANNER_CALL, stride_review_lazy_scans);
-	if (PLANNER_CALL.params != NULL)
-		stride_allow_generic_trial(PLANNER_CALL.text);
-	return stride_plan_with(NULL, next, PLANNER_CALL);
+		statement = stride_recall_or_plan(next, PLANNER_CALL, stride_review_lazy_scans);
+	else
+	{
+		if (PLANNER_CALL.params != NULL)
+			stride_allow_generic_trial(PLANNER_CALL.text);
+		statement = stride_plan_with(NULL, next, PLANNER_CALL);
+	}
+	cursor_options = outer_options;
+	return statement;
 }
 
 /* Decides which of a table's partitions the planner expands. */
@@ -123,6 +138,7 @@ on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *
 {
 	/* First, so that others can still remove or replace any path. */
 	stride_add_skip_paths(root, rel);
+	stride_add_keyset_paths(root, rel);
 	if (previous.on_relation_paths)
 		previous.on_relation_paths(root, rel, rti, rte);
 
@@ -142,7 +158,11 @@ on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Re
 		previous.on_upper_paths(root, stage, input, output, extra);
 
 	/* Paths built from a lazy table's children would lose the rows of all the other partitions. */
-	if (stride_find_lazy_table(input) == NULL)
+	if (stride_has_lazy_table(root))
+		return;
+	if (stage == UPPERREL_ORDERED)
+		stride_add_ordered_paths(root, input, output, cursor_options);
+	else
 		stride_add_loose_paths(root, stage, input, output, extra);
 }
 
@@ -151,6 +171,8 @@ static inline void
 prepare_node(PlanState *node)
 {
 	stride_attach_node(node);
+	if (IsA(node, LimitState) && IsA(outerPlanState(node), CustomScanState))
+		stride_guard_meet_limit((LimitState *) node);
 }
 
 /* Whether the outer plan, if any, is all that lies below a node. */
@@ -184,8 +206,9 @@ walk_plan(PlanState *node, void *unused)
 	return false;
 }
 
+/* For a plan that a node of ours initialises while it runs. */
 static void
-prepare_leaf_plan(PlanState *plan)
+prepare_late_plan(PlanState *plan)
 {
 	if (stride_enabled)
 		walk_plan(plan, NULL);
@@ -238,7 +261,9 @@ stride_install_hooks(void)
 {
 	stride_init_access_method();
 	stride_register_distinct_node();
-	stride_register_lazy_scan(prepare_leaf_plan);
+	stride_register_ordered_nodes();
+	stride_register_guard(prepare_late_plan);
+	stride_register_lazy_scan(prepare_late_plan);
 
 	if (stride_preloaded)
 	{

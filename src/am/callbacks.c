@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "am/callbacks.h"
@@ -34,7 +36,8 @@ scan_memory(IndexScanDesc descriptor)
 
 	memory.target_values = memory.columns + MAXALIGN(ncolumns * sizeof(KeyColumn));
 	memory.bounds = memory.target_values + MAXALIGN(ncolumns * sizeof(KeyValue));
-	memory.total = memory.bounds + stride_bounds_size(ncolumns, descriptor->numberOfKeys);
+	/* A course may add one key. */
+	memory.total = memory.bounds + stride_bounds_size(ncolumns, descriptor->numberOfKeys + 1);
 	return memory;
 }
 
@@ -114,12 +117,34 @@ open_scan(StrideScan *scan)
 
 	/*
 	 * A pin stops VACUUM from marking all-visible the heap pages of rows that an index-only scan
-	 * has yet to return. Without WAL it is also the only proof that hints are still safe.
+	 * has yet to return, or another to count. Without WAL it is also the only proof that hints are
+	 * still safe.
 	 */
 	scan->reader.keeps_pins =
-		descriptor->heapRelation != NULL && (descriptor->xs_want_itup || !RelationNeedsWAL(index));
+		descriptor->heapRelation != NULL &&
+		(descriptor->xs_want_itup || scan->reader.counts_rows || !RelationNeedsWAL(index));
 	scan->opened = true;
 	return FALLBACK_NONE;
+}
+
+static pg_noinline Fallback
+set_bounds_of_course(StrideScan *scan)
+{
+	const ScanCourse *course = scan->course;
+	int nkeys = scan->descriptor->numberOfKeys;
+	ScanKey keys = scan->descriptor->keyData;
+	Fallback fallback;
+
+	scan->reader.rows_per_group = course->rows_per_group;
+	if (course->values == NULL)
+		return stride_bounds_set(&scan->bounds, keys, nkeys, course->group_columns);
+
+	keys = palloc((nkeys + 1) * sizeof(ScanKeyData));
+	for (int i = 0; i <= nkeys; i++)
+		keys[i] = i < nkeys ? scan->descriptor->keyData[i] : *course->values;
+	fallback = stride_bounds_set(&scan->bounds, keys, nkeys + 1, course->group_columns);
+	pfree(keys);
+	return fallback;
 }
 
 static inline Fallback
@@ -135,12 +160,13 @@ start_our_engine(StrideScan *scan)
 	if (unlikely(!scan->opened))
 		fallback = open_scan(scan);
 	if (fallback == FALLBACK_NONE)
-		fallback = stride_bounds_set(bounds, descriptor->keyData, descriptor->numberOfKeys,
-									 scan->group_columns);
+		fallback = unlikely(scan->course != NULL) ? set_bounds_of_course(scan)
+												  : stride_bounds_set(bounds, descriptor->keyData,
+																	  descriptor->numberOfKeys, 0);
 	if (fallback != FALLBACK_NONE)
 		return fallback;
 
-	stride_reader_restart(&scan->reader, scan->group_columns);
+	stride_reader_restart(&scan->reader, scan->course != NULL ? scan->course->group_columns : 0);
 	heap_prefetch_restart(&scan->heap_prefetch, &scan->reader);
 	scan->engine = ENGINE_STRIDE;
 	scan->counters.counts[COUNTER_SCANS]++;
@@ -177,6 +203,14 @@ forget_mark(StrideScan *scan)
 		batch_release(scan->marked_batch);
 }
 
+static inline void
+forget_merge(StrideScan *scan)
+{
+	if (unlikely(scan->merge != NULL))
+		stride_merge_end(scan->merge);
+	scan->merge = NULL;
+}
+
 static SHORT_SCAN_PATH void
 rescan(IndexScanDesc descriptor, ScanKey keys, int nkeys, ScanKey orderbys, int norderbys)
 {
@@ -188,6 +222,7 @@ rescan(IndexScanDesc descriptor, ScanKey keys, int nkeys, ScanKey orderbys, int 
 	else
 	{
 		forget_mark(scan);
+		forget_merge(scan);
 		reader_leave_leaf(&scan->reader);
 		for (int i = 0; keys != NULL && i < descriptor->numberOfKeys; i++)
 			descriptor->keyData[i] = keys[i];
@@ -280,16 +315,12 @@ return_next_match(IndexScanDesc descriptor, int item, ScanDirection direction)
 	}
 }
 
-static SHORT_SCAN_PATH bool
-get_tuple(IndexScanDesc descriptor, ScanDirection direction)
+static pg_attribute_always_inline bool
+return_next_entry(IndexScanDesc descriptor, StrideScan *scan, ScanDirection direction)
 {
-	StrideScan *scan = scan_of(descriptor);
-	Batch *batch;
+	Batch *batch = &scan->reader.batch;
 	int next;
 
-	if (unlikely(scan == NULL || scan->engine == ENGINE_STOCK))
-		return btgettuple(descriptor, direction);
-	batch = &scan->reader.batch;
 	if (batch->count == 0)
 		return return_next_match(descriptor, 0, direction);
 
@@ -299,6 +330,77 @@ get_tuple(IndexScanDesc descriptor, ScanDirection direction)
 	if (likely((unsigned) next < (unsigned) batch->count && !scan->reader.defers_range))
 		return return_item(descriptor, scan, next, direction);
 	return return_next_match(descriptor, next, direction);
+}
+
+/*
+ * An index-only scan will ask the visibility map about this entry, though no pin has kept VACUUM
+ * from removing its row and then marking the page. So a row that was in doubt is looked at first.
+ */
+static bool
+may_return(IndexScanDesc descriptor, MergedEntry entry, bool *is_dead)
+{
+	bool all_dead = false;
+
+	if (!descriptor->xs_want_itup || entry.all_visible ||
+		table_index_fetch_tuple_check(descriptor->heapRelation, &entry.tid, descriptor->xs_snapshot,
+									  &all_dead))
+		return true;
+	*is_dead = all_dead && !descriptor->xactStartedInRecovery;
+	return false;
+}
+
+static bool
+return_merged_entry(IndexScanDesc descriptor, StrideScan *scan, ScanDirection direction)
+{
+	const ScanCourse *course = scan->course;
+	bool is_dead = descriptor->kill_prior_tuple;
+	MergedEntry entry;
+
+	if (!runs_on_our_engine(scan))
+	{
+		meter_stop(course->meter, "scan left to stock code");
+		return false;
+	}
+	if (scan->merge == NULL)
+		scan->merge =
+			stride_merge_begin(&scan->reader, course->merge_keys, course->nmerge_keys, direction);
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!stride_merge_next(scan->merge, is_dead, &entry))
+			return false;
+	} while (!may_return(descriptor, entry, &is_dead));
+
+	descriptor->xs_heaptid = entry.tid;
+	if (descriptor->xs_want_itup)
+		descriptor->xs_itup = entry.tuple;
+	scan->merged_all_visible = entry.all_visible;
+	return true;
+}
+
+static pg_noinline bool
+return_entry_on_meter(IndexScanDesc descriptor, StrideScan *scan, ScanDirection direction)
+{
+	Meter *meter = scan->reader.meter;
+
+	if (!meter_charge(meter, meter->entry_cost))
+		return false;
+	if (scan->reader.merged_columns > 0)
+		return return_merged_entry(descriptor, scan, direction);
+	return scan->engine == ENGINE_STOCK ? btgettuple(descriptor, direction)
+										: return_next_entry(descriptor, scan, direction);
+}
+
+static SHORT_SCAN_PATH bool
+get_tuple(IndexScanDesc descriptor, ScanDirection direction)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (unlikely(scan != NULL && scan->reader.meter != NULL))
+		return return_entry_on_meter(descriptor, scan, direction);
+	if (unlikely(scan == NULL || scan->engine == ENGINE_STOCK))
+		return btgettuple(descriptor, direction);
+	return return_next_entry(descriptor, scan, direction);
 }
 
 static int64
@@ -365,6 +467,7 @@ end_scan(IndexScanDesc descriptor)
 		return;
 
 	forget_mark(scan);
+	forget_merge(scan);
 	stride_reader_free(&scan->reader);
 	if (scan->counters.counts[COUNTER_SCANS] + scan->counters.counts[COUNTER_FALLBACK_SCANS] > 0)
 	{
@@ -378,6 +481,8 @@ end_scan(IndexScanDesc descriptor)
 		stride_batch_free(scan->marked_batch);
 		pfree(scan->marked_batch);
 	}
+	if (scan->noted != NULL)
+		pfree(scan->noted);
 	stride_heap_prefetch_free(&scan->heap_prefetch);
 	stride_bounds_free(&scan->bounds);
 	pfree(scan);

@@ -25,22 +25,83 @@ stride_node_counters(PlanState *node, ScanCounters *counters)
 }
 
 void
-stride_scan_expect_groups(IndexScanDesc descriptor, int ncolumns)
+stride_scan_direct(IndexScanDesc descriptor, const ScanCourse *course)
 {
 	StrideScan *scan = attached_scan_of(descriptor);
 
+	Assert(course->group_columns <=
+		   IndexRelationGetNumberOfKeyAttributes(descriptor->indexRelation));
 	if (scan == NULL)
+	{
+		if (course->meter != NULL)
+			meter_stop(course->meter, "scan left to stock code");
 		return;
-	Assert(scan->engine == ENGINE_UNDECIDED);
-	scan->group_columns =
-		Min(ncolumns, IndexRelationGetNumberOfKeyAttributes(descriptor->indexRelation));
+	}
+	Assert(scan->engine == ENGINE_UNDECIDED && !scan->opened);
+	scan->course = course;
+	scan->reader.merged_columns = course->nmerge_keys > 0 ? course->group_columns : 0;
+	scan->reader.counts_rows = course->counts_rows;
+	scan->reader.meter = course->meter;
 }
 
-void
-stride_scan_leave_group(IndexScanDesc descriptor)
+static inline StrideScan *
+running_scan_of(IndexScanDesc descriptor)
 {
 	StrideScan *scan = attached_scan_of(descriptor);
 
-	if (scan != NULL && scan->engine == ENGINE_STRIDE)
-		stride_reader_leave_group(&scan->reader);
+	return scan != NULL && scan->engine == ENGINE_STRIDE ? scan : NULL;
+}
+
+/* NULL unless the scan can leave groups. */
+static inline IndexTuple
+current_tuple(const StrideScan *scan)
+{
+	return scan != NULL && scan->reader.group_columns > 0
+			   ? batch_tuple(&scan->reader.batch, scan->reader.batch.current)
+			   : NULL;
+}
+
+bool
+stride_scan_leave_group(IndexScanDesc descriptor, int ncolumns)
+{
+	StrideScan *scan = running_scan_of(descriptor);
+
+	return scan != NULL && stride_reader_leave_group(&scan->reader, ncolumns);
+}
+
+int
+stride_scan_columns_repeated(IndexScanDesc descriptor, int ncolumns)
+{
+	StrideScan *scan = running_scan_of(descriptor);
+	IndexTuple tuple = current_tuple(scan);
+	int repeated = 0;
+
+	if (tuple == NULL)
+		return 0;
+	if (scan->noted == NULL)
+		scan->noted = MemoryContextAlloc(scan->context, INDEX_SIZE_MASK);
+	else
+		repeated = stride_columns_in_common(&scan->btree.layout, ncolumns, scan->noted, tuple);
+	memcpy(scan->noted, tuple, IndexTupleSize(tuple));
+	return repeated;
+}
+
+bool
+stride_scan_column_is_null(IndexScanDesc descriptor, int column)
+{
+	IndexTuple tuple = current_tuple(running_scan_of(descriptor));
+
+	return tuple != NULL && attribute_is_null(tuple, column);
+}
+
+bool
+stride_scan_is_all_visible(IndexScanDesc descriptor)
+{
+	StrideScan *scan = running_scan_of(descriptor);
+
+	if (scan == NULL)
+		return false;
+	return scan->merge != NULL
+			   ? scan->merged_all_visible
+			   : reader_item_is_all_visible(&scan->reader, scan->reader.batch.current);
 }

@@ -8,21 +8,35 @@
 #include "access/genam.h"
 #include "nodes/execnodes.h"
 
+#include "am/course.h"
 #include "base/counters.h"
 
 /* What a plan node's index scan has done so far. False if it is no index scan. */
 extern bool stride_node_counters(PlanState *node, ScanCounters *counters);
 
 /*
- * Announces, before the first fetch, that the caller means to leave groups of rows that are equal
- * in the first "ncolumns" index columns. Holds across rescans.
+ * For before the first fetch. The course holds across rescans, each of which reads its key anew. If
+ * stock code is to run the scan, only the meter applies, and a merge stops that.
  */
-extern void stride_scan_expect_groups(IndexScanDesc scan, int ncolumns);
+extern void stride_scan_direct(IndexScanDesc scan, const ScanCourse *course);
 
 /*
- * Passes over the remaining entries, in the direction of the last fetch, of the group of the entry
- * last returned. Does nothing if stock code runs the scan, so the caller must tolerate duplicates.
+ * The rest concern the entry last returned. If stock code runs the scan they do nothing, and return
+ * 0 or false.
  */
-extern void stride_scan_leave_group(IndexScanDesc scan);
+
+/*
+ * Passes over the remaining entries that equal it in the first "ncolumns" of the group columns, or
+ * over some of them. Returns false if it is known that there were none.
+ */
+extern bool stride_scan_leave_group(IndexScanDesc scan, int ncolumns);
+
+/* In how many of its first "ncolumns" columns it equals the entry of the previous call. */
+extern int stride_scan_columns_repeated(IndexScanDesc scan, int ncolumns);
+
+extern bool stride_scan_column_is_null(IndexScanDesc scan, int column);
+
+/* Whether the visibility map shows that it stands for one row, which every snapshot sees. */
+extern bool stride_scan_is_all_visible(IndexScanDesc scan);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "nodes/execnodes.h"
 
+#include "am/course.h"
 #include "am/routine.h"
 #include "scan/heap_prefetch.h"
 #include "scan/reader.h"
@@ -24,8 +25,11 @@ typedef struct StrideScan
 	IndexScanDesc descriptor;
 	MemoryContext context;
 	Engine engine;
-	bool opened;	   /* the B-tree, the bounds and the reader are initialised */
-	int group_columns; /* see stride_scan_expect_groups */
+	bool opened;			  /* the B-tree, the bounds and the reader are initialised */
+	const ScanCourse *course; /* NULL unless a node of ours directs the scan */
+	Merge *merge;			  /* from the first fetch after each rescan, if the course has one */
+	bool merged_all_visible;  /* see MergedEntry */
+	IndexTuple noted;		  /* see stride_scan_columns_repeated */
 
 	Btree btree;
 	Bounds bounds;

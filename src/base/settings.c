@@ -22,6 +22,7 @@ bool stride_enable_key_cache = true;
 bool stride_enable_slot_guess = true;
 bool stride_enable_skip_scan = true;
 bool stride_enable_distinct_scan = true;
+bool stride_enable_ordered_scan = true;
 bool stride_enable_prefetch = true;
 bool stride_enable_lazy_partitions = true;
 int stride_cache_size_kb = -1;
@@ -56,6 +57,7 @@ static const struct config_enum_entry partition_locking_names[] = {
 DEFINE_REPLAN_HOOK(bool, stride_enabled)
 DEFINE_REPLAN_HOOK(bool, stride_enable_skip_scan)
 DEFINE_REPLAN_HOOK(bool, stride_enable_distinct_scan)
+DEFINE_REPLAN_HOOK(bool, stride_enable_ordered_scan)
 DEFINE_REPLAN_HOOK(bool, stride_enable_lazy_partitions)
 DEFINE_REPLAN_HOOK(int, stride_lazy_partition_threshold)
 DEFINE_REPLAN_HOOK(int, stride_partition_locking)
@@ -85,6 +87,9 @@ stride_define_settings(void (*on_planner_setting)(void))
 				&stride_enable_skip_scan, replan_for_stride_enable_skip_scan);
 	define_bool("pg_stride.enable_distinct_scan", "Enables the loose DISTINCT scan.",
 				&stride_enable_distinct_scan, replan_for_stride_enable_distinct_scan);
+	define_bool("pg_stride.enable_ordered_scan",
+				"Enables merging groups, and other ways to the first rows of an order.",
+				&stride_enable_ordered_scan, replan_for_stride_enable_ordered_scan);
 	define_bool("pg_stride.enable_prefetch", "Enables read-ahead of index and heap pages.",
 				&stride_enable_prefetch, NULL);
 	define_bool("pg_stride.enable_lazy_partitions",

@@ -32,6 +32,7 @@ extern bool stride_enable_key_cache;
 extern bool stride_enable_slot_guess;
 extern bool stride_enable_skip_scan;
 extern bool stride_enable_distinct_scan;
+extern bool stride_enable_ordered_scan;
 extern bool stride_enable_prefetch;
 extern bool stride_enable_lazy_partitions;
 extern int stride_cache_size_kb;

@@ -20,3 +20,20 @@ stride_match_prefix(const KeyLayout *layout, const SearchKey *key, int ncolumns,
 	}
 	return known_prefix(&cursor);
 }
+
+int
+stride_columns_in_common(const KeyLayout *layout, int ncolumns, IndexTuple a, IndexTuple b)
+{
+	AttributeCursor on_a = attribute_cursor(a);
+	AttributeCursor on_b = attribute_cursor(b);
+
+	for (int i = 0; i < ncolumns && a != b; i++)
+	{
+		KeyValue value;
+
+		value_set_attribute(&value, &layout->columns[i], next_attribute(&on_b, layout));
+		if (!attribute_equals(&layout->columns[i], next_attribute(&on_a, layout), &value))
+			return i;
+	}
+	return ncolumns;
+}

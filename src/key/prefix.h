@@ -54,6 +54,10 @@ repeats_prefix(const KnownPrefix *known, IndexTuple tuple)
 extern KnownPrefix stride_match_prefix(const KeyLayout *layout, const SearchKey *key, int ncolumns,
 									   IndexTuple tuple);
 
+/* In how many of their first "ncolumns" columns two leaf tuples are equal, from the left. */
+extern int stride_columns_in_common(const KeyLayout *layout, int ncolumns, IndexTuple a,
+									IndexTuple b);
+
 static pg_attribute_always_inline bool
 tuple_has_prefix(const KeyLayout *layout, const SearchKey *key, int ncolumns, IndexTuple tuple,
 				 KnownPrefix *known)

@@ -150,6 +150,8 @@ switch_value(PlanSwitch which)
 		return stride_enable_lazy_partitions
 				   ? (uint32) stride_lazy_partition_threshold << 1 | stride_partition_locking
 				   : 0;
+	if (which == SWITCH_ORDERED_SCAN)
+		return stride_enable_ordered_scan && stride_enable_skip_scan;
 	return which == SWITCH_SKIP_SCAN ? stride_enable_skip_scan : stride_enable_distinct_scan;
 }
 

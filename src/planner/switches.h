@@ -12,6 +12,7 @@ typedef enum PlanSwitch
 {
 	SWITCH_SKIP_SCAN,
 	SWITCH_DISTINCT_SCAN,
+	SWITCH_ORDERED_SCAN,	/* which is off without skip scans too */
 	SWITCH_LAZY_PARTITIONS, /* with its threshold and its locking */
 	NUM_SWITCHES
 } PlanSwitch;

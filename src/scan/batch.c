@@ -19,7 +19,7 @@ void
 stride_batch_init(Batch *batch, MemoryContext context)
 {
 	batch->leaf = (BatchLeaf){.block = P_NONE, .buffer = InvalidBuffer};
-	batch->count = 0;
+	batch->count = batch->current = 0;
 	batch->has_dead = false;
 	batch->tids = batch->small_tids;
 	batch->items = batch->small_items;

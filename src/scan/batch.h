@@ -18,6 +18,7 @@ typedef struct BatchItem
 	OffsetNumber offset; /* where its tuple was on the page */
 	uint16 tuple_start;	 /* in the batch's "tuples" */
 	bool dead;			 /* to everyone, so worth a hint */
+	bool all_visible;	 /* only in a run: see MergedEntry */
 } BatchItem;
 
 /* What a batch knows of its leaf. */
@@ -26,9 +27,10 @@ typedef struct BatchLeaf
 	BlockNumber block;	  /* P_NONE if the scan is on no leaf */
 	BlockNumber links[2]; /* by side, as they were when the leaf was read */
 	bool more[2];		  /* whether matches may lie on that side */
+	bool is_cut;		  /* reading stopped between two keys, short of the leaf's far edge */
 	ScanDirection direction;
 	Buffer buffer;	/* if the pin is kept */
-	XLogRecPtr lsn; /* if it is not */
+	XLogRecPtr lsn; /* if it is not, or may be dropped */
 } BatchLeaf;
 
 /* Items are in the order in which the leaf was read. */

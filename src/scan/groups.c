@@ -1,6 +1,6 @@
 /*
  * groups.c
- *		Lets a loose DISTINCT scan leave a group of equal leading columns.
+ *		Lets a scan leave a group of equal leading columns.
  */
 #include "postgres.h"
 
@@ -35,7 +35,7 @@ last_item_short_of_target(Reader *reader)
 
 /* Finds the end of the current item's group by equality alone. The target holds its values. */
 static int
-last_equal_item(Reader *reader)
+last_equal_item(Reader *reader, int ncolumns)
 {
 	const Batch *batch = &reader->batch;
 	KnownPrefix known = {NULL};
@@ -43,39 +43,40 @@ last_equal_item(Reader *reader)
 
 	while (item + 1 < batch->count &&
 		   (batch_tuple(batch, item + 1) == batch_tuple(batch, item) ||
-			tuple_has_prefix(reader->bounds->layout, &reader->skipper.target.key,
-							 reader->group_columns, batch_tuple(batch, item + 1), &known)))
+			tuple_has_prefix(reader->bounds->layout, &reader->skipper.target.key, ncolumns,
+							 batch_tuple(batch, item + 1), &known)))
 		item++;
 	return item;
 }
 
-void
-stride_reader_leave_group(Reader *reader)
+bool
+stride_reader_leave_group(Reader *reader, int ncolumns)
 {
 	Batch *batch = &reader->batch;
 	Target *target = &reader->skipper.target;
-	int ncolumns = reader->group_columns;
+	int current = batch->current;
 	bool trusts_order = ncolumns <= reader->bounds->layout->nfixed;
 	ScanDirection direction = batch->leaf.direction;
 
-	if (ncolumns == 0 || reader->skipper.watch.broken || !batch_is_on_leaf(batch))
-		return;
+	if (reader->group_columns == 0 || reader->skipper.watch.broken || !batch_is_on_leaf(batch))
+		return false;
+	Assert(ncolumns > 0 && ncolumns <= reader->group_columns);
 	Assert(batch_is_consistent(batch) && batch->current < batch->count);
 
 	/* This overwrites any target beyond the page. Stepping instead is always right. */
 	reader->next_move = MOVE_STEP;
 	if (stride_target_examine(target, reader->bounds, batch_tuple(batch, batch->current), ncolumns,
 							  direction) != VERDICT_MATCH)
-		return;
-	if (!trusts_order && (batch->current = last_equal_item(reader)) < batch->count - 1)
-		return;
+		return false;
+	if (!trusts_order && (batch->current = last_equal_item(reader, ncolumns)) < batch->count - 1)
+		return batch->current > current;
 
 	if (stride_target_advance(target, reader->bounds, ncolumns, direction) == VERDICT_END)
 		batch->leaf.more[far_side(direction)] = false;
 	else if (trusts_order && !item_is_short_of_target(reader, batch->count - 1))
 	{
 		batch->current = last_item_short_of_target(reader);
-		return;
+		return batch->current > current;
 	}
 	else
 	{
@@ -83,4 +84,5 @@ stride_reader_leave_group(Reader *reader)
 		reader->next_move = MOVE_JUMP;
 	}
 	batch->current = batch->count - 1;
+	return true;
 }

@@ -1,13 +1,16 @@
 /*
  * groups.h
- *		Lets a loose DISTINCT scan leave a group of equal leading columns.
+ *		Lets a scan leave a group of equal leading columns.
  */
 #ifndef STRIDE_SCAN_GROUPS_H
 #define STRIDE_SCAN_GROUPS_H
 
 #include "scan/state.h"
 
-/* Makes the next fetch pass over the rest of the current item's group, as far as that is safe. */
-extern void stride_reader_leave_group(Reader *reader);
+/*
+ * Makes the next fetch pass over the items that equal the current one in the first "ncolumns"
+ * columns, as far as that is safe. Returns false if it is known to pass over none.
+ */
+extern bool stride_reader_leave_group(Reader *reader, int ncolumns);
 
 #endif

@@ -145,7 +145,7 @@ can_prefetch(const Reader *reader, ScanDirection direction)
 {
 	Relation heap = reader->descriptor->heapRelation;
 
-	return stride_enable_prefetch && reader->group_columns == 0 &&
+	return stride_enable_prefetch && reader->group_columns == 0 && !reader->counts_rows &&
 		   direction == reader->batch.leaf.direction && !RelationUsesLocalBuffers(heap) &&
 		   heap->rd_tableam == GetHeapamTableAmRoutine();
 }

@@ -39,21 +39,21 @@ find_unmarked(Page page, int offset, const ItemPointerData *tids, int count)
 }
 
 static void
-mark_dead_tuples(const Batch *batch, Buffer buffer)
+mark_dead_tuples(Buffer buffer, const ItemPointerData *tids, const BatchItem *items, int count)
 {
 	Page page = BufferGetPage(buffer);
 	bool changed = false;
 
-	Assert(buffer_is_locked(buffer) && BufferGetBlockNumber(buffer) == batch->leaf.block);
-	for (int first = 0, end; first < batch->count; first = end)
+	Assert(buffer_is_locked(buffer));
+	for (int first = 0, end; first < count; first = end)
 	{
-		OffsetNumber offset = batch->items[first].offset;
+		OffsetNumber offset = items[first].offset;
 		bool all_dead = true;
 		ItemId id;
 
-		for (end = first; end < batch->count && batch->items[end].offset == offset; end++)
-			all_dead &= batch->items[end].dead;
-		id = all_dead ? find_unmarked(page, offset, &batch->tids[first], end - first) : NULL;
+		for (end = first; end < count && items[end].offset == offset; end++)
+			all_dead &= items[end].dead;
+		id = all_dead ? find_unmarked(page, offset, &tids[first], end - first) : NULL;
 		if (id == NULL)
 			continue;
 		if (!changed && !begin_setting_hints(buffer))
@@ -70,27 +70,25 @@ mark_dead_tuples(const Batch *batch, Buffer buffer)
 }
 
 pg_noinline void
-stride_set_dead_hints(Batch *batch, Relation index)
+stride_set_dead_hints(Relation index, const BatchLeaf *leaf, const ItemPointerData *tids,
+					  const BatchItem *items, int count)
 {
-	Buffer buffer = batch->leaf.buffer;
-
-	Assert(batch->has_dead && batch_is_consistent(batch));
+	Buffer buffer = leaf->buffer;
 
 	/* Without WAL a leaf's LSN never changes. */
 	Assert(BufferIsValid(buffer) || RelationNeedsWAL(index));
 
-	batch->has_dead = false;
 	stride_pause_point("before-hints");
 	if (BufferIsValid(buffer))
 	{
 		_bt_lockbuf(index, buffer, BT_READ);
-		mark_dead_tuples(batch, buffer);
+		mark_dead_tuples(buffer, tids, items, count);
 		_bt_unlockbuf(index, buffer);
 		return;
 	}
 
-	buffer = _bt_getbuf(index, batch->leaf.block, BT_READ);
-	if (BufferGetLSNAtomic(buffer) == batch->leaf.lsn)
-		mark_dead_tuples(batch, buffer);
+	buffer = _bt_getbuf(index, leaf->block, BT_READ);
+	if (BufferGetLSNAtomic(buffer) == leaf->lsn)
+		mark_dead_tuples(buffer, tids, items, count);
 	_bt_relbuf(index, buffer);
 }

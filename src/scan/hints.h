@@ -8,6 +8,7 @@
 #include "scan/batch.h"
 
 /* Marks the tuples whose items are dead, if that is still safe. The leaf must not be locked. */
-extern void stride_set_dead_hints(Batch *batch, Relation index);
+extern void stride_set_dead_hints(Relation index, const BatchLeaf *leaf,
+								  const ItemPointerData *tids, const BatchItem *items, int count);
 
 #endif

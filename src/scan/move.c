@@ -1,6 +1,6 @@
 /*
  * move.c
- *		The ways in which a reader reaches its next leaf: starting, stepping and jumping.
+ *		The ways in which a reader reaches its next leaf: starting, stepping, jumping and resuming.
  */
 #include "postgres.h"
 
@@ -151,6 +151,43 @@ jump(Reader *reader, const BatchLeaf *from, ScanDirection direction, Landing *la
 	return true;
 }
 
+/* Whether the tuple behind a landing is the one at which the reader was cut short. */
+static bool
+lands_at_cut(Reader *reader, const Landing *landing, ScanDirection direction)
+{
+	const KeyLayout *layout = reader->bounds->layout;
+	Page page = BufferGetPage(landing->buffer);
+	ScanDirection back = opposite_direction(direction);
+
+	return landing->position.offset != page_exit(page, back) &&
+		   stride_columns_in_common(
+			   layout, layout->ncolumns, reader->cut_tuple,
+			   page_tuple(page, offset_ahead(landing->position.offset, back))) == layout->ncolumns;
+}
+
+static pg_noinline bool
+resume(Reader *reader, ScanDirection direction, Landing *landing)
+{
+	const KeyLayout *layout = reader->bounds->layout;
+	AttributeCursor cursor = attribute_cursor(reader->cut_tuple);
+	KeyValue values[INDEX_MAX_KEYS];
+	SearchKey key = {layout->ncolumns, ScanDirectionIsForward(direction), values};
+
+	for (int i = 0; i < layout->ncolumns; i++)
+		value_set_attribute(&values[i], &layout->columns[i], next_attribute(&cursor, layout));
+	if (!stride_btree_descend(reader->btree, &key, direction, landing))
+		return false;
+	count_index_search(reader->descriptor);
+	reader->place = landing->place;
+
+	/* Only a merge cuts where the order can change, and it can leave the query to stock's plan. */
+	if (layout->nfixed == layout->ncolumns || lands_at_cut(reader, landing, direction))
+		return true;
+	_bt_relbuf(reader->descriptor->indexRelation, landing->buffer);
+	meter_stop(reader->meter, "place in the index lost");
+	return false;
+}
+
 static pg_noinline bool
 step(Reader *reader, Move move, const BatchLeaf *from, ScanDirection direction, Landing *landing)
 {
@@ -183,6 +220,8 @@ stride_move(Reader *reader, Move *move, const BatchLeaf *from, ScanDirection dir
 	Assert((*move == MOVE_START) == (from->block == P_NONE));
 	if (*move == MOVE_START)
 		return start(reader, direction, landing);
+	if (*move == MOVE_RESUME)
+		return resume(reader, direction, landing);
 	if (*move == MOVE_JUMP)
 	{
 		if (jump(reader, from, direction, landing))

@@ -9,12 +9,43 @@
 #include "bounds/filter.h"
 #include "scan/read_leaf.h"
 
-/* Where, from the scan's position, the span between its ends stops on this page. */
+/* Estimated: to select and copy fewer tuples than this takes less than the descent that it risks.
+ */
+#define LEAST_TUPLES_CUT 32
+
+/* Whether the reader has come to the first rows of a long group, and so will soon leave again. */
+static inline bool
+wants_few_rows(const Reader *reader, Move move)
+{
+	if (likely(reader->group_columns == 0))
+		return false;
+	if (move == MOVE_RESUME)
+		return reader->merged_columns > 0;
+	return move == MOVE_JUMP && !reader->short_jumps &&
+		   (reader->skipper.target.exact || !reader->bounds->skips);
+}
+
+/* Where to stop reading a leaf. A cut must lie between two keys, so that a descent can find it. */
 static inline int
-find_limit(Reader *reader, Page page, int from, Move move, ScanDirection direction)
+find_exit(Reader *reader, Page page, int from, Move move, ScanDirection direction)
+{
+	const KeyLayout *layout = reader->bounds->layout;
+	int exit = page_exit(page, direction);
+	int cut = from + reader->rows_per_group * direction;
+
+	if (!wants_few_rows(reader, move) || layout->nfixed < layout->ncolumns ||
+		(exit - cut) * direction < LEAST_TUPLES_CUT ||
+		stride_columns_in_common(layout, layout->ncolumns, page_tuple(page, cut - 1),
+								 page_tuple(page, cut)) == layout->ncolumns)
+		return exit;
+	return cut;
+}
+
+/* Where, between the scan's position and "exit", the span between its ends stops. */
+static inline int
+find_limit(Reader *reader, Page page, int from, int exit, Move move, ScanDirection direction)
 {
 	const SearchKey *end = &reader->bounds->ends[far_side(direction)];
-	int exit = page_exit(page, direction);
 	int guess = exit;
 
 	Assert(is_span(page, from, exit, direction));
@@ -107,7 +138,8 @@ select_matches(Reader *reader, Page page, int position, Move move, ScanDirection
 			   Selection *selection)
 {
 	Bounds *bounds = reader->bounds;
-	int limit = find_limit(reader, page, position, move, direction);
+	int exit = find_exit(reader, page, position, move, direction);
+	int limit = find_limit(reader, page, position, exit, move, direction);
 	PageOutcome outcome = OUTCOME_CONTINUE;
 
 	if (reader->skipper.watch.ncolumns > 0)
@@ -132,6 +164,13 @@ select_matches(Reader *reader, Page page, int position, Move move, ScanDirection
 
 	stride_filter_unsought(bounds, page, selection, reader->defers_range);
 
+	if (outcome != OUTCOME_END && limit == exit && exit != page_exit(page, direction))
+	{
+		reader_note_cut(reader,
+						page_tuple(page, offset_ahead(exit, opposite_direction(direction))));
+		reader->batch.leaf.is_cut = true;
+		return true;
+	}
 	if (outcome == OUTCOME_END || !span_continues(reader, page, limit, direction))
 		return false;
 	if (outcome == OUTCOME_TARGET)
@@ -162,6 +201,7 @@ stride_read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move
 		stride_visit(&reader->visited, block, reader->bounds->scan_context);
 
 	reader->next_move = MOVE_STEP;
+	leaf->is_cut = false;
 	leaf->more[far_side(direction)] =
 		reader->bounds->point
 			? select_equal(reader, page, position, direction, &selection)
@@ -178,13 +218,14 @@ stride_read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move
 	leaf->links[SIDE_HIGH] = BTPageGetOpaque(page)->btpo_next;
 	leaf->more[near_side(direction)] = move != MOVE_START;
 
+	if (reader->batch.count > 0 && descriptor->heapRelation != NULL &&
+		(!reader->keeps_pins || reader->merged_columns > 0))
+		leaf->lsn = BufferGetLSNAtomic(buffer);
 	if (reader->keeps_pins && reader->batch.count > 0)
 	{
 		leaf->buffer = buffer;
 		_bt_unlockbuf(index, buffer);
 		return;
 	}
-	if (reader->batch.count > 0 && descriptor->heapRelation != NULL)
-		leaf->lsn = BufferGetLSNAtomic(buffer);
 	_bt_relbuf(index, buffer);
 }

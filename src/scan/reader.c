@@ -14,8 +14,8 @@
 #include "scan/reader.h"
 
 /* A scan that has run off an end is on no leaf, and starts afresh if asked again, as stock does. */
-bool
-stride_reader_advance(Reader *reader, ScanDirection direction)
+static inline bool
+advance(Reader *reader, ScanDirection direction)
 {
 	BatchLeaf from = reader->batch.leaf;
 	Move move = MOVE_START;
@@ -29,6 +29,8 @@ stride_reader_advance(Reader *reader, ScanDirection direction)
 		if (!from.more[far_side(direction)])
 			return false;
 		move = direction == from.direction ? reader->next_move : MOVE_STEP;
+		if (unlikely(from.is_cut) && move == MOVE_STEP)
+			move = MOVE_RESUME;
 		if (direction != from.direction)
 			stride_forget_visits(&reader->visited);
 		CHECK_FOR_INTERRUPTS();
@@ -50,6 +52,28 @@ stride_reader_advance(Reader *reader, ScanDirection direction)
 							  pgBufferUsage.shared_blks_read != reads);
 	reader->index_reads += pgBufferUsage.shared_blks_read - reads;
 	return true;
+}
+
+bool
+stride_reader_advance(Reader *reader, ScanDirection direction)
+{
+	Meter *meter = reader->meter;
+	double rate = 0;
+	bool found;
+
+	if (unlikely(meter != NULL))
+	{
+		if (!meter_charge(meter, 0))
+			return false;
+		rate = meter_set_rate(meter, meter->lookup_cost);
+	}
+	found = advance(reader, direction);
+	if (unlikely(meter != NULL))
+	{
+		meter_set_rate(meter, rate);
+		meter->left -= found ? meter->page_cost - meter->lookup_cost : 0;
+	}
+	return found;
 }
 
 void
@@ -74,7 +98,8 @@ stride_reader_restart(Reader *reader, int group_columns)
 	if (seeks)
 		stride_skipper_reset(&reader->skipper, bounds);
 	reader->group_columns = bounds->disorder == FALLBACK_NONE ? group_columns : 0;
-	reader->defers_range = bounds->costly_range && reader->descriptor->heapRelation != NULL;
+	reader->defers_range = bounds->costly_range && reader->descriptor->heapRelation != NULL &&
+						   reader->merged_columns == 0;
 
 	ncolumns = Max(ncolumns, reader->group_columns);
 	reader->tracks_visits = ncolumns > bounds->layout->nfixed && !reader->is_scout;
@@ -92,6 +117,10 @@ stride_reader_free(Reader *reader)
 	stride_batch_free(&reader->batch);
 	target_free(&reader->skipper.target);
 	stride_forget_visits(&reader->visited);
+	if (reader->cut_tuple != NULL)
+		pfree(reader->cut_tuple);
+	if (BufferIsValid(reader->map_buffer))
+		ReleaseBuffer(reader->map_buffer);
 	if (reader->leaf_prefetch != NULL)
 		stride_leaves_free(reader->leaf_prefetch);
 }

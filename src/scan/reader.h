@@ -5,6 +5,8 @@
 #ifndef STRIDE_SCAN_READER_H
 #define STRIDE_SCAN_READER_H
 
+#include "access/visibilitymap.h"
+
 #include "scan/hints.h"
 #include "scan/state.h"
 
@@ -26,9 +28,26 @@ extern void stride_reader_free(Reader *reader);
 static inline void
 reader_leave_leaf(Reader *reader)
 {
-	if (unlikely(reader->batch.has_dead))
-		stride_set_dead_hints(&reader->batch, reader->descriptor->indexRelation);
-	batch_release(&reader->batch);
+	Batch *batch = &reader->batch;
+
+	if (unlikely(batch->has_dead))
+	{
+		Assert(batch_is_consistent(batch));
+		batch->has_dead = false;
+		stride_set_dead_hints(reader->descriptor->indexRelation, &batch->leaf, batch->tids,
+							  batch->items, batch->count);
+	}
+	batch_release(batch);
+}
+
+/* False unless the leaf is pinned, since VACUUM might have removed the item's row. */
+static inline bool
+reader_item_is_all_visible(Reader *reader, int item)
+{
+	return BufferIsValid(reader->batch.leaf.buffer) &&
+		   VM_ALL_VISIBLE(reader->descriptor->heapRelation,
+						  ItemPointerGetBlockNumber(&reader->batch.tids[item]),
+						  &reader->map_buffer);
 }
 
 #endif

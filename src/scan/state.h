@@ -8,6 +8,7 @@
 #include "access/relscan.h"
 
 #include "base/counters.h"
+#include "base/meter.h"
 #include "btree/climb.h"
 #include "prefetch/leaves.h"
 #include "prefetch/sibling.h"
@@ -21,6 +22,7 @@ typedef enum Move
 	MOVE_STEP,			 /* along a link, to the leaf's near edge */
 	MOVE_STEP_TO_TARGET, /* along a link, to the skipper's target */
 	MOVE_JUMP,			 /* through inner pages to the skipper's target */
+	MOVE_RESUME,		 /* by a descent to where a leaf's reading was cut short */
 	MOVE_START			 /* by a descent to the near end of the scan */
 } Move;
 
@@ -31,11 +33,19 @@ typedef struct Reader
 	Bounds *bounds;
 	ScanCounters *counters;
 	bool keeps_pins;
-	int group_columns;	/* see stride_scan_expect_groups; 0 if no group may be left */
+	int group_columns;	/* see ScanCourse; 0 if no group may be left */
 	bool defers_range;	/* the batch's items are yet to be tested on a costly range */
 	bool tracks_visits; /* it descends more than once, by an order that can change */
 	bool has_sampled;	/* the order of a leaf */
 	bool is_scout;		/* only gathers advice, so it locks no predicate and counts no search */
+
+	/* What a plan node has asked for; see ScanCourse. */
+	int merged_columns; /* the group columns, if the groups are merged */
+	int rows_per_group;
+	bool counts_rows;
+	Meter *meter;
+	Buffer map_buffer;	  /* of the visibility map */
+	IndexTuple cut_tuple; /* the last before a cut; allocated when first needed */
 
 	Skipper skipper;
 	Ancestors ancestors;
@@ -50,5 +60,13 @@ typedef struct Reader
 	/* Last, because it is large and needs no zeroing. */
 	Batch batch;
 } Reader;
+
+static inline void
+reader_note_cut(Reader *reader, IndexTuple last_read)
+{
+	if (reader->cut_tuple == NULL)
+		reader->cut_tuple = MemoryContextAlloc(reader->bounds->scan_context, INDEX_SIZE_MASK);
+	memcpy(reader->cut_tuple, last_read, IndexTupleSize(last_read));
+}
 
 #endif

@@ -20,6 +20,7 @@ typedef struct MemberPaths
 	void *context;
 	List *paths;
 	bool any_ours;
+	bool any_nested; /* some are not the relation's own children */
 } MemberPaths;
 
 /*
@@ -76,11 +77,16 @@ add_member_path(PlannerInfo *root, RelOptInfo *member, TableRequest request, Pat
 				MemberPaths *members)
 {
 	Path *usual = member->cheapest_total_path;
+	Path *in_order = stride_path_in_order(root, member, usual, request.pathkeys);
+	Path *presorted = get_cheapest_fractional_path_for_pathkeys(member->pathlist, request.pathkeys,
+																NULL, request.fraction);
 
+	if (presorted != NULL &&
+		compare_fractional_path_costs(presorted, in_order, request.fraction) < 0)
+		usual = in_order = presorted;
 	if (ours != NULL &&
-		compare_path_costs(stride_path_in_order(root, member, ours, request.pathkeys),
-						   stride_path_in_order(root, member, usual, request.pathkeys),
-						   TOTAL_COST) < 0)
+		compare_fractional_path_costs(stride_path_in_order(root, member, ours, request.pathkeys),
+									  in_order, request.fraction) < 0)
 	{
 		members->paths = lappend(members->paths, ours);
 		members->any_ours = true;
@@ -108,6 +114,7 @@ collect_member_paths(PlannerInfo *root, RelOptInfo *parent, TableRequest request
 			continue;
 
 		child_request = request_for_child(root, request, link);
+		members->any_nested |= rte->inh;
 		if (!is_ordinary(child, rte))
 			add_member_path(root, child, child_request, NULL, members);
 		else if (rte->inh)
@@ -118,23 +125,69 @@ collect_member_paths(PlannerInfo *root, RelOptInfo *parent, TableRequest request
 	}
 }
 
-static List *
-append_paths(PlannerInfo *root, RelOptInfo *rel, List *members, List *pathkeys)
+/* The direction, if any, in which the relation's partitions follow one another in this order. */
+static ScanDirection
+direction_of_partitions(PlannerInfo *root, RelOptInfo *rel, List *pathkeys)
 {
-	Path *append = (Path *) create_append_path(root, rel, members, NIL, NIL, NULL, 0, false, -1);
-	List *paths = list_make1(stride_path_in_order(root, rel, append, pathkeys));
+	for (int direction = BackwardScanDirection;
+		 IS_PARTITIONED_REL(rel) && direction <= ForwardScanDirection; direction += 2)
+	{
+		bool is_partial;
+		List *own = build_partition_pathkeys(root, rel, direction, &is_partial);
 
-	if (pathkeys != NIL)
-		paths = lappend(paths, create_merge_append_path(root, rel, members, pathkeys, NULL));
-	return paths;
+		if (own != NIL && (pathkeys_contained_in(pathkeys, own) ||
+						   (!is_partial && pathkeys_contained_in(own, pathkeys))))
+			return direction;
+	}
+	return NoMovementScanDirection;
+}
+
+static Path *
+ordered_append_path(PlannerInfo *root, RelOptInfo *rel, List *members, List *pathkeys,
+					ScanDirection direction)
+{
+	List *in_turn = NIL;
+	Path *append;
+	ListCell *cell;
+
+	foreach(cell, members)
+	{
+		Path *member = lfirst(cell);
+
+		member = stride_path_in_order(root, member->parent, member, pathkeys);
+		in_turn =
+			ScanDirectionIsForward(direction) ? lappend(in_turn, member) : lcons(member, in_turn);
+	}
+	append = (Path *) create_append_path(root, rel, in_turn, NIL, pathkeys, NULL, 0, false, -1);
+
+	/* Stock charges every member's start at once, though the later ones may never start. */
+	append->startup_cost = ((Path *) linitial(in_turn))->startup_cost;
+	return append;
+}
+
+static List *
+append_paths(PlannerInfo *root, RelOptInfo *rel, const MemberPaths *members, List *pathkeys)
+{
+	Path *append =
+		(Path *) create_append_path(root, rel, members->paths, NIL, NIL, NULL, 0, false, -1);
+	List *paths = list_make1(stride_path_in_order(root, rel, append, pathkeys));
+	ScanDirection direction;
+
+	if (pathkeys == NIL)
+		return paths;
+	direction = members->any_nested ? NoMovementScanDirection
+									: direction_of_partitions(root, rel, pathkeys);
+	if (direction != NoMovementScanDirection)
+		return lappend(paths, ordered_append_path(root, rel, members->paths, pathkeys, direction));
+	return lappend(paths, create_merge_append_path(root, rel, members->paths, pathkeys, NULL));
 }
 
 List *
-stride_paths_by_table(PlannerInfo *root, RelOptInfo *rel, List *pathkeys, TablePathMaker maker,
-					  void *context)
+stride_paths_by_table(PlannerInfo *root, RelOptInfo *rel, List *pathkeys, double fraction,
+					  TablePathMaker maker, void *context)
 {
 	RangeTblEntry *rte = root->simple_rte_array[rel->relid];
-	TableRequest request = {rel->reltarget, pathkeys, NIL};
+	TableRequest request = {rel->reltarget, pathkeys, fraction, NIL};
 	Path *path;
 
 	Assert(rel->reloptkind == RELOPT_BASEREL);
@@ -142,12 +195,40 @@ stride_paths_by_table(PlannerInfo *root, RelOptInfo *rel, List *pathkeys, TableP
 		return NIL;
 	if (rte->inh)
 	{
-		MemberPaths members = {maker, context, NIL, false};
+		MemberPaths members = {maker, context};
 
 		collect_member_paths(root, rel, request, &members);
-		return members.any_ours ? append_paths(root, rel, members.paths, pathkeys) : NIL;
+		return members.any_ours ? append_paths(root, rel, &members, pathkeys) : NIL;
 	}
 
 	path = maker(root, rel, request, context);
 	return path != NULL ? list_make1(stride_path_in_order(root, rel, path, pathkeys)) : NIL;
+}
+
+RelOptInfo *
+stride_typical_table(PlannerInfo *root, RelOptInfo *rel, TableRequest *request)
+{
+	*request = (TableRequest){NULL};
+	while (root->simple_rte_array[rel->relid]->inh)
+	{
+		RelOptInfo *parent = rel;
+		AppendRelInfo *largest = NULL;
+		ListCell *cell;
+
+		foreach(cell, root->append_rel_list)
+		{
+			AppendRelInfo *link = lfirst_node(AppendRelInfo, cell);
+			RelOptInfo *child = root->simple_rel_array[link->child_relid];
+
+			if (link->parent_relid == parent->relid && (largest == NULL || child->rows > rel->rows))
+			{
+				largest = link;
+				rel = child;
+			}
+		}
+		if (largest == NULL)
+			return NULL;
+		request->lineage = lappend(request->lineage, largest);
+	}
+	return rel;
 }

@@ -12,6 +12,7 @@ typedef struct TableRequest
 {
 	PathTarget *target; /* in terms of that table's columns */
 	List *pathkeys;		/* the order into which the rows will be sorted, unless they come in it */
+	double fraction;	/* of the rows that is likely to be fetched; 1 for all */
 	List *lineage;		/* AppendRelInfos, from the query's relation down to the table */
 } TableRequest;
 
@@ -24,7 +25,10 @@ typedef Path *(*TablePathMaker)(PlannerInfo *root, RelOptInfo *table, TableReque
  * "maker" is cheaper. NIL if no table gets one of the latter.
  */
 extern List *stride_paths_by_table(PlannerInfo *root, RelOptInfo *rel, List *pathkeys,
-								   TablePathMaker maker, void *context);
+								   double fraction, TablePathMaker maker, void *context);
+
+/* The relation itself, or else its largest table, with a request that leads there. NULL if none. */
+extern RelOptInfo *stride_typical_table(PlannerInfo *root, RelOptInfo *rel, TableRequest *request);
 
 /* An expression of the query's relation, in terms of the columns of the table that is asked. */
 extern Node *stride_in_table_terms(PlannerInfo *root, Node *expr, TableRequest request);

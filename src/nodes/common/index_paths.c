@@ -4,11 +4,24 @@
  */
 #include "postgres.h"
 
+#include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 
 #include "compat/planner.h"
 #include "nodes/common/index_paths.h"
+#include "planner/keyset.h"
+#include "planner/search_cost.h"
+
+/* Stands in for an index's estimator, so that the path with the most conditions is the cheapest. */
+static void
+prefer_conditions(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup, Cost *total,
+				  Selectivity *selectivity, double *correlation, double *pages)
+{
+	*startup = *total = disable_cost / (1 + list_length(path->indexclauses));
+	*selectivity = *correlation = 0;
+	*pages = 1;
+}
 
 /*
  * The planner has usually discarded its paths over this index, and its matching of conditions to
@@ -16,63 +29,101 @@
  * Returns NULL if it sees no use for the index: then there are no conditions, and the heap is read.
  */
 static IndexPath *
-stock_path_over(PlannerInfo *root, IndexOptInfo *index)
+stock_path_over(PlannerInfo *root, const IndexRequest *request)
 {
-	RelOptInfo stand_in = *index->rel;
-	bool has_bitmap_scans = index->amhasgetbitmap;
-	IndexPath *best = NULL;
-	ListCell *cell;
+	RelOptInfo table = *request->index->rel;
+	IndexOptInfo index = *request->index;
+	int not_null_column = request->nulls == NULLS_EXCLUDED ? request->null_column : -1;
 
-	stand_in.indexlist = list_make1(index);
-	stand_in.pathlist = NIL;
-	stand_in.consider_parallel = false;
-	index->amhasgetbitmap = false;
-	create_index_paths(root, &stand_in);
-	index->amhasgetbitmap = has_bitmap_scans;
-
-	foreach(cell, stand_in.pathlist)
-	{
-		Path *path = lfirst(cell);
-
-		if (IsA(path, IndexPath) && path->param_info == NULL &&
-			(best == NULL || path->total_cost < best->path.total_cost))
-			best = (IndexPath *) path;
-	}
-	return best;
+	index.rel = &table;
+	index.amhasgetbitmap = false;
+	index.amcostestimate = prefer_conditions;
+	index.indrestrictinfo = list_concat(stride_keyset_bounds(root, request->index, not_null_column),
+										index.indrestrictinfo);
+	table.indexlist = list_make1(&index);
+	table.pathlist = table.joininfo = NIL;
+	table.consider_parallel = table.has_eclass_joins = false;
+	create_index_paths(root, &table);
+	return table.pathlist != NIL ? linitial_node(IndexPath, table.pathlist) : NULL;
 }
 
 /* Leaves to the filter any condition with which stock code, if it ran, would lose index order. */
 static List *
-clauses_keeping_order(List *clauses)
+clauses_keeping_order(IndexOptInfo *index, List *clauses)
 {
 	List *kept = NIL;
+	int nequal = 0;
 	ListCell *cell;
 
 	foreach(cell, clauses)
 	{
 		IndexClause *clause = lfirst_node(IndexClause, cell);
+		Expr *condition = linitial_node(RestrictInfo, clause->indexquals)->clause;
 
-		if (STOCK_ORDERS_LATER_ARRAYS || clause->indexcol == 0 ||
-			!IsA(clause->rinfo->clause, ScalarArrayOpExpr))
+		if (clause->indexcol <= nequal || !IsA(condition, ScalarArrayOpExpr))
 			kept = lappend(kept, clause);
+		nequal += clause->indexcol == nequal && stride_is_equality(index, nequal, condition);
 	}
 	return kept;
 }
 
-IndexPath *
-stride_ordered_index_path(PlannerInfo *root, IndexOptInfo *index, ScanDirection direction,
-						  PathTarget *target)
+static List *
+add_null_test(PlannerInfo *root, const IndexRequest *request, List *clauses)
 {
-	IndexPath *stock = stock_path_over(root, index);
-	List *clauses = stock != NULL ? clauses_keeping_order(stock->indexclauses) : NIL;
+	IndexClause *clause = makeNode(IndexClause);
+	NullTest *test = makeNode(NullTest);
+	int place = 0;
+
+	test->arg = list_nth_node(TargetEntry, request->index->indextlist, request->null_column)->expr;
+	test->nulltesttype = request->nulls == NULLS_ONLY ? IS_NULL : IS_NOT_NULL;
+	test->location = -1;
+	clause->rinfo = make_restriction(root, (Expr *) test, 0);
+	clause->indexquals = list_make1(clause->rinfo);
+	clause->indexcol = (AttrNumber) request->null_column;
+
+	while (place < list_length(clauses) &&
+		   list_nth_node(IndexClause, clauses, place)->indexcol <= clause->indexcol)
+		place++;
+	return list_insert_nth(clauses, place, clause);
+}
+
+IndexPath *
+stride_ordered_index_path(PlannerInfo *root, IndexRequest request)
+{
+	IndexOptInfo *index = request.index;
+	IndexPath *stock = stock_path_over(root, &request);
+	List *clauses = stock != NULL ? stock->indexclauses : NIL;
 	bool index_only = stock != NULL && stock->path.pathtype == T_IndexOnlyScan;
-	List *pathkeys = build_index_pathkeys(root, index, direction);
-	IndexPath *path = create_index_path(root, index, clauses, NIL, NIL,
-										truncate_useless_pathkeys(root, index->rel, pathkeys),
-										direction, index_only, NULL, 1.0, false);
+	List *pathkeys = build_index_pathkeys(root, index, request.direction);
+	IndexPath *path;
+
+	if (!STOCK_ORDERS_LATER_ARRAYS && !request.needs_our_engine)
+		clauses = clauses_keeping_order(index, clauses);
+	if (request.nulls != NULLS_INCLUDED)
+		clauses = add_null_test(root, &request, clauses);
+	path = create_index_path(root, index, clauses, NIL, NIL,
+							 truncate_useless_pathkeys(root, index->rel, pathkeys),
+							 request.direction, index_only, NULL, 1.0, false);
 
 	/* An index scan can project, so this changes the path in place. */
-	return castNode(IndexPath, apply_projection_to_path(root, index->rel, &path->path, target));
+	return castNode(IndexPath,
+					apply_projection_to_path(root, index->rel, &path->path, request.target));
+}
+
+bool
+stride_scan_has_filter(const IndexPath *scan)
+{
+	ListCell *cell;
+
+	foreach(cell, scan->indexinfo->indrestrictinfo)
+	{
+		RestrictInfo *condition = lfirst_node(RestrictInfo, cell);
+
+		if (!condition->pseudoconstant &&
+			!is_redundant_with_indexclauses(condition, scan->indexclauses))
+			return true;
+	}
+	return false;
 }
 
 Path *

@@ -1,22 +1,27 @@
 /*
  * estimate.h
- *		Estimates the groups and the cost of a loose scan.
+ *		Estimates the rows and the cost of a loose scan.
  */
 #ifndef STRIDE_NODES_DISTINCT_ESTIMATE_H
 #define STRIDE_NODES_DISTINCT_ESTIMATE_H
 
-#include "nodes/pathnodes.h"
+#include "nodes/common/group_count.h"
+#include "nodes/distinct/shape.h"
 
-/* Whether reading one row from each of so many groups, and not all rows, is worth the trouble. */
-extern bool stride_groups_save_enough(RelOptInfo *rel, double groups);
+/* Of one pass. */
+typedef struct LooseEstimate
+{
+	double rows;
+	double rows_per_group;
+	double entries_per_row; /* that are read for each row that passes the filter */
+	Cost run_cost;			/* beyond the scan's start-up */
+} LooseEstimate;
 
-/* Errs towards many groups, since a loose scan that finds no duplicates is pure overhead. */
-extern double stride_estimate_groups(PlannerInfo *root, RelOptInfo *table, List *exprs);
+/* Whether returning so few of so many rows is worth the trouble. */
+extern bool stride_saves_enough(double all_rows, double returned);
 
-/* The groups of the first "ncolumns" index columns in which the scan finds a row. */
-extern double stride_estimate_prefix_groups(PlannerInfo *root, IndexPath *scan, int ncolumns);
-
-/* The cost, beyond the scan's start-up, of finding the first row of each of those groups. */
-extern Cost stride_loose_run_cost(PlannerInfo *root, IndexPath *scan, int ncolumns, double groups);
+/* "count" is what the shape counts to. */
+extern LooseEstimate stride_estimate_loose_pass(PlannerInfo *root, IndexPath *scan, ScanSize size,
+												const LooseShape *shape, double count);
 
 #endif

@@ -1,268 +1,213 @@
 /*
  * keys.c
- *		Decides which rows a query can do without, and which index prefix groups them.
- *
- * An index prefix "fixes" a key if rows that the index holds equal in the prefix are equal in the
- * key too. Its groups may be finer than the query's, as those of (a, b) are for DISTINCT b.
+ *		Decides which rows a query can do without.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/nbtree.h"
+#include "access/stratnum.h"
 #include "catalog/pg_aggregate.h"
-#include "catalog/pg_type_d.h"
+#include "catalog/pg_opfamily_d.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/paths.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "compat/planner.h"
 #include "nodes/distinct/keys.h"
 
-/* A prefix longer than that of any index. */
-#define NO_PREFIX (INDEX_MAX_KEYS + 1)
-
-typedef struct PrefixSearch
-{
-	IndexOptInfo *index;
-	int ncolumns;
-} PrefixSearch;
-
-static List *
-append_key(List *keys, Node *expr, SortGroupClause *clause)
-{
-	DistinctKey *key = palloc(sizeof(DistinctKey));
-
-	key->expr = expr;
-	key->clause = clause;
-	return lappend(keys, key);
-}
-
-/* Leaves out clauses that WHERE holds to one value: those have no pathkey. */
-static List *
-keys_of_clauses(PlannerInfo *root, List *clauses, List *pathkeys)
-{
-	bool all_vary = list_length(pathkeys) == list_length(clauses);
-	List *tlist = root->processed_tlist;
-	List *keys = NIL;
-	ListCell *cell;
-
-	foreach(cell, clauses)
-	{
-		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
-
-		if (all_vary || make_pathkeys_for_sortclauses(root, list_make1(clause), tlist) != NIL)
-			keys = append_key(keys, get_sortgroupclause_expr(clause, tlist), clause);
-	}
-	return keys;
-}
-
 DistinctKeys
 stride_keys_of_distinct(PlannerInfo *root)
 {
-	DistinctKeys keys = {NIL, NIL};
+	DistinctKeys keys = {NIL};
 
-	keys.group = keys_of_clauses(root, planned_distinct_clause(root), root->distinct_pathkeys);
+	keys.group =
+		stride_keys_of_clauses(root, planned_distinct_clause(root), root->distinct_pathkeys);
 	if (root->parse->hasDistinctOn)
-		keys.tiebreak = keys_of_clauses(root, root->parse->sortClause, root->sort_pathkeys);
+		keys.tiebreak = stride_keys_of_clauses(root, root->parse->sortClause, root->sort_pathkeys);
 	return keys;
 }
 
 /* An aggregate that declares a sort operator returns the first value in that order. */
-static bool
-is_min_or_max(Aggref *aggregate)
+static SortGroupClause *
+order_of_extreme(Aggref *aggregate)
 {
 	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate->aggfnoid));
-	bool result;
+	SortGroupClause *order = makeNode(SortGroupClause);
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for aggregate %u", aggregate->aggfnoid);
-	result = OidIsValid(((Form_pg_aggregate) GETSTRUCT(tuple))->aggsortop);
+	order->sortop = ((Form_pg_aggregate) GETSTRUCT(tuple))->aggsortop;
 	ReleaseSysCache(tuple);
-	return result;
+	return OidIsValid(order->sortop) && list_length(aggregate->args) == 1 ? order : NULL;
 }
 
-/* Adds the inputs of aggregates to *keys. Returns true at one that repeated inputs would change. */
+/* Adds the inputs of aggregates to the keys. Returns true at one that repeated inputs would change.
+ */
 static bool
-find_counting_aggregate(Node *node, List **keys)
+find_counting_aggregate(Node *node, DistinctKeys *keys)
 {
-	Aggref *aggregate;
+	Aggref *aggregate = (Aggref *) node;
+	SortGroupClause *order;
 	ListCell *cell;
 
 	if (node == NULL)
 		return false;
 	if (!IsA(node, Aggref))
 		return expression_tree_walker(node, find_counting_aggregate, keys);
-
-	/* min and max without GROUP BY have a better plan of their own. */
-	aggregate = (Aggref *) node;
-	if (aggregate->aggdistinct == NIL &&
-		(*keys == NIL || aggregate->aggstar || !is_min_or_max(aggregate)))
+	if (aggregate->aggstar)
 		return true;
 
+	order = order_of_extreme(aggregate);
+	if (order == NULL && aggregate->aggdistinct == NIL)
+		return true;
 	foreach(cell, aggregate->args)
 	{
 		TargetEntry *argument = lfirst_node(TargetEntry, cell);
 
-		*keys = append_key(
-			*keys, (Node *) argument->expr,
-			get_sortgroupref_clause_noerr(argument->ressortgroupref, aggregate->aggdistinct));
+		if (order != NULL)
+			keys->extremes = stride_append_key(keys->extremes, (Node *) argument->expr, order);
+		else
+			keys->group = stride_append_key(
+				keys->group, (Node *) argument->expr,
+				get_sortgroupref_clause_noerr(argument->ressortgroupref, aggregate->aggdistinct));
 	}
 	if (aggregate->aggfilter != NULL)
-		*keys = append_key(*keys, (Node *) aggregate->aggfilter, NULL);
+		keys->group = stride_append_key(keys->group, (Node *) aggregate->aggfilter, NULL);
 	return false;
 }
 
 bool
 stride_keys_of_grouping(PlannerInfo *root, List *outputs, Node *having, DistinctKeys *keys)
 {
-	keys->group = keys_of_clauses(root, planned_group_clause(root), root->group_pathkeys);
-	keys->tiebreak = NIL;
-	return !find_counting_aggregate((Node *) outputs, &keys->group) &&
-		   !find_counting_aggregate(having, &keys->group);
-}
-
-static List *
-translate_keys(PlannerInfo *root, List *keys, TableRequest request)
-{
-	List *translated = NIL;
-	ListCell *cell;
-
-	foreach(cell, keys)
-	{
-		DistinctKey *key = lfirst(cell);
-
-		translated =
-			append_key(translated, stride_in_table_terms(root, key->expr, request), key->clause);
-	}
-	return translated;
-}
-
-DistinctKeys
-stride_keys_for_table(PlannerInfo *root, DistinctKeys keys, TableRequest request)
-{
-	return (DistinctKeys){translate_keys(root, keys.group, request),
-						  translate_keys(root, keys.tiebreak, request)};
-}
-
-/* Whether the index column is the key, and has "opno" for this strategy under its collation. */
-static bool
-column_compares_key(IndexOptInfo *index, int column, DistinctKey *key, Oid opno, int16 strategy)
-{
-	Oid type = index->opcintype[column];
-
-	return match_index_to_operand(key->expr, column, index) &&
-		   index->indexcollations[column] == exprCollation(key->expr) &&
-		   get_opfamily_member(index->opfamily[column], type, type, strategy) == opno;
-}
-
-/*
- * Whether values that the column holds equal are identical, so that no function tells them apart.
- */
-static bool
-equal_means_identical(IndexOptInfo *index, int column)
-{
-	Oid type = index->opcintype[column];
-	Oid function = get_opfamily_proc(index->opfamily[column], type, type, BTEQUALIMAGE_PROC);
-
-	/* bpchar makes the promise, although its equality ignores trailing blanks. */
-	return OidIsValid(function) && type != BPCHAROID &&
-		   DatumGetBool(OidFunctionCall1Coll(function, index->indexcollations[column],
-											 ObjectIdGetDatum(type)));
-}
-
-/* Lengthens the prefix to fix each input of an expression. Returns true at one that none fixes. */
-static bool
-find_unfixed_input(Node *node, PrefixSearch *search)
-{
-	if (node == NULL)
+	*keys = (DistinctKeys){NIL};
+	if (find_counting_aggregate((Node *) outputs, keys) || find_counting_aggregate(having, keys))
 		return false;
-
-	for (int column = 0; column < search->index->nkeycolumns; column++)
-	{
-		if (match_index_to_operand(node, column, search->index) &&
-			equal_means_identical(search->index, column))
-		{
-			search->ncolumns = Max(search->ncolumns, column + 1);
-			return false;
-		}
-	}
-	return IsA(node, Var) || expression_tree_walker(node, find_unfixed_input, search);
-}
-
-/* The length of the shortest prefix that fixes the key, or NO_PREFIX. */
-static int
-prefix_fixing_key(IndexOptInfo *index, DistinctKey *key)
-{
-	PrefixSearch search = {index, 0};
-
-	for (int column = 0; key->clause != NULL && column < index->nkeycolumns; column++)
-	{
-		if (column_compares_key(index, column, key, key->clause->eqop, BTEqualStrategyNumber))
-			return column + 1;
-	}
-
-	if (find_unfixed_input(key->expr, &search) || contain_volatile_functions(key->expr) ||
-		contain_subplans(key->expr))
-		return NO_PREFIX;
-	return search.ncolumns;
-}
-
-static bool
-column_orders_key(IndexOptInfo *index, int column, DistinctKey *key, ScanDirection direction)
-{
-	bool backward = ScanDirectionIsBackward(direction);
-	bool descending = index->reverse_sort[column] != backward;
-	bool nulls_first = index->nulls_first[column] != backward;
-
-	return key->clause->nulls_first == nulls_first &&
-		   column_compares_key(index, column, key, key->clause->sortop,
-							   descending ? BTGreaterStrategyNumber : BTLessStrategyNumber);
-}
-
-/* Whether the scan meets the rows of each group of the prefix in the order of "tiebreak". */
-static bool
-groups_are_ordered(IndexOptInfo *index, int ncolumns, List *tiebreak, ScanDirection direction)
-{
-	int next_column = ncolumns;
-	ListCell *cell;
-
-	foreach(cell, tiebreak)
-	{
-		DistinctKey *key = lfirst(cell);
-
-		/* Rows that tie in the keys so far are equal in every column before next_column. */
-		if (prefix_fixing_key(index, key) <= next_column)
-			continue;
-		if (next_column == index->nkeycolumns ||
-			!column_orders_key(index, next_column, key, direction))
-			return false;
-		next_column++;
-	}
+	keys->group =
+		list_concat(stride_keys_of_clauses(root, planned_group_clause(root), root->group_pathkeys),
+					keys->group);
 	return true;
 }
 
-int
-stride_prefix_for_keys(IndexOptInfo *index, DistinctKeys keys, ScanDirection direction)
+/* These depend only on the rows before the current one, and on whether it ties with them. */
+static bool
+is_ranking(const WindowFunc *function, Counting *counting)
 {
-	int ncolumns = 1;
+	*counting = function->winfnoid == F_ROW_NUMBER ? COUNT_ROWS
+				: function->winfnoid == F_RANK_	   ? COUNT_RANKS
+												   : COUNT_DENSE_RANKS;
+	return *counting != COUNT_DENSE_RANKS || function->winfnoid == F_DENSE_RANK_;
+}
+
+static bool
+find_other_window_function(Node *node, void *unused)
+{
+	Counting counting;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, WindowFunc))
+		return !is_ranking((WindowFunc *) node, &counting);
+	return expression_tree_walker(node, find_other_window_function, NULL);
+}
+
+/* "< n" is taken as "<= n", for the price of one more row from each group. */
+static bool
+read_run_condition(const OpExpr *test, DistinctKeys *keys)
+{
+	int own = IsA(linitial(test->args), WindowFunc) ? 0 : 1;
+	int strategy = get_op_opfamily_strategy(test->opno, INTEGER_BTREE_FAM_OID);
+	WindowFunc *function = list_nth(test->args, own);
+
+	keys->count = list_nth(test->args, 1 - own);
+	return strategy != 0 &&
+		   (own == 0 ? strategy <= BTEqualStrategyNumber : strategy >= BTEqualStrategyNumber) &&
+		   IsA(function, WindowFunc) && is_ranking(function, &keys->counting) &&
+		   (IsA(keys->count, Const) ||
+			(IsA(keys->count, Param) && ((Param *) keys->count)->paramkind == PARAM_EXTERN));
+}
+
+bool
+stride_keys_of_window(PlannerInfo *root, const WindowAggPath *window, DistinctKeys *keys)
+{
 	ListCell *cell;
 
-	foreach(cell, keys.group)
+	*keys = (DistinctKeys){NIL};
+	foreach(cell, window_run_conditions(window))
 	{
-		int needed = prefix_fixing_key(index, lfirst(cell));
-
-		if (needed == NO_PREFIX)
-			return 0;
-		ncolumns = Max(ncolumns, needed);
+		if (!read_run_condition(lfirst_node(OpExpr, cell), keys))
+			continue;
+		keys->group = stride_keys_of_clauses(root, window->winclause->partitionClause, NIL);
+		keys->tiebreak = stride_keys_of_clauses(root, window->winclause->orderClause, NIL);
+		return !find_other_window_function((Node *) window->path.pathtarget->exprs, NULL);
 	}
+	return false;
+}
 
-	for (; ncolumns <= index->nkeycolumns; ncolumns++)
+/* Keeps the keys that are the relation's alone. Of any that it shares, its columns join the group.
+ */
+static List *
+own_keys(PlannerInfo *root, RelOptInfo *rel, List *keys, List **group)
+{
+	List *own = NIL;
+	ListCell *cell;
+	ListCell *column_cell;
+
+	foreach(cell, keys)
 	{
-		if (groups_are_ordered(index, ncolumns, keys.tiebreak, direction))
-			return ncolumns;
+		QueryKey *key = lfirst(cell);
+		Node *expr = below_outer_joins(root, key->expr);
+
+		if (bms_equal(pull_varnos(root, expr), rel->relids))
+		{
+			own = stride_append_key(own, expr, key->clause);
+			continue;
+		}
+		foreach(column_cell, pull_var_clause(expr, PVC_RECURSE_PLACEHOLDERS))
+		{
+			if (lfirst_node(Var, column_cell)->varno == (int) rel->relid)
+				*group = stride_append_key(*group, lfirst(column_cell), NULL);
+		}
 	}
-	return 0;
+	return own;
+}
+
+/*
+ * Rows that are identical in every column that a join reads meet the same partners. So whatever a
+ * partner is, the rows that matter with it are the first of such a group.
+ */
+bool
+stride_keys_below_join(PlannerInfo *root, RelOptInfo *rel, DistinctKeys *keys)
+{
+	Relids own_and_output = bms_add_member(bms_copy(rel->relids), 0);
+	List *joined = NIL;
+	ListCell *cell;
+
+	foreach(cell, root->placeholder_list)
+	{
+		if (bms_overlap(lfirst_node(PlaceHolderInfo, cell)->ph_eval_at, rel->relids))
+			return false;
+	}
+	foreach(cell, rel->reltarget->exprs)
+	{
+		Var *column = lfirst_node(Var, cell);
+
+		if (!bms_is_subset(rel->attr_needed[column->varattno - rel->min_attr], own_and_output))
+			joined = stride_append_key(joined, (Node *) column, NULL);
+	}
+	keys->group = own_keys(root, rel, keys->group, &joined);
+	keys->tiebreak = own_keys(root, rel, keys->tiebreak, &joined);
+	keys->extremes = own_keys(root, rel, keys->extremes, &joined);
+	keys->group = list_concat(keys->group, joined);
+	return true;
+}
+
+DistinctKeys
+stride_distinct_keys_for_table(PlannerInfo *root, DistinctKeys keys, TableRequest request)
+{
+	keys.group = stride_keys_for_table(root, keys.group, request);
+	keys.tiebreak = stride_keys_for_table(root, keys.tiebreak, request);
+	keys.extremes = stride_keys_for_table(root, keys.extremes, request);
+	return keys;
 }

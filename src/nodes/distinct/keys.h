@@ -1,27 +1,31 @@
 /*
  * keys.h
- *		Decides which rows a query can do without, and which index prefix groups them.
+ *		Decides which rows a query can do without.
  */
 #ifndef STRIDE_NODES_DISTINCT_KEYS_H
 #define STRIDE_NODES_DISTINCT_KEYS_H
 
-#include "access/sdir.h"
-#include "nodes/pathnodes.h"
+#include "nodes/common/query_keys.h"
 
-#include "nodes/common/append_paths.h"
-
-/* An expression, and how the query compares its values. */
-typedef struct DistinctKey
+/* What is counted within a group: as by row_number, rank or dense_rank. */
+typedef enum Counting
 {
-	Node *expr;
-	SortGroupClause *clause; /* NULL if only identical values are interchangeable */
-} DistinctKey;
+	COUNT_ROWS,
+	COUNT_RANKS,
+	COUNT_DENSE_RANKS
+} Counting;
 
-/* Of rows that agree in all of "group", the query needs only one: the first by "tiebreak". */
+/*
+ * Of rows that agree in all of "group", the query needs only the first "count" by "tiebreak"; or
+ * else the first with a value in the order of each of "extremes". The lists are of QueryKeys.
+ */
 typedef struct DistinctKeys
 {
 	List *group;
 	List *tiebreak;
+	List *extremes;
+	Counting counting;
+	Expr *count; /* an integer Const or Param; NULL means 1 */
 } DistinctKeys;
 
 extern DistinctKeys stride_keys_of_distinct(PlannerInfo *root);
@@ -30,14 +34,16 @@ extern DistinctKeys stride_keys_of_distinct(PlannerInfo *root);
 extern bool stride_keys_of_grouping(PlannerInfo *root, List *outputs, Node *having,
 									DistinctKeys *keys);
 
-/* The same keys in terms of the columns of the table that is asked. */
-extern DistinctKeys stride_keys_for_table(PlannerInfo *root, DistinctKeys keys,
-										  TableRequest request);
+/* Returns false unless the window ends each partition early, and computes nothing but ranks. */
+extern bool stride_keys_of_window(PlannerInfo *root, const WindowAggPath *window,
+								  DistinctKeys *keys);
 
-/*
- * The fewest leading index columns such that a scan in this direction finds every row that the
- * query needs at the start of a group; 0 if no number will do.
+/* Restates the keys of a join for one of its relations. Returns false if that must give every row.
  */
-extern int stride_prefix_for_keys(IndexOptInfo *index, DistinctKeys keys, ScanDirection direction);
+extern bool stride_keys_below_join(PlannerInfo *root, RelOptInfo *rel, DistinctKeys *keys);
+
+/* The same keys in terms of the columns of the table that is asked. */
+extern DistinctKeys stride_distinct_keys_for_table(PlannerInfo *root, DistinctKeys keys,
+												   TableRequest request);
 
 #endif

@@ -2,71 +2,230 @@
  * node.c
  *		The StrideDistinctScan node, from path to execution.
  *
- * The node passes on the rows of a stock index scan, and after each tells our engine to leave that
- * row's group. So a group is left only at a row that is visible and passes every filter. The plan
- * above removes duplicates all the same, and the result does not depend on whether any were
- * skipped.
+ * The node passes on the rows of a stock index scan, and once it has enough of a group tells our
+ * engine to leave that. So only rows that are visible and pass every filter are counted. The plan
+ * above does its whole job all the same, and the result does not depend on whether any were
+ *skipped.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/ruleutils.h"
+
 #include "am/control.h"
 #include "compat/planner.h"
-#include "nodes/common/index_parent.h"
 #include "nodes/distinct/node.h"
 
 #define NODE_NAME "StrideDistinctScan"
 
+/* Chosen: a row or two at the start of a group are often dead. */
+#define SPARE_ENTRIES 2
+
+/* Derived: no leaf holds more. */
+#define MOST_ENTRIES MaxIndexTuplesPerPage
+
+/* Chosen: a scan earns this many times the pages that were expected, since estimates are rough. */
+#define CREDIT_FACTOR 2
+
+/*
+ * Chosen: where groups are more than expected, they are still worth leaving. So rows that end a
+ * long one earn credit too, up to this many times the first allowance.
+ */
+#define MOST_EXTRA_CREDIT 10
+
+typedef enum Detail
+{
+	DETAIL_SHAPE,		/* prefix columns, Counting and ranked columns */
+	DETAIL_NULLS_APART, /* for each pass */
+	DETAIL_ROWS,
+	DETAIL_ROWS_PER_GROUP,
+	DETAIL_ENTRIES_PER_ROW,
+	DETAIL_COUNT
+} Detail;
+
 typedef struct DistinctScanState
 {
 	IndexParentState parent;
-	bool in_group; /* the last fetch returned a row, whose group is yet to be left */
+	int ncolumns;
+	Counting counting;
+	int nranked;
+	int64 count;
+	ExprState *count_expr; /* until it has been evaluated */
+	bool nulls_apart[MAX_PASSES];
+
+	/* Of the current group. */
+	int64 rows;
+	int64 rank;
+	bool is_null;
+	int columns_to_leave; /* at the next fetch, if not 0 */
+
+	/* For a guard's meter. */
+	double pages_per_row;
+	double rows_expected; /* yet to come */
+	double extra_credit;  /* yet to be earned; negative until the first row */
 } DistinctScanState;
 
-static int
-prefix_columns(CustomScanState *node)
+static void
+expect_rows(DistinctScanState *state)
 {
-	return intVal(linitial(castNode(CustomScan, node->ss.ps.plan)->custom_private));
+	state->rows_expected =
+		floatVal(list_nth(index_parent_details(&state->parent.custom), DETAIL_ROWS));
+	state->extra_credit = -1;
+}
+
+static void
+begin_node(CustomScanState *node, EState *estate, int eflags)
+{
+	DistinctScanState *state = (DistinctScanState *) node;
+	List *details = index_parent_details(node);
+	List *shape = list_nth(details, DETAIL_SHAPE);
+	double entries_per_row = floatVal(list_nth(details, DETAIL_ENTRIES_PER_ROW));
+	double entries = floatVal(list_nth(details, DETAIL_ROWS_PER_GROUP)) * entries_per_row;
+
+	stride_index_parent_begin(node, estate, eflags);
+	state->ncolumns = linitial_int(shape);
+	state->counting = lsecond_int(shape);
+	state->nranked = lthird_int(shape);
+	state->count = 1;
+	state->count_expr = ExecInitExpr(list_nth(details, DETAIL_COUNT), &node->ss.ps);
+	state->pages_per_row = CREDIT_FACTOR * (1 + entries_per_row);
+	expect_rows(state);
+
+	for (int i = 0; i < state->parent.npasses; i++)
+	{
+		ScanCourse *course = &state->parent.passes[i].course;
+
+		state->nulls_apart[i] = list_nth_int(list_nth(details, DETAIL_NULLS_APART), i);
+		course->group_columns = state->ncolumns + state->nulls_apart[i];
+		course->rows_per_group = (int) Min(entries * SPARE_ENTRIES + 1, MOST_ENTRIES);
+	}
+}
+
+static pg_noinline void
+evaluate_count(DistinctScanState *state)
+{
+	Oid type = exprType((Node *) state->count_expr->expr);
+	bool is_null;
+	Datum value = ExecEvalExprSwitchContext(state->count_expr,
+											state->parent.custom.ss.ps.ps_ExprContext, &is_null);
+
+	if (!is_null)
+		state->count = type == INT8OID	 ? DatumGetInt64(value)
+					   : type == INT4OID ? DatumGetInt32(value)
+										 : DatumGetInt16(value);
+	state->count = Max(state->count, 1);
+	state->count_expr = NULL;
+}
+
+/* Notes whether the row's group is now to be left. Returns false if the row itself is one too many.
+ */
+static inline bool
+count_row(DistinctScanState *state, IndexScanDesc scan)
+{
+	bool nulls_apart = state->nulls_apart[state->parent.nstarted - 1];
+	bool is_null = nulls_apart && stride_scan_column_is_null(scan, state->ncolumns);
+	int ncompared = state->ncolumns + state->nranked;
+	int repeated;
+
+	if (state->counting == COUNT_ROWS && state->count == 1)
+	{
+		state->columns_to_leave = state->ncolumns + is_null;
+		return true;
+	}
+
+	repeated = stride_scan_columns_repeated(scan, ncompared);
+	if (repeated < state->ncolumns || is_null != state->is_null)
+		state->rows = state->rank = 0;
+	state->is_null = is_null;
+	if (++state->rows == 1 || repeated < ncompared || state->counting == COUNT_ROWS)
+		state->rank = state->counting == COUNT_DENSE_RANKS ? state->rank + 1 : state->rows;
+
+	/* The end of a rank shows only at the next row. */
+	if (state->counting == COUNT_ROWS ? state->rank >= state->count : state->rank > state->count)
+		state->columns_to_leave = state->ncolumns + is_null;
+	return state->rank <= state->count;
+}
+
+static inline void
+earn_credit(DistinctScanState *state, bool passed_entries)
+{
+	Meter *meter = &state->parent.guard->meter;
+	double credit = state->pages_per_row * meter->page_cost;
+
+	if (state->extra_credit < 0)
+		state->extra_credit = MOST_EXTRA_CREDIT * meter->allowance;
+	if (state->rows_expected-- > 0)
+		meter->left += credit;
+	else if (passed_entries && state->extra_credit >= credit)
+	{
+		state->extra_credit -= credit;
+		meter->left += credit;
+	}
 }
 
 static TupleTableSlot *
-next_group(CustomScanState *node)
+next_row(CustomScanState *node)
 {
 	DistinctScanState *state = (DistinctScanState *) node;
-	IndexParentState *parent = &state->parent;
-	TupleTableSlot *row;
+	IndexPass *pass = current_pass(&state->parent);
 
-	/* Leave only now, since the last row may have pointed into the scan's memory. */
-	if (likely(state->in_group))
-		stride_scan_leave_group(parent->scan);
-	else if (parent->scan == NULL)
+	while (pass != NULL)
 	{
-		stride_begin_child_scan(parent);
-		stride_scan_expect_groups(parent->scan, prefix_columns(node));
-		ExecReScan(parent->child);
-	}
+		/* Leave only now, since the last row may have pointed into the scan's memory. */
+		bool passed_entries = state->columns_to_leave == 0 ||
+							  stride_scan_leave_group(pass->scan, state->columns_to_leave);
+		TupleTableSlot *row;
 
-	row = ExecProcNode(parent->child);
-	state->in_group = !TupIsNull(row);
-	return row;
+		if (state->parent.guard != NULL && (state->rows > 0 || state->columns_to_leave > 0))
+			earn_credit(state, passed_entries);
+		state->columns_to_leave = 0;
+		row = fetch_from_pass(&state->parent, pass);
+		if (TupIsNull(row))
+		{
+			state->rows = state->rank = 0;
+			pass = stride_start_next_pass(&state->parent);
+			continue;
+		}
+		if (unlikely(state->count_expr != NULL))
+			evaluate_count(state);
+		if (count_row(state, pass->scan))
+			return row;
+	}
+	return NULL;
 }
 
 static void
 rescan_node(CustomScanState *node)
 {
-	((DistinctScanState *) node)->in_group = false;
+	DistinctScanState *state = (DistinctScanState *) node;
+
+	state->rows = state->rank = 0;
+	state->columns_to_leave = 0;
+	expect_rows(state);
 	stride_index_parent_rescan(node);
 }
 
 static void
 explain_node(CustomScanState *node, List *ancestors, ExplainState *explain)
 {
-	ExplainPropertyInteger("Prefix Columns", NULL, prefix_columns(node), explain);
+	static const char *const labels[] = {"Rows per Group", "Ranks per Group",
+										 "Dense Ranks per Group"};
+	const DistinctScanState *state = (DistinctScanState *) node;
+	Node *count = list_nth(index_parent_details(node), DETAIL_COUNT);
+
+	ExplainPropertyInteger("Prefix Columns", NULL, state->ncolumns, explain);
+	if (count != NULL || state->counting != COUNT_ROWS)
+		ExplainPropertyText(labels[state->counting],
+							count != NULL ? deparse_expression(count, NIL, false, false) : "1",
+							explain);
+	stride_index_parent_explain(node, explain);
 }
 
 static const CustomExecMethods exec_methods = {
 	.CustomName = NODE_NAME,
-	.BeginCustomScan = stride_index_parent_begin,
-	.ExecCustomScan = next_group,
+	.BeginCustomScan = begin_node,
+	.ExecCustomScan = next_row,
 	.ReScanCustomScan = rescan_node,
 	.EndCustomScan = stride_index_parent_end,
 	.ExplainCustomScan = explain_node,
@@ -96,13 +255,21 @@ static const CustomPathMethods path_methods = {
 };
 
 Path *
-stride_make_distinct_node_path(IndexPath *scan, int ncolumns)
+stride_make_distinct_node_path(List *scans, const LooseShape *shape, Expr *count,
+							   LooseEstimate estimate, const JoinValues *values, int values_column)
 {
-	CustomPath *node = stride_index_parent_path(scan, &path_methods);
+	List *nulls_apart = NIL;
+	List *details;
 
-	Assert(ncolumns > 0 && ncolumns <= scan->indexinfo->nkeycolumns);
-	node->custom_private = list_make1(makeInteger(ncolumns));
-	return &node->path;
+	Assert(shape->ncolumns > 0 && list_length(scans) == shape->npasses);
+	for (int i = 0; i < shape->npasses; i++)
+		nulls_apart = lappend_int(nulls_apart, shape->passes[i].nulls_apart);
+	details =
+		list_make5(list_make3_int(shape->ncolumns, shape->counting, shape->nranked), nulls_apart,
+				   make_float_node(estimate.rows), make_float_node(estimate.rows_per_group),
+				   make_float_node(estimate.entries_per_row));
+	return stride_index_parent_path(scans, values, values_column, lappend(details, count),
+									&path_methods);
 }
 
 void

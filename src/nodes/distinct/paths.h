@@ -1,14 +1,26 @@
 /*
  * paths.h
- *		Chooses the loose scan of each of a relation's tables.
+ *		Chooses the loose scans that give a query's input.
  */
 #ifndef STRIDE_NODES_DISTINCT_PATHS_H
 #define STRIDE_NODES_DISTINCT_PATHS_H
 
+#include "nodes/common/join_values.h"
 #include "nodes/distinct/keys.h"
 
-/* Paths that give the rows of "rel" that the keys need, and few others, sorted by "pathkeys". */
-extern List *stride_loose_paths(PlannerInfo *root, RelOptInfo *rel, DistinctKeys keys,
-								List *pathkeys);
+typedef struct LooseInput
+{
+	Path *path;
+	RelOptInfo *table;		  /* that it scans loosely */
+	const JoinValues *values; /* that a guard must read for it; may be NULL */
+	bool needs_guard;
+} LooseInput;
+
+/*
+ * LooseInputs that give those rows of "input", a table or the query's whole join, that the keys
+ * need, and few others, sorted by "pathkeys". Some that would cost more than "most" are left out.
+ */
+extern List *stride_loose_inputs(PlannerInfo *root, RelOptInfo *input, DistinctKeys keys,
+								 List *pathkeys, Cost most);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * upper_paths.h
- *		Offers the planner DISTINCT, GROUP BY and aggregates over loose scans.
+ *		Offers the planner DISTINCT, GROUP BY, aggregates and ranks over loose scans.
  */
 #ifndef STRIDE_NODES_DISTINCT_UPPER_PATHS_H
 #define STRIDE_NODES_DISTINCT_UPPER_PATHS_H

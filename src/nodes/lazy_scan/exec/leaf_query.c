@@ -171,7 +171,7 @@ stride_plan_leaf(LeafQuery *leaf_query)
 	const ScanRequest *request = leaf_query->request;
 	LeafQuery *outer = being_planned;
 	Query *query = build_query(leaf_query);
-	int options = request->fraction > 0 ? CURSOR_OPT_FAST_PLAN : 0;
+	int options = request->fraction > 0 ? CURSOR_OPT_FAST_PLAN | CURSOR_OPT_NO_SCROLL : 0;
 	double session_fraction = cursor_tuple_fraction;
 	int session_exclusion = constraint_exclusion;
 	bool session_seqscan = enable_seqscan;

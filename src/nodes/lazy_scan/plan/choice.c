@@ -42,6 +42,19 @@ stride_find_lazy_table(const RelOptInfo *rel)
 	return NULL;
 }
 
+bool
+stride_has_lazy_table(const PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach(cell, stride_attempt != NULL ? stride_attempt->lazy_tables : NIL)
+	{
+		if (((LazyTable *) lfirst(cell))->root == root)
+			return true;
+	}
+	return false;
+}
+
 void
 stride_refuse_table(const LazyTable *table)
 {
@@ -207,6 +220,7 @@ stride_choose_lazy_scan(LargeTable *large)
 
 	/* The partitions' own plans are made later, and kept with this one. */
 	stride_consult_switch(large->root, SWITCH_SKIP_SCAN);
+	stride_consult_switch(large->root, SWITCH_ORDERED_SCAN);
 	if (large->root->parse->distinctClause != NIL)
 		stride_consult_switch(large->root, SWITCH_DISTINCT_SCAN);
 

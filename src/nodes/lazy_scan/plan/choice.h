@@ -33,6 +33,7 @@ extern void stride_note_sample(const RelOptInfo *rel);
 extern LazyTable *stride_find_lazy_table(const RelOptInfo *rel);
 extern bool stride_is_cut_short(const PlannerInfo *root, List *pathkeys);
 extern bool stride_is_wide(double visited, double live);
+extern bool stride_has_lazy_table(const PlannerInfo *root);
 extern void stride_refuse_table(const LazyTable *table);
 
 /* A PlanReview. */

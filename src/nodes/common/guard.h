@@ -1,0 +1,36 @@
+/*
+ * guard.h
+ *		The StrideGuard node, which hands a query to stock's plan if ours proves costly.
+ */
+#ifndef STRIDE_NODES_COMMON_GUARD_H
+#define STRIDE_NODES_COMMON_GUARD_H
+
+#include "nodes/execnodes.h"
+#include "nodes/extensible.h"
+
+/* The members of its path's and its plan's private list. */
+typedef enum GuardDetail
+{
+	GUARD_ORDER, /* see stride_delivered_create */
+	GUARD_IS_UNIQUE,
+	GUARD_ALLOWANCE,
+	GUARD_PAGE_COST
+} GuardDetail;
+
+/* Its children. Values are optional. */
+typedef enum GuardChild
+{
+	GUARD_OURS,
+	GUARD_STOCK,
+	GUARD_VALUES
+} GuardChild;
+
+extern const CustomScanMethods stride_guard_methods;
+
+/* "prepare" gives the other features their turn at a plan that is initialised late. */
+extern void stride_register_guard(void (*prepare)(PlanState *plan));
+
+/* For an initialised Limit over a custom node. If that is a guard, it will heed the limits. */
+extern void stride_guard_meet_limit(LimitState *limit);
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * guard_path.h
+ *		Puts a plan of ours, which rests on estimates, under a guard.
+ */
+#ifndef STRIDE_NODES_COMMON_GUARD_PATH_H
+#define STRIDE_NODES_COMMON_GUARD_PATH_H
+
+#include "nodes/common/join_values.h"
+
+/*
+ * What our plan may spend in vain, as a share of the cost of stock's. Derived: a wrong estimate may
+ * cost half as much again as that plan, and the meter does not see everything.
+ */
+#define ALLOWANCE_SHARE 0.4
+
+typedef struct GuardRequest
+{
+	Path *ours;
+	Path *stock; /* in the same order, unless that is unique and not promised */
+	PathTarget *target;
+	List *pathkeys;			  /* the order that is promised */
+	List *order;			  /* SortGroupClauses: that in which ours comes */
+	bool is_unique;			  /* no two rows tie in it */
+	const JoinValues *values; /* may be NULL */
+	Cost allowance;
+	RelOptInfo *table; /* that our nodes read */
+} GuardRequest;
+
+/* Whether this level of the query gives the same rows, and does no more, if it is begun twice. */
+extern bool stride_can_guard(PlannerInfo *root);
+
+/* Returns NULL if the target lacks a column of the order. Neither path may be freed afterwards. */
+extern Path *stride_make_guard_path(PlannerInfo *root, RelOptInfo *rel, GuardRequest request);
+
+/* What the guard's meter charges for a page of this table or its indexes. */
+extern Cost stride_guarded_page_cost(const RelOptInfo *table);
+
+#endif
