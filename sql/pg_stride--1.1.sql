@@ -26,6 +26,12 @@ CREATE FUNCTION pg_stride_index_features(
     OUT why_not text)
 AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
 
+CREATE FUNCTION pg_stride_index_orderings(
+    indexrelid oid,
+    OUT ordered_scan boolean,
+    OUT merge_scan boolean)
+AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
+
 CREATE FUNCTION pg_stride_cache_usage(
     OUT shared boolean,
     OUT size_bytes bigint,
@@ -68,8 +74,9 @@ SELECT b.*, s.scans, s.fallback_scans, s.last_fallback_reason, s.cache_hits, s.c
 FROM pg_stride_btrees b, pg_stride_index_counters(b.indexrelid) s;
 
 CREATE VIEW pg_stride_indexes AS
-SELECT b.*, f.*
-FROM pg_stride_btrees b, pg_stride_index_features(b.indexrelid) f
+SELECT b.*, f.*, o.*
+FROM pg_stride_btrees b, pg_stride_index_features(b.indexrelid) f,
+     pg_stride_index_orderings(b.indexrelid) o
 WHERE f.accelerated IS NOT NULL;
 
 CREATE VIEW pg_stride_cache AS

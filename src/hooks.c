@@ -160,10 +160,8 @@ on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Re
 	/* Paths built from a lazy table's children would lose the rows of all the other partitions. */
 	if (stride_has_lazy_table(root))
 		return;
-	if (stage == UPPERREL_ORDERED)
-		stride_add_ordered_paths(root, input, output, cursor_options);
-	else
-		stride_add_loose_paths(root, stage, input, output, extra);
+	stride_add_loose_paths(root, stage, input, output, extra);
+	stride_add_ordered_paths(root, stage, input, output, cursor_options);
 }
 
 /* Each feature's turn at an initialised node. A sub-select's nodes may come twice. */

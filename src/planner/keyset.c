@@ -13,25 +13,19 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "compat/planner.h"
+#include "planner/comparison.h"
 #include "planner/keyset.h"
 #include "planner/search_cost.h"
 #include "planner/switches.h"
 
-/* A comparison of an index column with a value, as if the column stood on the left. */
-typedef struct ColumnLimit
-{
-	Expr *value;
-	Oid type; /* that the operator takes the value as */
-	int strategy;
-} ColumnLimit;
+/* Derived: a keyset condition has an arm for each column, and perhaps another for its NULLs. */
+#define MOST_ARMS (2 * INDEX_MAX_KEYS)
 
 typedef struct Derivation
 {
@@ -40,88 +34,8 @@ typedef struct Derivation
 	int not_null_column;
 	int strategy; /* of the bound: "<=" or ">=" */
 	int first;	  /* its first column */
-	List *found;  /* a ColumnLimit for each column so far, which the row is now taken to equal */
+	List *found;  /* a Comparison for each column so far, which the row is now taken to equal */
 } Derivation;
-
-/* A sub-select of plain columns, from at most one row. */
-static bool
-cannot_fail(PlannerInfo *root, int param_id)
-{
-	ListCell *cell;
-
-	for (; root != NULL; root = root->parent_root)
-	{
-		foreach(cell, root->init_plans)
-		{
-			SubPlan *plan = lfirst_node(SubPlan, cell);
-			PlannerInfo *inner = list_nth(root->glob->subroots, plan->plan_id - 1);
-			int relid;
-
-			if (list_member_int(plan->setParam, param_id))
-				return plan->subLinkType == EXPR_SUBLINK &&
-					   bms_get_singleton_member(inner->all_baserels, &relid) &&
-					   IsA(linitial_node(TargetEntry, inner->parse->targetList)->expr, Var) &&
-					   relation_has_unique_index_for(inner, find_base_rel(inner, relid), NIL, NIL,
-													 NIL);
-		}
-	}
-	return true;
-}
-
-static bool
-has_param(Node *node, void *unused)
-{
-	return node != NULL && (IsA(node, Param) || expression_tree_walker(node, has_param, NULL));
-}
-
-/*
- * An index scan evaluates its values at once, where a filter may never come to one. The planner has
- * evaluated any that has no parameter, and a custom plan would a parameter's cast.
- */
-static bool
-is_safe_value(PlannerInfo *root, Node *value)
-{
-	if (IsA(value, Const))
-		return true;
-	if (IsA(value, Param))
-		return ((Param *) value)->paramkind == PARAM_EXTERN ||
-			   cannot_fail(root, ((Param *) value)->paramid);
-	if (IsA(value, RelabelType))
-		return is_safe_value(root, (Node *) ((RelabelType *) value)->arg);
-	if (IsA(value, CoerceViaIO) && IsA(((CoerceViaIO *) value)->arg, Param))
-		return ((Param *) ((CoerceViaIO *) value)->arg)->paramkind == PARAM_EXTERN;
-	if (IsA(value, FuncExpr) && ((FuncExpr *) value)->funcformat != COERCE_EXPLICIT_CALL &&
-		list_length(((FuncExpr *) value)->args) == 1 &&
-		IsA(linitial(((FuncExpr *) value)->args), Param))
-		return ((Param *) linitial(((FuncExpr *) value)->args))->paramkind == PARAM_EXTERN &&
-			   !contain_volatile_functions(value);
-	return !has_param(value, NULL) && !contain_subplans(value) && is_pseudo_constant_clause(value);
-}
-
-static bool
-read_comparison(const Derivation *derivation, Node *condition, int column, ColumnLimit *limit)
-{
-	IndexOptInfo *index = derivation->index;
-	OpExpr *test = (OpExpr *) condition;
-	Oid types[2];
-	int own;
-
-	if (!is_opclause(condition) || list_length(test->args) != 2)
-		return false;
-	own = match_index_to_operand(linitial(test->args), column, index) ? 0 : 1;
-	if ((own == 1 && !match_index_to_operand(lsecond(test->args), column, index)) ||
-		test->inputcollid != index->indexcollations[column] ||
-		!op_in_opfamily(test->opno, index->opfamily[column]))
-		return false;
-
-	get_op_opfamily_properties(test->opno, index->opfamily[column], false, &limit->strategy,
-							   &types[0], &types[1]);
-	if (own == 1)
-		limit->strategy = BTMaxStrategyNumber + 1 - limit->strategy;
-	limit->value = list_nth(test->args, 1 - own);
-	limit->type = types[1 - own];
-	return is_safe_value(derivation->root, (Node *) limit->value);
-}
 
 /* The arguments of an AND or an OR. A list of conditions counts as the former. */
 static List *
@@ -156,12 +70,13 @@ is_ruled_out(const Derivation *derivation, Node *condition)
 
 	foreach(cell, derivation->found)
 	{
-		ColumnLimit limit;
+		Comparison limit;
 
-		if (read_comparison(derivation, condition, derivation->first + foreach_current_index(cell),
-							&limit) &&
+		if (stride_read_comparison(derivation->root, derivation->index,
+								   derivation->first + foreach_current_index(cell), condition,
+								   &limit) &&
 			(limit.strategy == BTLessStrategyNumber || limit.strategy == BTGreaterStrategyNumber) &&
-			equal(limit.value, ((ColumnLimit *) lfirst(cell))->value))
+			equal(limit.value, ((Comparison *) lfirst(cell))->value))
 			return true;
 	}
 	return false;
@@ -169,7 +84,7 @@ is_ruled_out(const Derivation *derivation, Node *condition)
 
 /* Drivers send one value as several parameters, which a generic plan cannot know to be equal. */
 static bool
-loosen(const Derivation *derivation, int column, ColumnLimit *limit, const ColumnLimit *other)
+loosen(const Derivation *derivation, int column, Comparison *limit, const Comparison *other)
 {
 	Oid type = exprType((Node *) limit->value);
 	MinMaxExpr *loosest;
@@ -195,21 +110,24 @@ loosen(const Derivation *derivation, int column, ColumnLimit *limit, const Colum
 
 /* Finds a value that the column cannot be beyond, if the condition holds. */
 static bool
-find_limit(const Derivation *derivation, Node *condition, int column, ColumnLimit *limit)
+find_limit(const Derivation *derivation, Node *condition, int column, Comparison *limit)
 {
 	bool found = false;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (arms_of(condition) == NIL)
-		return read_comparison(derivation, condition, column, limit) &&
+		return stride_read_comparison(derivation->root, derivation->index, column, condition,
+									  limit) &&
 			   (limit->strategy == BTEqualStrategyNumber ||
 				(limit->strategy < BTEqualStrategyNumber) ==
 					(derivation->strategy < BTEqualStrategyNumber));
 
+	if (is_orclause(condition) && list_length(arms_of(condition)) > MOST_ARMS)
+		return false;
 	foreach(cell, arms_of(condition))
 	{
-		ColumnLimit own;
+		Comparison own;
 
 		if (!is_orclause(condition))
 		{
@@ -239,7 +157,7 @@ make_bound(const Derivation *derivation)
 	set_row_comparison(row, derivation->strategy);
 	foreach(cell, derivation->found)
 	{
-		const ColumnLimit *limit = lfirst(cell);
+		const Comparison *limit = lfirst(cell);
 		int column = derivation->first + foreach_current_index(cell);
 		Oid opno = get_opfamily_member(index->opfamily[column], index->opcintype[column],
 									   limit->type, (int16) derivation->strategy);
@@ -268,7 +186,7 @@ make_bound(const Derivation *derivation)
 static Expr *
 derive_bound(Derivation derivation, Node *leading, List *disjunctions)
 {
-	ColumnLimit limit;
+	Comparison limit;
 
 	if (!find_limit(&derivation, leading, derivation.first, &limit) ||
 		limit.strategy == BTEqualStrategyNumber)
@@ -304,35 +222,15 @@ leftmost_bound(Derivation derivation, List *disjunctions)
 	return NULL;
 }
 
-static List *
-disjunctions_of(const RelOptInfo *table)
-{
-	List *disjunctions = NIL;
-	ListCell *cell;
-
-	foreach(cell, table->baserestrictinfo)
-	{
-		RestrictInfo *condition = lfirst_node(RestrictInfo, cell);
-
-		if (condition->orclause != NULL && !condition->pseudoconstant)
-			disjunctions = lappend(disjunctions, condition->clause);
-	}
-	return disjunctions;
-}
-
 List *
 stride_keyset_bounds(PlannerInfo *root, IndexOptInfo *index, int not_null_column)
 {
 	static const int strategies[] = {BTLessEqualStrategyNumber, BTGreaterEqualStrategyNumber};
-	List *disjunctions = disjunctions_of(index->rel);
-	Index security_level = 0;
+	List *disjunctions = stride_disjunctions_of(index->rel);
 	List *bounds = NIL;
-	ListCell *cell;
 
 	if (disjunctions == NIL || !is_usable_btree(index))
 		return NIL;
-	foreach(cell, index->rel->baserestrictinfo)
-		security_level = Max(security_level, lfirst_node(RestrictInfo, cell)->security_level);
 
 	for (size_t i = 0; i < lengthof(strategies); i++)
 	{
@@ -340,7 +238,7 @@ stride_keyset_bounds(PlannerInfo *root, IndexOptInfo *index, int not_null_column
 			leftmost_bound((Derivation){root, index, not_null_column, strategies[i]}, disjunctions);
 
 		if (bound != NULL && stride_consult_switch(root, SWITCH_ORDERED_SCAN))
-			bounds = lappend(bounds, make_restriction(root, bound, security_level));
+			bounds = lappend(bounds, stride_derived_condition(root, index->rel, bound));
 	}
 	return bounds;
 }
@@ -351,7 +249,7 @@ stride_add_keyset_paths(PlannerInfo *root, RelOptInfo *rel)
 	List *all_indexes = rel->indexlist;
 	ListCell *cell;
 
-	if (all_indexes == NIL || disjunctions_of(rel) == NIL || IS_DUMMY_REL(rel) ||
+	if (all_indexes == NIL || stride_disjunctions_of(rel) == NIL || IS_DUMMY_REL(rel) ||
 		planner_rt_fetch(rel->relid, root)->inh ||
 		planner_rt_fetch(rel->relid, root)->tablesample != NULL)
 		return;

@@ -169,6 +169,11 @@ select_matches(Reader *reader, Page page, int position, Move move, ScanDirection
 		reader_note_cut(reader,
 						page_tuple(page, offset_ahead(exit, opposite_direction(direction))));
 		reader->batch.leaf.is_cut = true;
+		if (outcome == OUTCOME_TARGET)
+		{
+			stride_target_detach(&reader->skipper.target, bounds);
+			reader->next_move = MOVE_JUMP;
+		}
 		return true;
 	}
 	if (outcome == OUTCOME_END || !span_continues(reader, page, limit, direction))

@@ -26,6 +26,7 @@ STRIDE_SQL_FUNCTION(pg_stride_totals);
 STRIDE_SQL_FUNCTION(pg_stride_reset);
 STRIDE_SQL_FUNCTION(pg_stride_cache_usage);
 STRIDE_SQL_FUNCTION(pg_stride_index_features);
+STRIDE_SQL_FUNCTION(pg_stride_index_orderings);
 
 /* An SQL definition older than the library takes only the leading values. */
 static Datum
@@ -193,7 +194,7 @@ why_no_engine(Relation index)
 	return stride_fallback_reason(stride_index_fallback(index));
 }
 
-/* Leaves NULL for each feature that applies. A last place is for what stops only some scans. */
+/* Leaves NULL for each feature that applies. Two more places are for what stops only some scans. */
 static void
 find_obstacles(Relation index, const char **obstacles)
 {
@@ -217,6 +218,8 @@ find_obstacles(Relation index, const char **obstacles)
 										   ? describe_disorder(&layout, 1)
 										   : "pg_stride.enable_distinct_scan is off";
 	obstacles[NUM_FEATURES] = describe_disorder(&layout, layout.ncolumns);
+	if (!stride_enable_ordered_scan)
+		obstacles[NUM_FEATURES + 1] = "pg_stride.enable_ordered_scan is off";
 	if (!stride_enable_prefetch)
 		obstacles[FEATURE_PREFETCH] = "pg_stride.enable_prefetch is off";
 	else if (RelationUsesLocalBuffers(index))
@@ -241,7 +244,7 @@ Datum
 pg_stride_index_features(PG_FUNCTION_ARGS)
 {
 	Relation index = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
-	const char *obstacles[NUM_FEATURES + 1] = {NULL};
+	const char *obstacles[NUM_FEATURES + 2] = {NULL};
 	Datum values[NUM_FEATURES + 1];
 	bool nulls[NUM_FEATURES + 1] = {false};
 	bool is_index = index != NULL && index->rd_rel->relkind == RELKIND_INDEX;
@@ -260,5 +263,24 @@ pg_stride_index_features(PG_FUNCTION_ARGS)
 		values[i] = BoolGetDatum(obstacles[FEATURE_ENGINE] == NULL && obstacles[i] == NULL);
 	values[NUM_FEATURES] =
 		text_or_null(join_distinct(obstacles, lengthof(obstacles)), &nulls[NUM_FEATURES]);
+	return result_row(fcinfo, values, nulls, lengthof(values));
+}
+
+/* The columns of pg_stride_indexes that version 1.1 added. */
+Datum
+pg_stride_index_orderings(PG_FUNCTION_ARGS)
+{
+	Relation index = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
+	bool is_ordered = index != NULL && index->rd_rel->relkind == RELKIND_INDEX &&
+					  stride_enable_ordered_scan && stride_enable_skip_scan &&
+					  why_no_engine(index) == NULL;
+	int ncolumns = is_ordered ? IndexRelationGetNumberOfKeyAttributes(index) : 0;
+	Datum values[] = {
+		BoolGetDatum(is_ordered),
+		BoolGetDatum(ncolumns > 1 && stride_index_skipping(index, ncolumns) != SKIPPING_NONE)};
+	bool nulls[lengthof(values)] = {false};
+
+	if (index != NULL)
+		relation_close(index, AccessShareLock);
 	return result_row(fcinfo, values, nulls, lengthof(values));
 }

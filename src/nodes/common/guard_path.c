@@ -52,9 +52,11 @@ rels_can_be_read_twice(PlannerInfo *root)
 	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
 	{
 		RelOptInfo *rel = root->simple_rel_array[relid];
+		RangeTblEntry *rte = root->simple_rte_array[relid];
 
+		/* All scans of a recursive query's work table share one position in it. */
 		if (rel != NULL && (rel->fdwroutine != NULL || has_custom_path(rel) ||
-							root->simple_rte_array[relid]->tablesample != NULL ||
+							rte->tablesample != NULL || rte->self_reference ||
 							(rel->subroot != NULL && !subquery_can_be_read_twice(rel->subroot))))
 			return false;
 	}

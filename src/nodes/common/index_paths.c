@@ -11,6 +11,7 @@
 #include "compat/planner.h"
 #include "nodes/common/index_paths.h"
 #include "planner/keyset.h"
+#include "planner/or_lists.h"
 #include "planner/search_cost.h"
 
 /* Stands in for an index's estimator, so that the path with the most conditions is the cheapest. */
@@ -40,6 +41,8 @@ stock_path_over(PlannerInfo *root, const IndexRequest *request)
 	index.amcostestimate = prefer_conditions;
 	index.indrestrictinfo = list_concat(stride_keyset_bounds(root, request->index, not_null_column),
 										index.indrestrictinfo);
+	index.indrestrictinfo =
+		list_concat(stride_lists_in_ors(root, request->index), index.indrestrictinfo);
 	table.indexlist = list_make1(&index);
 	table.pathlist = table.joininfo = NIL;
 	table.consider_parallel = table.has_eclass_joins = false;
@@ -132,4 +135,20 @@ stride_path_in_order(PlannerInfo *root, RelOptInfo *rel, Path *path, List *pathk
 	if (pathkeys_contained_in(pathkeys, path->pathkeys))
 		return path;
 	return (Path *) create_sort_path(root, rel, path, pathkeys, -1.0);
+}
+
+Path *
+stride_cheapest_in_order(PlannerInfo *root, RelOptInfo *rel, List *pathkeys, double share)
+{
+	Path *best = NULL;
+	ListCell *cell;
+
+	foreach(cell, rel->pathlist)
+	{
+		Path *path = stride_path_in_order(root, rel, lfirst(cell), pathkeys);
+
+		if (best == NULL || compare_fractional_path_costs(path, best, share) < 0)
+			best = path;
+	}
+	return best;
 }

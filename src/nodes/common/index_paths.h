@@ -33,6 +33,10 @@ extern bool stride_scan_has_filter(const IndexPath *scan);
 /* The path itself if it has the order, and otherwise a Sort of it. */
 extern Path *stride_path_in_order(PlannerInfo *root, RelOptInfo *rel, Path *path, List *pathkeys);
 
+/* The cheapest way to a share of an upper relation's rows in this order, with a Sort if need be. */
+extern Path *stride_cheapest_in_order(PlannerInfo *root, RelOptInfo *rel, List *pathkeys,
+									  double share);
+
 /* The share of so many rows that the query will fetch, by its LIMIT or its caller's word. */
 static inline double
 share_fetched(const PlannerInfo *root, double rows)

@@ -68,20 +68,15 @@ join_one_more(PlannerInfo *root, RelOptInfo *so_far, List *partners)
 	return NULL;
 }
 
-/* A copy of the relation that has only these paths, and joins neither in parallel nor by partition.
- */
-static RelOptInfo *
-stand_in_for(RelOptInfo *rel, List *paths, double rows)
+/* The relation will be joined neither in parallel nor by partition. */
+static void
+give_only_paths(RelOptInfo *rel, List *paths, double rows)
 {
-	RelOptInfo *stand_in = memcpy(palloc(sizeof(RelOptInfo)), rel, sizeof(RelOptInfo));
-
-	stand_in->rows = rows;
-	stand_in->pathlist = paths;
-	stand_in->partial_pathlist = NIL;
-	stand_in->consider_parallel = stand_in->consider_partitionwise_join = false;
-	stand_in->part_scheme = NULL;
-	set_cheapest(stand_in);
-	return stand_in;
+	rel->rows = rows;
+	rel->pathlist = paths;
+	rel->partial_pathlist = NIL;
+	rel->consider_parallel = rel->consider_partitionwise_join = false;
+	set_cheapest(rel);
 }
 
 List *
@@ -89,7 +84,8 @@ stride_rejoin(PlannerInfo *root, RelOptInfo *joined, RelOptInfo *rel, List *path
 {
 	List *stock_joins = root->join_rel_list;
 	struct HTAB *stock_hash = root->join_rel_hash;
-	RelOptInfo *so_far = stand_in_for(rel, paths, rows);
+	RelOptInfo stock_rel = *rel;
+	RelOptInfo *so_far = rel;
 	List *partners;
 	List *result = NIL;
 	ListCell *cell;
@@ -109,8 +105,10 @@ stride_rejoin(PlannerInfo *root, RelOptInfo *joined, RelOptInfo *rel, List *path
 		partners = lappend(partners, find_base_rel(root, relid));
 	list_sort(partners, compare_partners);
 
+	give_only_paths(rel, paths, rows);
 	while (so_far != NULL && !bms_is_subset(root->all_baserels, so_far->relids))
 		so_far = join_one_more(root, so_far, partners);
+	*rel = stock_rel;
 	root->join_rel_list = stock_joins;
 	root->join_rel_hash = stock_hash;
 

@@ -53,23 +53,6 @@ make_top(PlannerInfo *root, const Stage *stage, Path *sorted)
 									AGGSPLIT_SIMPLE, stage->clauses, stage->having, &costs, groups);
 }
 
-/* Stock's best way to so many of the rows, in this order. */
-static Path *
-stock_path_in_order(PlannerInfo *root, RelOptInfo *rel, List *pathkeys, double share)
-{
-	Path *best = NULL;
-	ListCell *cell;
-
-	foreach(cell, rel->pathlist)
-	{
-		Path *path = stride_path_in_order(root, rel, lfirst(cell), pathkeys);
-
-		if (best == NULL || compare_fractional_path_costs(path, best, share) < 0)
-			best = path;
-	}
-	return best;
-}
-
 /* The share of a stage's rows that the query will fetch. Any later stage is taken to need all. */
 static double
 share_of_stage(PlannerInfo *root, const Stage *stage, const Path *path)
@@ -89,7 +72,7 @@ guard_if_better(PlannerInfo *root, const Stage *stage, const LooseInput *input, 
 	List *pathkeys =
 		pathkeys_contained_in(root->sort_pathkeys, top->pathkeys) ? root->sort_pathkeys : NIL;
 	double share = share_of_stage(root, stage, top);
-	Path *stock = stock_path_in_order(root, stage->output, pathkeys, share);
+	Path *stock = stride_cheapest_in_order(root, stage->output, pathkeys, share);
 	Path *guard;
 
 	/* Planning that kind replaces every aggregate of the query, ours too, by its own result. */
@@ -212,7 +195,9 @@ has_list_condition(const RelOptInfo *rel)
 
 	foreach(cell, rel->baserestrictinfo)
 	{
-		if (IsA(lfirst_node(RestrictInfo, cell)->clause, ScalarArrayOpExpr))
+		RestrictInfo *condition = lfirst_node(RestrictInfo, cell);
+
+		if (IsA(condition->clause, ScalarArrayOpExpr) || condition->orclause != NULL)
 			return true;
 	}
 	return false;

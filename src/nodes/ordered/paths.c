@@ -20,6 +20,7 @@
 #include "nodes/common/index_paths.h"
 #include "nodes/ordered/node.h"
 #include "nodes/ordered/paths.h"
+#include "planner/keyset.h"
 #include "planner/search_cost.h"
 
 /* Chosen: a group's first run holds twice its share of the rows, within these limits. */
@@ -192,16 +193,46 @@ stride_ordered_table_path(PlannerInfo *root, RelOptInfo *table, TableRequest req
 	return best;
 }
 
-Path *
-stride_offset_path_over(IndexPath *scan, const OrderRequest *order)
+/* "b > x OR b IS NULL" bounds a scan only once the NULLs are read apart. */
+static bool
+find_keyset_with_nulls(PlannerInfo *root, const IndexPath *scan, OrderedShape *shape)
 {
+	IndexOptInfo *index = scan->indexinfo;
+	int column = 0;
+
+	while (column < index->nkeycolumns - 1 && prefix_is_pinned(scan, column + 1))
+		column++;
+	if (stride_keyset_bounds(root, index, column) == NIL ||
+		stride_keyset_bounds(root, index, -1) != NIL)
+		return false;
+	*shape =
+		(OrderedShape){.direction = scan->indexscandir, .moves_nulls = true, .null_column = column};
+	shape->keys[0].nulls_first = scan_meets_nulls_first(index, column, scan->indexscandir);
+	return true;
+}
+
+Path *
+stride_improve_index_path(PlannerInfo *root, IndexPath *scan, const OrderRequest *order)
+{
+	OrderedScan node = {list_make1(scan), NULL, 1, false, NULL, -1};
 	ScanSize size = {1, scan->path.rows, scan->path.rows, 1};
+	OrderedShape shape;
 	Path *path;
 
-	if (scan->path.pathtype != T_IndexScan || scan->indexorderbys != NIL ||
-		!can_skip_rows(scan, order) || stride_planned_skipping(scan->indexinfo, 0) == SKIPPING_NONE)
+	if (!is_usable_btree(scan->indexinfo) || scan->path.pathkeys == NIL)
 		return NULL;
-	path = stride_make_ordered_node_path((OrderedScan){list_make1(scan), NULL, 1, true, NULL, -1});
+	if (scan->path.pathtype == T_IndexScan && can_skip_rows(scan, order))
+		node.skips_offset = true;
+	else if (find_keyset_with_nulls(root, scan, &shape))
+	{
+		node.shape = &shape;
+		node.scans = scans_for_shape(root, scan->indexinfo, &shape, scan->path.pathtarget);
+	}
+	if ((!node.skips_offset && node.shape == NULL) ||
+		stride_planned_skipping(scan->indexinfo, 0) == SKIPPING_NONE)
+		return NULL;
+
+	path = stride_make_ordered_node_path(node);
 	path->pathkeys = scan->path.pathkeys;
 	path->rows = scan->path.rows;
 	path->startup_cost = scan->path.startup_cost;

@@ -19,7 +19,8 @@ typedef struct OrderRequest
 extern Path *stride_ordered_table_path(PlannerInfo *root, RelOptInfo *table, TableRequest request,
 									   void *context);
 
-/* Stock's own scan, but for the rows that an offset skips; NULL if it must fetch those. */
-extern Path *stride_offset_path_over(IndexPath *scan, const OrderRequest *order);
+/* A path that reads no more than a stock scan does, and perhaps far less; or NULL. */
+extern Path *stride_improve_index_path(PlannerInfo *root, IndexPath *scan,
+									   const OrderRequest *order);
 
 #endif

@@ -8,7 +8,7 @@
 #include "nodes/pathnodes.h"
 
 /* For once stock has made the stage's paths. The planner must know all of the input's tables. */
-extern void stride_add_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output,
-									 int cursor_options);
+extern void stride_add_ordered_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+									 RelOptInfo *output, int cursor_options);
 
 #endif

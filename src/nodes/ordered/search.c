@@ -1,0 +1,143 @@
+/*
+ * search.c
+ *		Finds the cheapest way to a query's first rows that begins with an ordered scan.
+ *
+ * The table that has the first key drives any joins. Keys that its index lacks are left to an
+ * incremental sort.
+ */
+#include "postgres.h"
+
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+
+#include "compat/planner.h"
+#include "nodes/common/guard_path.h"
+#include "nodes/common/index_paths.h"
+#include "nodes/common/rejoin.h"
+#include "nodes/ordered/search.h"
+#include "nodes/ordered/shape.h"
+#include "planner/switches.h"
+
+/* Each number of leading keys for which some index has a shape that stock lacks. */
+static Bitmapset *
+promising_key_counts(const OrderSearch *search, List *keys)
+{
+	TableRequest request;
+	RelOptInfo *table = stride_typical_table(search->root, search->table, &request);
+	Bitmapset *counts = NULL;
+	ListCell *index_cell;
+	ListCell *cell;
+
+	keys = stride_keys_for_table(search->root, keys, request);
+	foreach(index_cell, table != NULL ? table->indexlist : NIL)
+	{
+		foreach(cell, stride_ordered_shapes(search->root, lfirst(index_cell), keys))
+		{
+			const OrderedShape *shape = lfirst(cell);
+
+			if (shape->is_merged || shape->moves_nulls ||
+				(search->order.offset > 0 && shape->nkeys == list_length(keys)))
+				counts = bms_add_member(counts, shape->nkeys);
+		}
+	}
+	return counts;
+}
+
+/* "scanned" is how many rows the table gives in all, of which a join may reject some. */
+static void
+consider(OrderSearch *search, Path *path, const JoinValues *values, double scanned)
+{
+	PlannerInfo *root = search->root;
+	double share = Min(search->order.rows_wanted / path->rows, 1);
+	int presorted;
+	Cost cost;
+
+	if (!pathkeys_count_contained_in(search->pathkeys, path->pathkeys, &presorted))
+	{
+		if (presorted == 0 || !enable_incremental_sort)
+			return;
+		path = (Path *) create_incremental_sort_path(root, search->input, path, search->pathkeys,
+													 presorted, root->limit_tuples);
+	}
+	cost = cost_of_share(path, share) + (values != NULL ? values->path->total_cost : 0) +
+		   share * Max(scanned - path->rows, 0) * stride_guarded_page_cost(search->table);
+	if (cost < search->best_cost &&
+		count_disabled_nodes(path) <= count_disabled_nodes(search->stock))
+	{
+		search->best = path;
+		search->best_values = values;
+		search->best_cost = cost;
+	}
+}
+
+static void
+try_order(OrderSearch *search, OrderRequest order)
+{
+	PlannerInfo *root = search->root;
+	RelOptInfo *table = search->table;
+	List *clauses = NIL;
+	List *pathkeys;
+	Path *scan = NULL;
+	ListCell *cell;
+
+	foreach(cell, order.keys)
+		clauses = lappend(clauses, ((QueryKey *) lfirst(cell))->clause);
+	pathkeys = make_pathkeys_for_sortclauses(root, clauses, root->processed_tlist);
+	if (list_length(pathkeys) < list_length(search->pathkeys))
+		order.offset = 0;
+	order.rows_wanted =
+		Max(order.rows_wanted,
+			search->share * table->rows * (order.values != NULL ? order.values->share : 1));
+
+	foreach(cell, stride_paths_by_table(root, table, pathkeys, search->share,
+										stride_ordered_table_path, &order))
+	{
+		if (scan == NULL || compare_fractional_path_costs(lfirst(cell), scan, search->share) < 0)
+			scan = lfirst(cell);
+	}
+	if (scan == NULL || scan->startup_cost >= search->best_cost)
+		return;
+	if (table == search->input)
+		consider(search, scan, NULL, scan->rows);
+	else
+	{
+		foreach(cell, stride_rejoin(root, search->input, table, list_make1(scan), table->rows))
+			consider(search, lfirst(cell), order.values, scan->rows);
+	}
+}
+
+void
+stride_find_ordered_path(OrderSearch *search)
+{
+	PlannerInfo *root = search->root;
+	List *keys = stride_keys_of_clauses(root, search->clauses, search->pathkeys);
+	Bitmapset *counts;
+	List *sources;
+	int relid;
+	ListCell *cell;
+
+	if (keys == NIL ||
+		!bms_get_singleton_member(pull_varnos(root, ((QueryKey *) linitial(keys))->expr), &relid) ||
+		!bms_is_member(relid, root->all_baserels))
+		return;
+	search->table = find_base_rel(root, relid);
+	counts = promising_key_counts(search, keys);
+	if (counts == NULL || !stride_can_rejoin(root, search->table, false) ||
+		!stride_consult_switch(root, SWITCH_ORDERED_SCAN) || !stride_can_guard(root))
+		return;
+
+	sources = lappend(stride_find_join_values(root, search->table, search->best_cost), NULL);
+	for (int count = -1; (count = bms_prev_member(counts, count)) >= 0;)
+	{
+		OrderRequest order = search->order;
+
+		order.keys = list_truncate(list_copy(keys), count);
+		foreach(cell, sources)
+		{
+			order.values = lfirst(cell);
+			try_order(search, order);
+		}
+	}
+}

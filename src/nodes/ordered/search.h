@@ -1,0 +1,29 @@
+/*
+ * search.h
+ *		Finds the cheapest way to a query's first rows that begins with an ordered scan.
+ */
+#ifndef STRIDE_NODES_ORDERED_SEARCH_H
+#define STRIDE_NODES_ORDERED_SEARCH_H
+
+#include "nodes/ordered/paths.h"
+
+typedef struct OrderSearch
+{
+	PlannerInfo *root;
+	RelOptInfo *input; /* a table, or the query's whole join */
+	List *clauses;	   /* the order that is wanted */
+	List *pathkeys;	   /* the same */
+	Path *stock;
+	double share;		/* of the input's rows that will be fetched */
+	OrderRequest order; /* without keys or values */
+
+	RelOptInfo *table; /* that has the first key */
+	Path *best;		   /* NULL if none was found */
+	const JoinValues *best_values;
+	Cost best_cost; /* at first, the most that is acceptable */
+} OrderSearch;
+
+/* Fills in the last four fields. The path needs a guard, and the query can have one. */
+extern void stride_find_ordered_path(OrderSearch *search);
+
+#endif
