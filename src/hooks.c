@@ -204,7 +204,7 @@ walk_plan(PlanState *node, void *unused)
 	return false;
 }
 
-/* For a plan that a node of ours initialises while it runs. */
+/* For a plan that a node of ours takes up while it runs. */
 static void
 prepare_late_plan(PlanState *plan)
 {

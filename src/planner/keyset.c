@@ -202,21 +202,46 @@ derive_bound(Derivation derivation, Node *leading, List *disjunctions)
 																	 : NULL;
 }
 
+/* Whether the planner will already count on a plain limit of this column, on this side. */
+static bool
+has_plain_limit(const Derivation *derivation)
+{
+	ListCell *cell;
+
+	foreach(cell, derivation->index->rel->baserestrictinfo)
+	{
+		Node *condition = (Node *) lfirst_node(RestrictInfo, cell)->clause;
+		Comparison limit;
+
+		if (is_opclause(condition) && find_limit(derivation, condition, derivation->first, &limit))
+			return true;
+	}
+	return false;
+}
+
 /* The bound on the leftmost column that has one. Any other would only repeat part of it. */
-static Expr *
+static RestrictInfo *
 leftmost_bound(Derivation derivation, List *disjunctions)
 {
+	RelOptInfo *table = derivation.index->rel;
 	ListCell *cell;
 
 	for (; derivation.first < derivation.index->nkeycolumns; derivation.first++)
 	{
-		foreach(cell, derivation.index->rel->baserestrictinfo)
+		foreach(cell, table->baserestrictinfo)
 		{
 			Expr *bound = derive_bound(derivation, (Node *) lfirst_node(RestrictInfo, cell)->clause,
 									   disjunctions);
+			RestrictInfo *condition;
 
-			if (bound != NULL)
-				return bound;
+			if (bound == NULL)
+				continue;
+			condition = stride_derived_condition(derivation.root, table, bound);
+
+			/* The planner sees that two plain limits overlap, but not that a row's does. */
+			if (IsA(bound, RowCompareExpr) && has_plain_limit(&derivation))
+				condition->norm_selec = 1;
+			return condition;
 		}
 	}
 	return NULL;
@@ -234,11 +259,11 @@ stride_keyset_bounds(PlannerInfo *root, IndexOptInfo *index, int not_null_column
 
 	for (size_t i = 0; i < lengthof(strategies); i++)
 	{
-		Expr *bound =
+		RestrictInfo *bound =
 			leftmost_bound((Derivation){root, index, not_null_column, strategies[i]}, disjunctions);
 
 		if (bound != NULL && stride_consult_switch(root, SWITCH_ORDERED_SCAN))
-			bounds = lappend(bounds, stride_derived_condition(root, index->rel, bound));
+			bounds = lappend(bounds, bound);
 	}
 	return bounds;
 }

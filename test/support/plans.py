@@ -9,6 +9,10 @@ from support.settings import STOCK, settings
 
 DISTINCT_SCAN = "StrideDistinctScan"
 LAZY_SCAN = "StrideLazyPartitionScan"
+MERGE_SCAN = "StrideMergeScan"
+NULLS_SCAN = "StrideNullsScan"
+OFFSET_SCAN = "StrideOffsetScan"
+GUARD = "StrideGuard"
 
 
 def explain(db, query, params=None, options="COSTS OFF"):
@@ -81,3 +85,17 @@ def partitions_scanned(db, query):
 
 def buffers_of(node):
     return node["Shared Hit Blocks"] + node["Shared Read Blocks"]
+
+
+def rows_fetched(db, query, table):
+    """How many of a table's rows the query's scans return or filter out."""
+    return sum(
+        round((node["Actual Rows"] + node.get("Rows Removed by Filter", 0)) * node["Actual Loops"])
+        for node in executed_nodes(db, query)
+        if node.get("Relation Name", "").startswith(table)
+    )
+
+
+def reasons_for_giving_up(db, query):
+    """For each of the query's guards, why it went over to stock's plan, or None."""
+    return [guard.get("Gave Up") for guard in custom_scans(db, query, GUARD)]

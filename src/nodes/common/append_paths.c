@@ -9,6 +9,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/tlist.h"
+#include "partitioning/partbounds.h"
 
 #include "nodes/common/append_paths.h"
 #include "nodes/common/index_paths.h"
@@ -129,8 +130,9 @@ collect_member_paths(PlannerInfo *root, RelOptInfo *parent, TableRequest request
 static ScanDirection
 direction_of_partitions(PlannerInfo *root, RelOptInfo *rel, List *pathkeys)
 {
-	for (int direction = BackwardScanDirection;
-		 IS_PARTITIONED_REL(rel) && direction <= ForwardScanDirection; direction += 2)
+	if (!IS_PARTITIONED_REL(rel) || !partitions_are_ordered(rel->boundinfo, rel->live_parts))
+		return NoMovementScanDirection;
+	for (int direction = BackwardScanDirection; direction <= ForwardScanDirection; direction += 2)
 	{
 		bool is_partial;
 		List *own = build_partition_pathkeys(root, rel, direction, &is_partial);

@@ -3,7 +3,8 @@
  *		The StrideGuard node, which hands a query to stock's plan if ours proves costly.
  *
  * Our plan runs on a meter. If that stops, its scans end at once, and whatever it still returns is
- * discarded. Stock's plan is only then initialised, and continues after the last row delivered.
+ * discarded. Stock's plan then continues after the last row delivered. It is initialised with ours,
+ * so it has its locks in time, but EXPLAIN shows it only if it has run.
  */
 #include "postgres.h"
 
@@ -29,9 +30,9 @@
 typedef struct GuardState
 {
 	CustomScanState custom;
-	int eflags;
-	PlanState *ours;   /* NULL in a recheck of one row */
-	PlanState *stock;  /* NULL until it has taken over, which is for good */
+	PlanState *ours; /* NULL in a recheck of one row */
+	PlanState *stock;
+	bool has_given_up; /* which is for good */
 	PlanState *values; /* may be NULL */
 	LimitState *limit; /* just above; may be NULL */
 
@@ -49,19 +50,6 @@ static void *
 detail(const GuardState *state, GuardDetail which)
 {
 	return list_nth(castNode(CustomScan, state->custom.ss.ps.plan)->custom_private, which);
-}
-
-static PlanState *
-init_child(GuardState *state, GuardChild which)
-{
-	PlanState *self = &state->custom.ss.ps;
-	MemoryContext caller = MemoryContextSwitchTo(self->state->es_query_cxt);
-	PlanState *child = ExecInitNode(list_nth(castNode(CustomScan, self->plan)->custom_plans, which),
-									self->state, state->eflags);
-
-	state->custom.custom_ps = lappend(state->custom.custom_ps, child);
-	MemoryContextSwitchTo(caller);
-	return child;
 }
 
 static bool
@@ -89,9 +77,9 @@ begin_node(CustomScanState *node, EState *estate, int eflags)
 {
 	GuardState *state = (GuardState *) node;
 	PlanState *self = &node->ss.ps;
+	List *plans = castNode(CustomScan, self->plan)->custom_plans;
 
 	Assert(!(eflags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
-	state->eflags = eflags;
 	state->delivered =
 		stride_delivered_create(estate, self->ps_ResultTupleDesc, detail(state, GUARD_ORDER),
 								boolVal(detail(state, GUARD_IS_UNIQUE)));
@@ -100,17 +88,19 @@ begin_node(CustomScanState *node, EState *estate, int eflags)
 	self->resultopsfixed = false;
 	self->resultopsset = true;
 
+	state->stock = ExecInitNode(list_nth(plans, GUARD_STOCK), estate, eflags);
 	if (estate->es_epq_active != NULL)
-	{
-		state->stock = init_child(state, GUARD_STOCK);
 		return;
-	}
-	state->ours = init_child(state, GUARD_OURS);
+
+	state->ours = ExecInitNode(list_nth(plans, GUARD_OURS), estate, eflags);
+	node->custom_ps = list_make1(state->ours);
 	state->link.aggregate = IsA(state->ours, AggState) ? state->ours : NULL;
+	state->link.row_cost = floatVal(detail(state, GUARD_ROW_COST));
 	link_scans(state->ours, state);
-	if (list_length(castNode(CustomScan, self->plan)->custom_plans) > GUARD_VALUES)
+	if (list_length(plans) > GUARD_VALUES)
 	{
-		state->values = init_child(state, GUARD_VALUES);
+		state->values = ExecInitNode(list_nth(plans, GUARD_VALUES), estate, eflags);
+		node->custom_ps = lappend(node->custom_ps, state->values);
 		state->values_context =
 			AllocSetContextCreate(CurrentMemoryContext, "pg_stride values", ALLOCSET_DEFAULT_SIZES);
 	}
@@ -188,20 +178,22 @@ start_ours(GuardState *state)
 	}
 }
 
+static pg_noinline void
+give_up(GuardState *state)
+{
+	MemoryContext caller = MemoryContextSwitchTo(state->custom.ss.ps.state->es_query_cxt);
+
+	state->has_given_up = true;
+	state->custom.custom_ps = lappend(state->custom.custom_ps, state->stock);
+	prepare_plan(state->stock);
+	pass_bound(state, state->stock);
+	MemoryContextSwitchTo(caller);
+}
+
 static pg_noinline TupleTableSlot *
 next_stock_row(GuardState *state)
 {
 	ExprContext *context = state->custom.ss.ps.ps_ExprContext;
-
-	if (state->stock == NULL)
-	{
-		state->stock = init_child(state, GUARD_STOCK);
-		prepare_plan(state->stock);
-		state->has_started = false;
-	}
-	if (!state->has_started)
-		pass_bound(state, state->stock);
-	state->has_started = true;
 
 	for (;;)
 	{
@@ -227,7 +219,9 @@ next_row(CustomScanState *node)
 	GuardLink *link = &state->link;
 	Meter *meter = &link->meter;
 
-	if (unlikely(state->stock != NULL))
+	if (unlikely(state->ours == NULL && !state->has_given_up))
+		give_up(state);
+	if (unlikely(state->has_given_up))
 		return next_stock_row(state);
 
 	/* The Limit counts the rows that were skipped, but does not look at them. Any will do. */
@@ -246,15 +240,18 @@ next_row(CustomScanState *node)
 		meter_set_rate(meter, 0);
 	}
 	if (unlikely(meter->stopped_by != NULL))
+	{
+		give_up(state);
 		return next_stock_row(state);
+	}
 	if (TupIsNull(state->row))
 	{
 		link->rows_skipped = 0;
 		return NULL;
 	}
 
-	/* Stock's plan would have had to fetch this row too. */
-	meter->left += meter->page_cost - meter->lookup_cost;
+	/* Stock's plan would have had to fetch, and join, this row too. */
+	meter->left += meter->page_cost - meter->lookup_cost + link->row_cost;
 	if (!stride_delivered_add(state->delivered, state->row, link->rows_skipped))
 		meter_stop(meter, "work_mem");
 	return state->row;
@@ -288,15 +285,18 @@ static void
 rescan_node(CustomScanState *node)
 {
 	GuardState *state = (GuardState *) node;
-	ListCell *cell;
+	PlanState *children[] = {state->ours, state->stock, state->values};
 
-	foreach(cell, node->ss.ps.chgParam != NULL ? node->custom_ps : NIL)
-		UpdateChangedParamSet(lfirst(cell), node->ss.ps.chgParam);
+	for (size_t i = 0; i < lengthof(children) && node->ss.ps.chgParam != NULL; i++)
+	{
+		if (children[i] != NULL)
+			UpdateChangedParamSet(children[i], node->ss.ps.chgParam);
+	}
 	stride_delivered_forget(state->delivered);
 	state->link.rows_skipped = 0;
 	state->has_started = false;
 
-	if (state->stock != NULL)
+	if (state->has_given_up || state->ours == NULL)
 	{
 		pass_bound(state, state->stock);
 		rescan_child(state->stock);
@@ -315,10 +315,11 @@ rescan_node(CustomScanState *node)
 static void
 end_node(CustomScanState *node)
 {
-	ListCell *cell;
+	GuardState *state = (GuardState *) node;
 
-	foreach(cell, node->custom_ps)
-		ExecEndNode(lfirst(cell));
+	ExecEndNode(state->values);
+	ExecEndNode(state->ours);
+	ExecEndNode(state->stock);
 }
 
 static void
@@ -326,7 +327,7 @@ explain_node(CustomScanState *node, List *ancestors, ExplainState *explain)
 {
 	const GuardState *state = (GuardState *) node;
 
-	if (explain->analyze && state->stock != NULL)
+	if (state->has_given_up)
 		ExplainPropertyText("Gave Up", state->link.meter.stopped_by, explain);
 }
 

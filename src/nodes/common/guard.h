@@ -14,7 +14,8 @@ typedef enum GuardDetail
 	GUARD_ORDER, /* see stride_delivered_create */
 	GUARD_IS_UNIQUE,
 	GUARD_ALLOWANCE,
-	GUARD_PAGE_COST
+	GUARD_PAGE_COST,
+	GUARD_ROW_COST
 } GuardDetail;
 
 /* Its children. Values are optional. */
@@ -27,7 +28,7 @@ typedef enum GuardChild
 
 extern const CustomScanMethods stride_guard_methods;
 
-/* "prepare" gives the other features their turn at a plan that is initialised late. */
+/* "prepare" gives the other features their turn at stock's plan, when that takes over. */
 extern void stride_register_guard(void (*prepare)(PlanState *plan));
 
 /* For an initialised Limit over a custom node. If that is a guard, it will heed the limits. */

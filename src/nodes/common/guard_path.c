@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "utils/spccache.h"
@@ -26,9 +27,10 @@ subquery_can_be_read_twice(PlannerInfo *root)
 {
 	const Query *query = root->parse;
 
-	return root->append_rel_list == NIL && root->minmax_aggs == NIL && root->rowMarks == NIL &&
+	return root->append_rel_list == NIL && !root->hasAlternativeSubPlans && root->rowMarks == NIL &&
+		   !query->hasAggs && query->groupingSets == NIL && !query->hasWindowFuncs &&
 		   query->limitCount == NULL && query->limitOffset == NULL && !query->hasDistinctOn &&
-		   !query->hasWindowFuncs && rels_can_be_read_twice(root);
+		   rels_can_be_read_twice(root);
 }
 
 /* We do not know what another extension's scan would make of it. */
@@ -46,18 +48,29 @@ has_custom_path(const RelOptInfo *rel)
 }
 
 static bool
+rel_can_be_read_twice(RelOptInfo *rel, const RangeTblEntry *rte)
+{
+	/* All scans of a recursive query's work table share one position in it. */
+	if (rel->fdwroutine != NULL || has_custom_path(rel) || rte->tablesample != NULL ||
+		rte->self_reference)
+		return false;
+
+	/* A plan by partition would open those that the other plan has had pruned at the start. */
+	if (rel->part_scheme != NULL && PRUNES_FOR_ALL_NODES &&
+		(enable_partitionwise_join || enable_partitionwise_aggregate))
+		return false;
+	return rel->subroot == NULL || subquery_can_be_read_twice(rel->subroot);
+}
+
+static bool
 rels_can_be_read_twice(PlannerInfo *root)
 {
 	check_stack_depth();
 	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
 	{
 		RelOptInfo *rel = root->simple_rel_array[relid];
-		RangeTblEntry *rte = root->simple_rte_array[relid];
 
-		/* All scans of a recursive query's work table share one position in it. */
-		if (rel != NULL && (rel->fdwroutine != NULL || has_custom_path(rel) ||
-							rte->tablesample != NULL || rte->self_reference ||
-							(rel->subroot != NULL && !subquery_can_be_read_twice(rel->subroot))))
+		if (rel != NULL && !rel_can_be_read_twice(rel, root->simple_rte_array[relid]))
 			return false;
 	}
 	return true;
@@ -177,8 +190,9 @@ stride_make_guard_path(PlannerInfo *root, RelOptInfo *rel, GuardRequest request)
 	if (request.values != NULL)
 		guard->custom_paths = lappend(guard->custom_paths, request.values->path);
 	guard->custom_private =
-		list_make4(order, makeBoolean(request.is_unique), make_float_node(request.allowance),
-				   make_float_node(stride_guarded_page_cost(request.table)));
+		list_make5(order, makeBoolean(request.is_unique), make_float_node(request.allowance),
+				   make_float_node(stride_guarded_page_cost(request.table)),
+				   make_float_node(request.row_cost));
 	guard->methods = &path_methods;
 	return &guard->path;
 }

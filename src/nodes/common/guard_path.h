@@ -24,6 +24,7 @@ typedef struct GuardRequest
 	const JoinValues *values; /* may be NULL */
 	Cost allowance;
 	RelOptInfo *table; /* that our nodes read */
+	Cost row_cost;	   /* see join_cost_per_row */
 } GuardRequest;
 
 /* Whether this level of the query gives the same rows, and does no more, if it is begun twice. */

@@ -22,6 +22,7 @@
 typedef struct GuardLink
 {
 	Meter meter;
+	Cost row_cost;		  /* of joining one of the scans' rows, which may use no buffer */
 	Datum values;		  /* the array of a join's values */
 	PlanState *aggregate; /* must return nothing once the meter has stopped; may be NULL */
 	int64 rows_to_skip;	  /* that the Limit above will discard */
@@ -106,6 +107,7 @@ fetch_from_pass(IndexParentState *state, IndexPass *pass)
 	rate = meter_set_rate(&state->guard->meter, state->guard->meter.page_cost);
 	row = ExecProcNode(pass->child);
 	meter_set_rate(&state->guard->meter, rate);
+	state->guard->meter.left -= state->guard->row_cost;
 	return row;
 }
 

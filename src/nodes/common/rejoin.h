@@ -18,4 +18,13 @@ extern bool stride_can_rejoin(PlannerInfo *root, RelOptInfo *rel, bool may_be_nu
 extern List *stride_rejoin(PlannerInfo *root, RelOptInfo *joined, RelOptInfo *rel, List *paths,
 						   double rows);
 
+/* What a path of the whole join spends on each row of "scan", beyond reading it. */
+static inline Cost
+join_cost_per_row(const Path *join, const Path *scan)
+{
+	Cost own = (join->total_cost - join->startup_cost) - (scan->total_cost - scan->startup_cost);
+
+	return Max(own, 0) / scan->rows;
+}
+
 #endif

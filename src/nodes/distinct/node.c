@@ -156,7 +156,7 @@ earn_credit(DistinctScanState *state, bool passed_entries)
 	if (state->extra_credit < 0)
 		state->extra_credit = MOST_EXTRA_CREDIT * meter->allowance;
 	if (state->rows_expected-- > 0)
-		meter->left += credit;
+		meter->left += credit + state->parent.guard->row_cost;
 	else if (passed_entries && state->extra_credit >= credit)
 	{
 		state->extra_credit -= credit;

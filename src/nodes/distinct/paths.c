@@ -241,6 +241,36 @@ scan_below_join(PlannerInfo *root, RelOptInfo *rel, DistinctKeys keys, Cost most
 	return best;
 }
 
+static bool
+is_strict_in(PlannerInfo *root, RelOptInfo *rel, Node *expr)
+{
+	return !bms_overlap(pull_varnos(root, expr), rel->relids) || !contain_nonstrict_functions(expr);
+}
+
+/*
+ * If a guard cuts short the scan on an outer join's nullable side, the join supplies NULLs for rows
+ * that exist. Those are discarded, but must not make an expression fail first.
+ */
+static bool
+nulls_are_harmless(PlannerInfo *root, RelOptInfo *joined, RelOptInfo *rel, DistinctKeys keys)
+{
+	List *exprs = list_copy(joined->reltarget->exprs);
+	ListCell *cell;
+
+	if (root->join_info_list == NIL)
+		return true;
+	foreach(cell, list_concat_copy(keys.group, keys.extremes))
+		exprs = lappend(exprs, ((QueryKey *) lfirst(cell))->expr);
+	foreach(cell, rel->joininfo)
+		exprs = lappend(exprs, lfirst_node(RestrictInfo, cell)->clause);
+	foreach(cell, exprs)
+	{
+		if (!is_strict_in(root, rel, lfirst(cell)))
+			return false;
+	}
+	return true;
+}
+
 static List *
 inputs_from_join(PlannerInfo *root, RelOptInfo *joined, DistinctKeys keys, List *pathkeys,
 				 Cost most)
@@ -256,8 +286,8 @@ inputs_from_join(PlannerInfo *root, RelOptInfo *joined, DistinctKeys keys, List 
 		LooseInput input;
 
 		if (rel->rtekind != RTE_RELATION || !stride_saves_enough(rel->rows, 1) ||
-			!stride_can_rejoin(root, rel, true) || !stride_keys_below_join(root, rel, &own) ||
-			!has_suitable_index(root, rel, own) ||
+			!stride_can_rejoin(root, rel, nulls_are_harmless(root, joined, rel, keys)) ||
+			!stride_keys_below_join(root, rel, &own) || !has_suitable_index(root, rel, own) ||
 			!stride_consult_switch(root, SWITCH_DISTINCT_SCAN) || !stride_can_guard(root))
 			continue;
 		input = scan_below_join(root, rel, own, most);
@@ -269,6 +299,7 @@ inputs_from_join(PlannerInfo *root, RelOptInfo *joined, DistinctKeys keys, List 
 		{
 			LooseInput joined_input = input;
 
+			joined_input.row_cost = join_cost_per_row(lfirst(cell), input.path);
 			joined_input.path = stride_path_in_order(root, joined, lfirst(cell), pathkeys);
 			inputs = append_input(inputs, joined_input);
 		}

@@ -14,6 +14,7 @@ typedef struct LooseInput
 	RelOptInfo *table;		  /* that it scans loosely */
 	const JoinValues *values; /* that a guard must read for it; may be NULL */
 	bool needs_guard;
+	Cost row_cost; /* see join_cost_per_row */
 } LooseInput;
 
 /*

@@ -78,10 +78,11 @@ guard_if_better(PlannerInfo *root, const Stage *stage, const LooseInput *input, 
 	/* Planning that kind replaces every aggregate of the query, ours too, by its own result. */
 	if (IsA(stock, MinMaxAggPath))
 		return NULL;
-	guard = stride_make_guard_path(
-		root, stage->output,
-		(GuardRequest){top, stock, top->pathtarget, pathkeys, stage->clauses, true, input->values,
-					   ALLOWANCE_SHARE * cost_of_share(stock, share), input->table});
+	guard = stride_make_guard_path(root, stage->output,
+								   (GuardRequest){top, stock, top->pathtarget, pathkeys,
+												  stage->clauses, true, input->values,
+												  ALLOWANCE_SHARE * cost_of_share(stock, share),
+												  input->table, input->row_cost});
 	return guard != NULL && compare_fractional_path_costs(guard, stock, share) < 0 ? guard : NULL;
 }
 
@@ -178,7 +179,7 @@ add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 							   list_concat_copy(stock->winclause->partitionClause,
 												stock->winclause->orderClause),
 							   false, loose->values, ALLOWANCE_SHARE * stock->subpath->total_cost,
-							   loose->table});
+							   loose->table, loose->row_cost});
 		if (path != NULL &&
 			compare_path_costs(path = window_over(stock, path), best, TOTAL_COST) < 0)
 			best = path;

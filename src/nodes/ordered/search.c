@@ -45,12 +45,13 @@ promising_key_counts(const OrderSearch *search, List *keys)
 	return counts;
 }
 
-/* "scanned" is how many rows the table gives in all, of which a join may reject some. */
+/* "path" is "scan", or a join that begins with it and may reject some of its rows. */
 static void
-consider(OrderSearch *search, Path *path, const JoinValues *values, double scanned)
+consider(OrderSearch *search, Path *path, const JoinValues *values, const Path *scan)
 {
 	PlannerInfo *root = search->root;
 	double share = Min(search->order.rows_wanted / path->rows, 1);
+	Cost row_cost = join_cost_per_row(path, scan);
 	int presorted;
 	Cost cost;
 
@@ -62,12 +63,13 @@ consider(OrderSearch *search, Path *path, const JoinValues *values, double scann
 													 presorted, root->limit_tuples);
 	}
 	cost = cost_of_share(path, share) + (values != NULL ? values->path->total_cost : 0) +
-		   share * Max(scanned - path->rows, 0) * stride_guarded_page_cost(search->table);
+		   share * Max(scan->rows - path->rows, 0) * stride_guarded_page_cost(search->table);
 	if (cost < search->best_cost &&
 		count_disabled_nodes(path) <= count_disabled_nodes(search->stock))
 	{
 		search->best = path;
 		search->best_values = values;
+		search->best_row_cost = row_cost;
 		search->best_cost = cost;
 	}
 }
@@ -100,11 +102,11 @@ try_order(OrderSearch *search, OrderRequest order)
 	if (scan == NULL || scan->startup_cost >= search->best_cost)
 		return;
 	if (table == search->input)
-		consider(search, scan, NULL, scan->rows);
+		consider(search, scan, NULL, scan);
 	else
 	{
 		foreach(cell, stride_rejoin(root, search->input, table, list_make1(scan), table->rows))
-			consider(search, lfirst(cell), order.values, scan->rows);
+			consider(search, lfirst(cell), order.values, scan);
 	}
 }
 

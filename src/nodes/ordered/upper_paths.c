@@ -92,7 +92,8 @@ guard_request(const OrderSearch *search, Path *ours)
 						  .values = search->best_values,
 						  .allowance =
 							  ALLOWANCE_SHARE * cost_of_share(search->stock, search->share),
-						  .table = search->table};
+						  .table = search->table,
+						  .row_cost = search->best_row_cost};
 }
 
 /* The guard holds one of stock's paths, which add_path could free. So it replaces them all. */

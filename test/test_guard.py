@@ -1,0 +1,155 @@
+"""The guard: a wrong estimate costs little, and stock's plan takes over without a seam."""
+
+import threading
+
+import psycopg
+import pytest
+
+from support.counters import peak_memory
+from support.oracles import assert_matches_sequential, sequential_rows
+from support.plans import (
+    GUARD,
+    MERGE_SCAN,
+    buffers_of,
+    executed_nodes,
+    executed_plan,
+    explain,
+    reasons_for_giving_up,
+)
+from support.queries import rows, text_rows
+from support.settings import STOCK, prefer_parallel_scans, settings
+
+# The planner takes the test of "mark" to pass nearly every row. A few pass, first and last by "at".
+SCHEMA = """
+CREATE TABLE t AS
+    SELECT g AS id, hashint4(g) & 31 AS a, at, at / 3000 AS day, repeat('x', 60) AS body,
+           CASE WHEN at < 60 OR at % 5000 = 0 OR at > 59900 THEN '{"k": 1}'::jsonb END AS mark
+    FROM generate_series(1, 60000) g, LATERAL (SELECT g * 7919 % 60013 AS at) s;
+CREATE INDEX ON t (a, at);
+CREATE INDEX ON t (a, day);
+CREATE TABLE wanted AS SELECT g AS a FROM generate_series(0, 19) g;
+"""
+
+MARKED = "t WHERE mark -> 'k' IS NOT NULL"
+SOME = "a IN (1, 2, 3, 5, 8, 13, 21, 22, 23, 24, 25, 26)"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _tables(load_module):
+    load_module(SCHEMA)
+
+
+MISJUDGED = [
+    f"SELECT * FROM {MARKED} AND {SOME} ORDER BY at LIMIT 40",
+    f"SELECT * FROM {MARKED} AND {SOME} ORDER BY at DESC, id LIMIT 60 OFFSET 3",
+    f"SELECT * FROM {MARKED} AND a IN (SELECT a FROM wanted) ORDER BY at LIMIT 60",
+    f"SELECT * FROM {MARKED} AND {SOME} ORDER BY at LIMIT 40 FOR UPDATE",
+    f"SELECT DISTINCT a, at FROM {MARKED} AND {SOME} ORDER BY at LIMIT 40",
+    f"SELECT DISTINCT a FROM {MARKED} AND at > 100 ORDER BY a",
+    f"SELECT DISTINCT a FROM {MARKED} AND at > 10",
+    f"SELECT a, min(at) FROM {MARKED} AND at > 10 GROUP BY a",
+    f"SELECT a, min(at) FROM {MARKED} AND at > 10 GROUP BY a ORDER BY a LIMIT 30",
+    f"SELECT DISTINCT ON (a) * FROM {MARKED} AND at > 10 ORDER BY a, at",
+    f"SELECT 1 / (count(DISTINCT a) / 20) FROM {MARKED} AND at > 10",
+    f"""SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY a ORDER BY at) AS n FROM {MARKED}) s
+        WHERE n <= 2 ORDER BY id""",
+]
+
+
+@pytest.mark.parametrize("query", MISJUDGED)
+def test_stock_takes_over(module_db, query):
+    assert reasons_for_giving_up(module_db, query) == ["work limit"]
+    assert_matches_sequential(module_db, query)
+    with settings(module_db, STOCK):
+        stock = buffers_of(executed_plan(module_db, query))
+    assert buffers_of(executed_plan(module_db, query)) <= 1.5 * stock
+
+
+def test_stock_takes_over_with_its_parallel_plan(module_db):
+    prefer_parallel_scans(module_db)
+    query = f"SELECT DISTINCT a FROM {MARKED} AND at > 10"
+    assert reasons_for_giving_up(module_db, query) == ["work limit"]
+    assert any(node.get("Workers Planned") for node in executed_nodes(module_db, query))
+    assert_matches_sequential(module_db, query)
+
+
+@pytest.mark.parametrize("columns", ["day, id, body", "day, a / 8, -a", "day"])
+def test_takes_over_among_ties(module_db, columns):
+    """The two plans order ties differently, and rows that are equal in all may come many times."""
+    marked = f"SELECT {columns} FROM {MARKED} AND {SOME}"
+    query = f"{marked} ORDER BY day LIMIT 500"
+    limit, _, merge, *_ = executed_nodes(module_db, query)
+    assert reasons_for_giving_up(module_db, query) == ["work limit"]
+    assert 0 < merge["Actual Rows"] < limit["Actual Rows"]
+    found = rows(module_db, query)
+    assert [row[0] for row in found] == sorted(row[0] for row in found)
+    assert sorted(found) == sorted(rows(module_db, marked))
+
+
+def test_rescans_after_giving_up(module_db):
+    query = f"""SELECT x, id FROM generate_series(1, 3) x, LATERAL (
+                    SELECT id FROM {MARKED} AND {SOME} AND at > x ORDER BY at LIMIT 40
+                ) s ORDER BY 1, 2"""
+    assert reasons_for_giving_up(module_db, query) == ["work limit"]
+    assert_matches_sequential(module_db, query)
+
+
+def test_switching_off_under_an_open_cursor(module_db):
+    query = f"SELECT * FROM t WHERE {SOME} ORDER BY at LIMIT 20"
+    with module_db.transaction():
+        declare = f"DECLARE c NO SCROLL CURSOR FOR {query}"
+        assert MERGE_SCAN in explain(module_db, declare)
+        module_db.execute(f"{declare}; SET LOCAL pg_stride.enabled = off")
+        assert text_rows(module_db, "FETCH ALL FROM c") == sequential_rows(module_db, query)
+
+
+def test_ties_that_outgrow_work_mem(module_db):
+    module_db.execute("SET work_mem = '64kB'")
+    query = f"SELECT day, id, body FROM t WHERE {SOME} ORDER BY day LIMIT 1500"
+    module_db.execute("SET random_page_cost = 1; SET cpu_operator_cost = 0.02")
+    assert reasons_for_giving_up(module_db, query) == ["work_mem"]
+    found = rows(module_db, query)
+    first_day = rows(module_db, f"SELECT day, id, body FROM t WHERE {SOME} AND day + 0 = 0")
+    assert len(set(found)) == len(found) == 1500
+    assert sorted(found[: len(first_day)]) == sorted(first_day)
+
+
+@pytest.fixture
+def many_groups(db):
+    """The statistics know four values of a, and there are 100,000."""
+    db.execute("""CREATE TABLE t AS SELECT g % 4 AS a, g AS b, g AS c FROM generate_series(1, 200000) g;
+                  CREATE TABLE wanted AS SELECT 1 AS a""")
+    db.execute("ANALYZE")
+    db.execute("""UPDATE t SET a = b / 2; CREATE INDEX ON t (a, b);
+                  INSERT INTO wanted SELECT generate_series(0, 99999);
+                  UPDATE pg_class SET relpages = 1000, reltuples = 2 WHERE relname = 'wanted';
+                  SET plan_cache_mode = force_generic_plan; SET work_mem = '256kB'; SET jit = off""")
+    db.execute("SET cpu_operator_cost = 1")
+    return db
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["true", "a = ANY (ARRAY(SELECT generate_series(0, 99999)))", "a IN (TABLE wanted)"],
+)
+def test_a_hundred_thousand_groups(many_groups, condition):
+    db = many_groups
+    query = f"SELECT * FROM t WHERE {condition} ORDER BY b DESC LIMIT 5"
+    expected = sequential_rows(db, query)
+    before = peak_memory(db)
+    assert text_rows(db, query) == expected
+    assert peak_memory(db) - before < 4 * 2**20
+    assert reasons_for_giving_up(db, query) == ["work_mem"]
+
+
+def test_cancel_ends_a_merge(many_groups):
+    db = many_groups
+    db.execute("SET work_mem = '1GB'")
+    query = """SELECT count(*) FROM generate_series(1, 1000000) x,
+               LATERAL (SELECT * FROM t WHERE b > -x ORDER BY b DESC LIMIT 1) s"""
+    assert GUARD in explain(db, query)
+    timer = threading.Timer(0.2, db.cancel)
+    timer.start()
+    with pytest.raises(psycopg.errors.QueryCanceled):
+        db.execute(query)
+    timer.join()
