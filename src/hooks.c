@@ -138,7 +138,7 @@ on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *
 {
 	/* First, so that others can still remove or replace any path. */
 	stride_add_skip_paths(root, rel);
-	stride_add_keyset_paths(root, rel);
+	stride_add_keyset_bounds(root, rel);
 	if (previous.on_relation_paths)
 		previous.on_relation_paths(root, rel, rti, rte);
 

@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from support.feeds import assert_spares_rows
 from support.oracles import assert_matches_sequential, outcome, sequential_rows
 from support.plans import costed_plan, explain, rows_fetched, stock_plan
 from support.queries import text_rows
@@ -84,6 +85,12 @@ def test_row_estimate_stays(module_db):
     assert ours == stock
 
 
+def test_replaces_a_sort_of_all_later_rows(module_db):
+    query = page("b > 970 OR (b = 970 AND c > 3)", FORWARD).replace("LIMIT 10", "LIMIT 40")
+    assert "Sort" in stock_plan(module_db, query)
+    assert_spares_rows(module_db, query, "StrideKeysetScan", 50, "t")
+
+
 def test_parameters_that_may_differ(module_db):
     module_db.execute("SET plan_cache_mode = force_generic_plan")
     query = page("b > {} OR (b = {} AND c > {})", FORWARD)
@@ -98,7 +105,7 @@ def test_parameters_that_may_differ(module_db):
 def test_evaluates_no_value_that_stock_would_not(module_db, value):
     module_db.execute("SET plan_cache_mode = force_generic_plan; SET enable_bitmapscan = off")
     module_db.execute(
-        f"PREPARE q (int) AS {page(f'b > 4 OR (b = 4 AND c = 9 AND id > {value})', FORWARD)}"
+        f"PREPARE q (int) AS {page(f'b > 4 OR (b = 4 AND a = 9 AND id > {value})', FORWARD)}"
     )
     with settings(module_db, STOCK):
         expected = outcome(module_db, "EXECUTE q(0)", "t")

@@ -68,12 +68,12 @@ def test_vacuum_removes_a_row_that_an_index_only_merge_has_saved(db, connect, ta
 def test_a_merge_marks_dead_entries(db, table, columns):
     """Or every claim of a job would fetch all those that have been done since the last VACUUM."""
     table()
-    db.execute("DELETE FROM t WHERE b + 0 <= 300")
+    db.execute("DELETE FROM t WHERE b + 0 <= 90")
     query = f"SELECT {columns} FROM t WHERE {GROUPS} ORDER BY b LIMIT 1"
     assert reasons_for_giving_up(db, query) == [None]
     dead = """SELECT count(*) FROM generate_series(1, pg_relation_size('t_ab') / 8192 - 1) block,
               bt_page_items('t_ab', block) WHERE dead"""
-    assert value(db, dead) == 30
+    assert value(db, dead) == 9
 
 
 def test_a_changed_row_is_checked_again(db, connect, table):

@@ -61,12 +61,12 @@ current_tuple(const StrideScan *scan)
 			   : NULL;
 }
 
-bool
+int
 stride_scan_leave_group(IndexScanDesc descriptor, int ncolumns)
 {
 	StrideScan *scan = running_scan_of(descriptor);
 
-	return scan != NULL && stride_reader_leave_group(&scan->reader, ncolumns);
+	return scan != NULL ? stride_reader_leave_group(&scan->reader, ncolumns) : 0;
 }
 
 int

@@ -27,9 +27,9 @@ extern void stride_scan_direct(IndexScanDesc scan, const ScanCourse *course);
 
 /*
  * Passes over the remaining entries that equal it in the first "ncolumns" of the group columns, or
- * over some of them. Returns false if it is known that there were none.
+ * over some of them. Returns roughly how many.
  */
-extern bool stride_scan_leave_group(IndexScanDesc scan, int ncolumns);
+extern int stride_scan_leave_group(IndexScanDesc scan, int ncolumns);
 
 /* In how many of its first "ncolumns" columns it equals the entry of the previous call. */
 extern int stride_scan_columns_repeated(IndexScanDesc scan, int ncolumns);

@@ -32,6 +32,9 @@
 /* Whether stock scans keep index order when an array condition is not on the first column. */
 #define STOCK_ORDERS_LATER_ARRAYS (PG_VERSION_NUM >= 170000)
 
+/* Whether the planner makes an index condition of an OR of plain equalities on one column. */
+#define STOCK_TURNS_ORS_INTO_LISTS (PG_VERSION_NUM >= 180000)
+
 /* Whether a partition that one node prunes at executor start is closed to any that cannot prune. */
 #define PRUNES_FOR_ALL_NODES (PG_VERSION_NUM >= 180000)
 

@@ -121,3 +121,14 @@ stride_derived_condition(PlannerInfo *root, const RelOptInfo *table, Expr *condi
 		security_level = Max(security_level, lfirst_node(RestrictInfo, cell)->security_level);
 	return make_restriction(root, condition, security_level);
 }
+
+List *
+stride_with_index_clause(List *clauses, IndexClause *clause)
+{
+	int place = 0;
+
+	while (place < list_length(clauses) &&
+		   list_nth_node(IndexClause, clauses, place)->indexcol <= clause->indexcol)
+		place++;
+	return list_insert_nth(list_copy(clauses), place, clause);
+}

@@ -26,4 +26,7 @@ extern List *stride_disjunctions_of(const RelOptInfo *table);
 extern RestrictInfo *stride_derived_condition(PlannerInfo *root, const RelOptInfo *table,
 											  Expr *condition);
 
+/* A copy of a path's index clauses, with one more in its column's place. */
+extern List *stride_with_index_clause(List *clauses, IndexClause *clause);
+
 #endif

@@ -13,7 +13,6 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -268,31 +267,41 @@ stride_keyset_bounds(PlannerInfo *root, IndexOptInfo *index, int not_null_column
 	return bounds;
 }
 
-void
-stride_add_keyset_paths(PlannerInfo *root, RelOptInfo *rel)
+static IndexClause *
+make_index_clause(IndexOptInfo *index, RestrictInfo *bound)
 {
-	List *all_indexes = rel->indexlist;
+	IndexClause *clause = makeNode(IndexClause);
+	RowCompareExpr *row =
+		IsA(bound->clause, RowCompareExpr) ? (RowCompareExpr *) bound->clause : NULL;
+	Node *first = row != NULL ? linitial(row->largs) : get_leftop(bound->clause);
+
+	/* A column may be in the index twice, but the bound has this very one's expression. */
+	while (first != (Node *) list_nth_node(TargetEntry, index->indextlist, clause->indexcol)->expr)
+		clause->indexcol++;
+	for (int i = 0; row != NULL && i < list_length(row->largs); i++)
+		clause->indexcols = lappend_int(clause->indexcols, clause->indexcol + i);
+	clause->rinfo = bound;
+	clause->indexquals = list_make1(bound);
+	return clause;
+}
+
+/* The prices stay. So the planner chooses as it would have, and the scan can only read less. */
+void
+stride_add_keyset_bounds(PlannerInfo *root, RelOptInfo *rel)
+{
+	ListCell *path_cell;
 	ListCell *cell;
 
-	if (all_indexes == NIL || stride_disjunctions_of(rel) == NIL || IS_DUMMY_REL(rel) ||
-		planner_rt_fetch(rel->relid, root)->inh ||
-		planner_rt_fetch(rel->relid, root)->tablesample != NULL)
-		return;
-
-	foreach(cell, all_indexes)
+	foreach(path_cell,
+			rel->indexlist != NIL && stride_disjunctions_of(rel) != NIL ? rel->pathlist : NIL)
 	{
-		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
-		List *conditions = index->indrestrictinfo;
-		List *bounds = stride_keyset_bounds(root, index, -1);
+		IndexPath *scan = lfirst(path_cell);
 
-		if (bounds == NIL)
-			continue;
-
-		/* A plan takes its filter from this list too, so the bounds may not stay in it. */
-		index->indrestrictinfo = list_concat(bounds, conditions);
-		rel->indexlist = list_make1(index);
-		create_index_paths(root, rel);
-		rel->indexlist = all_indexes;
-		index->indrestrictinfo = conditions;
+		foreach(cell, IsA(scan, IndexPath) ? stride_keyset_bounds(root, scan->indexinfo, -1) : NIL)
+		{
+			if (restriction_is_securely_promotable(lfirst(cell), rel))
+				scan->indexclauses = stride_with_index_clause(
+					scan->indexclauses, make_index_clause(scan->indexinfo, lfirst(cell)));
+		}
 	}
 }

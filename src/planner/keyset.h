@@ -13,7 +13,7 @@
  */
 extern List *stride_keyset_bounds(PlannerInfo *root, IndexOptInfo *index, int not_null_column);
 
-/* For once the planner has made its own paths of a relation. */
-extern void stride_add_keyset_paths(PlannerInfo *root, RelOptInfo *rel);
+/* Gives them to the index paths that the planner has made of a relation. */
+extern void stride_add_keyset_bounds(PlannerInfo *root, RelOptInfo *rel);
 
 #endif

@@ -13,6 +13,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
+#include "compat/planner.h"
 #include "planner/comparison.h"
 #include "planner/or_lists.h"
 
@@ -30,13 +31,15 @@ find_equality(PlannerInfo *root, IndexOptInfo *index, int column, Node *arm, Com
 	return false;
 }
 
-/* NULL unless every arm holds the column to a value, and all are of one type. */
+/* NULL unless every arm holds the column to a value, and all are of one type; or if stock has it.
+ */
 static Expr *
 list_in_or(PlannerInfo *root, IndexOptInfo *index, int column, const BoolExpr *disjunction)
 {
 	ArrayExpr *values = makeNode(ArrayExpr);
 	ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
 	Comparison equality = {NULL};
+	bool is_plain = true;
 	ListCell *cell;
 
 	foreach(cell, disjunction->args)
@@ -46,12 +49,13 @@ list_in_or(PlannerInfo *root, IndexOptInfo *index, int column, const BoolExpr *d
 			 exprType((Node *) equality.value) != values->element_typeid))
 			return NULL;
 		values->element_typeid = exprType((Node *) equality.value);
+		is_plain &= is_opclause(lfirst(cell));
 		values->elements = lappend(values->elements, equality.value);
 	}
 	values->array_typeid = get_array_type(values->element_typeid);
 	values->array_collid = index->indexcollations[column];
 	values->location = test->location = -1;
-	if (!OidIsValid(values->array_typeid))
+	if (!OidIsValid(values->array_typeid) || (is_plain && STOCK_TURNS_ORS_INTO_LISTS))
 		return NULL;
 
 	test->opno = get_opfamily_member(index->opfamily[column], index->opcintype[column],

@@ -49,7 +49,7 @@ last_equal_item(Reader *reader, int ncolumns)
 	return item;
 }
 
-bool
+int
 stride_reader_leave_group(Reader *reader, int ncolumns)
 {
 	Batch *batch = &reader->batch;
@@ -59,7 +59,7 @@ stride_reader_leave_group(Reader *reader, int ncolumns)
 	ScanDirection direction = batch->leaf.direction;
 
 	if (reader->group_columns == 0 || reader->skipper.watch.broken || !batch_is_on_leaf(batch))
-		return false;
+		return 0;
 	Assert(ncolumns > 0 && ncolumns <= reader->group_columns);
 	Assert(batch_is_consistent(batch) && batch->current < batch->count);
 
@@ -67,16 +67,16 @@ stride_reader_leave_group(Reader *reader, int ncolumns)
 	reader->next_move = MOVE_STEP;
 	if (stride_target_examine(target, reader->bounds, batch_tuple(batch, batch->current), ncolumns,
 							  direction) != VERDICT_MATCH)
-		return false;
+		return 0;
 	if (!trusts_order && (batch->current = last_equal_item(reader, ncolumns)) < batch->count - 1)
-		return batch->current > current;
+		return batch->current - current;
 
 	if (stride_target_advance(target, reader->bounds, ncolumns, direction) == VERDICT_END)
 		batch->leaf.more[far_side(direction)] = false;
 	else if (trusts_order && !item_is_short_of_target(reader, batch->count - 1))
 	{
 		batch->current = last_item_short_of_target(reader);
-		return batch->current > current;
+		return batch->current - current;
 	}
 	else
 	{
@@ -84,5 +84,5 @@ stride_reader_leave_group(Reader *reader, int ncolumns)
 		reader->next_move = MOVE_JUMP;
 	}
 	batch->current = batch->count - 1;
-	return true;
+	return MaxIndexTuplesPerPage;
 }

@@ -9,8 +9,9 @@
 
 /*
  * Makes the next fetch pass over the items that equal the current one in the first "ncolumns"
- * columns, as far as that is safe. Returns false if it is known to pass over none.
+ * columns, as far as that is safe. Returns how many, or as many as a leaf can hold if the group
+ * goes on beyond the batch.
  */
-extern bool stride_reader_leave_group(Reader *reader, int ncolumns);
+extern int stride_reader_leave_group(Reader *reader, int ncolumns);
 
 #endif

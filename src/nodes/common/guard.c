@@ -21,12 +21,6 @@
 
 #define NODE_NAME "StrideGuard"
 
-/*
- * Estimated: an inner page, or a page that a join probes, is nearly always in memory, where to
- * visit it takes as long as to return some fifty rows is priced at.
- */
-#define LOOKUP_COST (50 * cpu_tuple_cost)
-
 typedef struct GuardState
 {
 	CustomScanState custom;

@@ -7,6 +7,13 @@
 
 #include "nodes/execnodes.h"
 #include "nodes/extensible.h"
+#include "optimizer/optimizer.h"
+
+/*
+ * What the meter charges for an inner page, or one that a join probes. Estimated: such a page is
+ * nearly always in memory, and a visit then takes no longer than fifty rows are priced at.
+ */
+#define LOOKUP_COST (50 * cpu_tuple_cost)
 
 /* The members of its path's and its plan's private list. */
 typedef enum GuardDetail

@@ -11,7 +11,7 @@
  * What our plan may spend in vain, as a share of the cost of stock's. Derived: a wrong estimate may
  * cost half as much again as that plan, and the meter does not see everything.
  */
-#define ALLOWANCE_SHARE 0.4
+#define ALLOWANCE_SHARE 0.35
 
 typedef struct GuardRequest
 {
@@ -35,5 +35,15 @@ extern Path *stride_make_guard_path(PlannerInfo *root, RelOptInfo *rel, GuardReq
 
 /* What the guard's meter charges for a page of this table or its indexes. */
 extern Cost stride_guarded_page_cost(const RelOptInfo *table);
+
+/* The same for the page of a row that the scan's filter rejects. No cache is counted on. */
+static inline Cost
+cost_of_rejected_row(const IndexPath *scan)
+{
+	const RelOptInfo *table = scan->indexinfo->rel;
+
+	return stride_guarded_page_cost(table) *
+		   (scan->path.pathtype == T_IndexOnlyScan ? 1 - table->allvisfrac : 1);
+}
 
 #endif

@@ -10,6 +10,7 @@
 
 #include "compat/planner.h"
 #include "nodes/common/index_paths.h"
+#include "planner/comparison.h"
 #include "planner/keyset.h"
 #include "planner/or_lists.h"
 #include "planner/search_cost.h"
@@ -75,7 +76,6 @@ add_null_test(PlannerInfo *root, const IndexRequest *request, List *clauses)
 {
 	IndexClause *clause = makeNode(IndexClause);
 	NullTest *test = makeNode(NullTest);
-	int place = 0;
 
 	test->arg = list_nth_node(TargetEntry, request->index->indextlist, request->null_column)->expr;
 	test->nulltesttype = request->nulls == NULLS_ONLY ? IS_NULL : IS_NOT_NULL;
@@ -83,11 +83,7 @@ add_null_test(PlannerInfo *root, const IndexRequest *request, List *clauses)
 	clause->rinfo = make_restriction(root, (Expr *) test, 0);
 	clause->indexquals = list_make1(clause->rinfo);
 	clause->indexcol = (AttrNumber) request->null_column;
-
-	while (place < list_length(clauses) &&
-		   list_nth_node(IndexClause, clauses, place)->indexcol <= clause->indexcol)
-		place++;
-	return list_insert_nth(clauses, place, clause);
+	return stride_with_index_clause(clauses, clause);
 }
 
 IndexPath *

@@ -12,6 +12,7 @@
 #include "optimizer/paths.h"
 #include "utils/spccache.h"
 
+#include "nodes/common/guard_path.h"
 #include "nodes/distinct/estimate.h"
 
 /* Estimated: below either figure, a loose scan saves less than it takes to plan and run it. */
@@ -94,10 +95,11 @@ stride_estimate_loose_pass(PlannerInfo *root, IndexPath *scan, ScanSize size,
 	Cost full_heap = scan->path.total_cost - scan->path.startup_cost - full_index;
 	Cost index = full_index * size.share * share +
 				 stride_cost_of_reaching_groups(root, scan, size, size.entries * share);
-	Cost heap = full_heap * size.share * share +
-				scattered_heap_cost(root, scan, wanted * estimate.entries_per_row);
+	Cost heap = full_heap * size.share * share + scattered_heap_cost(root, scan, wanted);
+	double rejected = stride_scan_has_filter(scan) ? wanted * (estimate.entries_per_row - 1) : 0;
 
 	estimate.rows = clamp_row_est(wanted);
-	estimate.run_cost = Min(index, full_index) + Min(heap, full_heap) + wanted * cpu_operator_cost;
+	estimate.run_cost = Min(index, full_index) + Min(heap, full_heap) + wanted * cpu_operator_cost +
+						rejected * cost_of_rejected_row(scan);
 	return estimate;
 }

@@ -29,8 +29,8 @@
 #define CREDIT_FACTOR 2
 
 /*
- * Chosen: where groups are more than expected, they are still worth leaving. So rows that end a
- * long one earn credit too, up to this many times the first allowance.
+ * Chosen: where groups are more than expected, long ones are still worth leaving. So further rows
+ * earn what the entries passed over would have cost, up to this many times the first allowance.
  */
 #define MOST_EXTRA_CREDIT 10
 
@@ -148,7 +148,7 @@ count_row(DistinctScanState *state, IndexScanDesc scan)
 }
 
 static inline void
-earn_credit(DistinctScanState *state, bool passed_entries)
+earn_credit(DistinctScanState *state, int entries_passed)
 {
 	Meter *meter = &state->parent.guard->meter;
 	double credit = state->pages_per_row * meter->page_cost;
@@ -156,12 +156,14 @@ earn_credit(DistinctScanState *state, bool passed_entries)
 	if (state->extra_credit < 0)
 		state->extra_credit = MOST_EXTRA_CREDIT * meter->allowance;
 	if (state->rows_expected-- > 0)
-		meter->left += credit + state->parent.guard->row_cost;
-	else if (passed_entries && state->extra_credit >= credit)
 	{
-		state->extra_credit -= credit;
-		meter->left += credit;
+		meter->left += credit + state->parent.guard->row_cost;
+		return;
 	}
+	credit *= (double) Max(state->rows, 1);
+	credit = Min(Min(credit, entries_passed * meter->entry_cost), state->extra_credit);
+	state->extra_credit -= credit;
+	meter->left += credit;
 }
 
 static TupleTableSlot *
@@ -173,12 +175,13 @@ next_row(CustomScanState *node)
 	while (pass != NULL)
 	{
 		/* Leave only now, since the last row may have pointed into the scan's memory. */
-		bool passed_entries = state->columns_to_leave == 0 ||
-							  stride_scan_leave_group(pass->scan, state->columns_to_leave);
+		int entries_passed = state->columns_to_leave > 0
+								 ? stride_scan_leave_group(pass->scan, state->columns_to_leave)
+								 : 0;
 		TupleTableSlot *row;
 
 		if (state->parent.guard != NULL && (state->rows > 0 || state->columns_to_leave > 0))
-			earn_credit(state, passed_entries);
+			earn_credit(state, entries_passed);
 		state->columns_to_leave = 0;
 		row = fetch_from_pass(&state->parent, pass);
 		if (TupIsNull(row))

@@ -1,10 +1,11 @@
 /*
  * node.c
- *		The StrideMergeScan, StrideNullsScan and StrideOffsetScan nodes, from path to execution.
+ *		The ordered scans' node, from path to execution.
  *
- * They are one node, named for the first of these that it does: it has our engine merge the groups
- *of a stock index scan; it reads the rows with a value and those without in passes of their own;
- *and it counts off the rows that an OFFSET will discard without fetching them.
+ * It is named for the first of these that it does: having our engine merge the groups of a stock
+ *index scan; reading the rows with a value and those without in passes of their own; counting off
+ *the rows that an OFFSET will discard, without fetching them; or only putting a keyset's scan on a
+ *guard's meter.
  */
 #include "postgres.h"
 
@@ -30,6 +31,7 @@ typedef enum NodeKind
 	KIND_MERGE,
 	KIND_NULLS,
 	KIND_OFFSET,
+	KIND_KEYSET,
 	NUM_KINDS
 } NodeKind;
 
@@ -41,7 +43,7 @@ typedef struct OrderedScanState
 } OrderedScanState;
 
 static const char *const names[NUM_KINDS] = {"StrideMergeScan", "StrideNullsScan",
-											 "StrideOffsetScan"};
+											 "StrideOffsetScan", "StrideKeysetScan"};
 static CustomPathMethods path_methods[NUM_KINDS];
 static CustomScanMethods scan_methods[NUM_KINDS];
 static CustomExecMethods exec_methods[NUM_KINDS];
@@ -167,7 +169,8 @@ stride_make_ordered_node_path(OrderedScan scan)
 	bool is_merged = shape != NULL && shape->is_merged;
 	NodeKind kind = is_merged							  ? KIND_MERGE
 					: shape != NULL && shape->moves_nulls ? KIND_NULLS
-														  : KIND_OFFSET;
+					: scan.skips_offset					  ? KIND_OFFSET
+														  : KIND_KEYSET;
 	List *keys = NIL;
 
 	for (int i = 0; is_merged && i < shape->nkeys; i++)

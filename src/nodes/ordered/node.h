@@ -1,6 +1,6 @@
 /*
  * node.h
- *		The StrideMergeScan, StrideNullsScan and StrideOffsetScan nodes, from path to execution.
+ *		The ordered scans' node, from path to execution.
  */
 #ifndef STRIDE_NODES_ORDERED_NODE_H
 #define STRIDE_NODES_ORDERED_NODE_H

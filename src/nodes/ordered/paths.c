@@ -56,9 +56,9 @@ run_cost(const IndexPath *scan, ScanSize size, const OrderRequest *order)
 	if (can_skip_rows(scan, order))
 		return index + heap * (1 - skipped) +
 			   size.entries * skipped * (1 - table->allvisfrac) * page;
-	if (scan->path.pathtype == T_IndexOnlyScan)
-		page *= 1 - table->allvisfrac;
-	return index + heap + (stride_scan_has_filter(scan) ? (size.entries - size.rows) * page : 0);
+	return index + heap +
+		   (stride_scan_has_filter(scan) ? size.entries - size.rows : 0) *
+			   cost_of_rejected_row(scan);
 }
 
 /* 0 if not even the shortest runs would fit in work_mem. */
@@ -132,7 +132,7 @@ make_ordered_path(PlannerInfo *root, IndexOptInfo *index, const OrderedShape *sh
 	node.scans = scans_for_shape(root, index, shape, request.target);
 	node.skips_offset =
 		can_skip_rows(linitial(node.scans), order) && can_skip_rows(llast(node.scans), order);
-	if (!shape->is_merged && (!(shape->moves_nulls || node.skips_offset) ||
+	if (!shape->is_merged && (!(shape->moves_nulls || node.skips_offset || shape->has_keyset) ||
 							  !prefix_is_pinned(linitial(node.scans), shape->ncolumns)))
 		return NULL;
 
@@ -183,7 +183,7 @@ stride_ordered_table_path(PlannerInfo *root, RelOptInfo *table, TableRequest req
 		Path *path;
 
 		if (shape == NULL || shape->nkeys < list_length(keys) ||
-			!(shape->is_merged || shape->moves_nulls || order->offset > 0))
+			!shape_may_gain(shape, lfirst(cell), order))
 			continue;
 		path = make_ordered_path(root, lfirst(cell), shape, request, order);
 		if (path != NULL &&

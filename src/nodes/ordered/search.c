@@ -13,11 +13,11 @@
 #include "optimizer/paths.h"
 
 #include "compat/planner.h"
+#include "nodes/common/guard.h"
 #include "nodes/common/guard_path.h"
 #include "nodes/common/index_paths.h"
 #include "nodes/common/rejoin.h"
 #include "nodes/ordered/search.h"
-#include "nodes/ordered/shape.h"
 #include "planner/switches.h"
 
 /* Each number of leading keys for which some index has a shape that stock lacks. */
@@ -37,8 +37,7 @@ promising_key_counts(const OrderSearch *search, List *keys)
 		{
 			const OrderedShape *shape = lfirst(cell);
 
-			if (shape->is_merged || shape->moves_nulls ||
-				(search->order.offset > 0 && shape->nkeys == list_length(keys)))
+			if (shape_may_gain(shape, lfirst(index_cell), &search->order))
 				counts = bms_add_member(counts, shape->nkeys);
 		}
 	}
@@ -52,6 +51,9 @@ consider(OrderSearch *search, Path *path, const JoinValues *values, const Path *
 	PlannerInfo *root = search->root;
 	double share = Min(search->order.rows_wanted / path->rows, 1);
 	Cost row_cost = join_cost_per_row(path, scan);
+	Cost page_cost = stride_guarded_page_cost(search->table);
+	const Path *unsorted = path;
+	double read_ahead = 0;
 	int presorted;
 	Cost cost;
 
@@ -61,15 +63,21 @@ consider(OrderSearch *search, Path *path, const JoinValues *values, const Path *
 			return;
 		path = (Path *) create_incremental_sort_path(root, search->input, path, search->pathkeys,
 													 presorted, root->limit_tuples);
+
+		/* The sort's start is mostly the price of reading its first batch of ties. */
+		read_ahead = path->rows * (path->startup_cost - unsorted->startup_cost) /
+					 Max(unsorted->total_cost - unsorted->startup_cost, 1);
+		read_ahead = Min(read_ahead, path->rows);
 	}
 	cost = cost_of_share(path, share) + (values != NULL ? values->path->total_cost : 0) +
-		   share * Max(scan->rows - path->rows, 0) * stride_guarded_page_cost(search->table);
+		   share * Max(scan->rows - path->rows, 0) * page_cost + read_ahead * LOOKUP_COST;
 	if (cost < search->best_cost &&
 		count_disabled_nodes(path) <= count_disabled_nodes(search->stock))
 	{
 		search->best = path;
 		search->best_values = values;
 		search->best_row_cost = row_cost;
+		search->best_credit = read_ahead * (page_cost + row_cost);
 		search->best_cost = cost;
 	}
 }

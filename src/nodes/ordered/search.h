@@ -21,10 +21,11 @@ typedef struct OrderSearch
 	Path *best;		   /* NULL if none was found */
 	const JoinValues *best_values;
 	Cost best_row_cost; /* see join_cost_per_row */
+	Cost best_credit;	/* for rows that a sort will read before the guard sees any */
 	Cost best_cost;		/* at first, the most that is acceptable */
 } OrderSearch;
 
-/* Fills in the last five fields. The path needs a guard, and the query can have one. */
+/* Fills in the last six fields. The path needs a guard, and the query can have one. */
 extern void stride_find_ordered_path(OrderSearch *search);
 
 #endif

@@ -10,6 +10,7 @@
 #include "optimizer/paths.h"
 
 #include "nodes/ordered/shape.h"
+#include "planner/keyset.h"
 #include "planner/search_cost.h"
 
 /* The leading keys that are columns of the index. */
@@ -110,6 +111,7 @@ stride_ordered_shapes(PlannerInfo *root, IndexOptInfo *index, List *keys)
 		{
 			for (int column = 0; column < shape.ncolumns && !shape.is_merged; column++)
 				shape.is_merged = !is_pinned(root, index, column);
+			shape.has_keyset = stride_keyset_bounds(root, index, -1) != NIL;
 			shapes = lappend(shapes, memcpy(palloc(sizeof(shape)), &shape, sizeof(shape)));
 			most = shape.nkeys;
 		}

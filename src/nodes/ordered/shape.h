@@ -15,6 +15,7 @@ typedef struct OrderedShape
 	bool is_merged;	  /* there can be more than one group */
 	bool moves_nulls; /* the order has NULLs at the other end of some column */
 	int null_column;  /* in which they take a pass of their own; -1 if there is none */
+	bool has_keyset;  /* an OR bounds the scan, which stock's price for it ignores */
 	int nkeys;		  /* the query's leading keys that come in order */
 	MergeKey keys[INDEX_MAX_KEYS];
 } OrderedShape;

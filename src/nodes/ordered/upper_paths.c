@@ -20,7 +20,7 @@
 #include "planner/switches.h"
 
 /* Chosen below ALLOWANCE_SHARE, so that a plan which goes as expected is never given up. */
-#define MOST_SHARE_OF_STOCK_COST (1 / 3.0)
+#define MOST_SHARE_OF_STOCK_COST 0.3
 
 /* Estimated: planning an ordered scan takes as long as a plan of this cost takes to run. */
 #define LEAST_STOCK_COST 100
@@ -78,6 +78,8 @@ begin_search(OrderSearch *search, RelOptInfo *output, int cursor_options)
 	search->share = share_fetched(root, ((Path *) linitial(output->pathlist))->rows);
 	search->stock = stride_cheapest_in_order(root, output, root->sort_pathkeys, search->share);
 	search->order.rows_wanted = search->share * input->cheapest_total_path->rows;
+	if (IsA(search->stock, IndexPath))
+		search->order.stock_index = ((IndexPath *) search->stock)->indexinfo;
 	search->best_cost = MOST_SHARE_OF_STOCK_COST * cost_of_share(search->stock, search->share);
 	return search->stock->param_info == NULL && !cursor_may_rely_on_plan(search, cursor_options);
 }
@@ -91,7 +93,8 @@ guard_request(const OrderSearch *search, Path *ours)
 						  .order = search->clauses,
 						  .values = search->best_values,
 						  .allowance =
-							  ALLOWANCE_SHARE * cost_of_share(search->stock, search->share),
+							  ALLOWANCE_SHARE * cost_of_share(search->stock, search->share) +
+							  search->best_credit,
 						  .table = search->table,
 						  .row_cost = search->best_row_cost};
 }
