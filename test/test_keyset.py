@@ -85,10 +85,14 @@ def test_row_estimate_stays(module_db):
     assert ours == stock
 
 
-def test_replaces_a_sort_of_all_later_rows(module_db):
-    query = page("b > 970 OR (b = 970 AND c > 3)", FORWARD).replace("LIMIT 10", "LIMIT 40")
-    assert "Sort" in stock_plan(module_db, query)
-    assert_spares_rows(module_db, query, "StrideKeysetScan", 50, "t")
+def test_replaces_a_sort_of_all_later_rows(db):
+    """Stock prices its index scan as if the rows before the page were strewn among the others."""
+    db.execute("""CREATE TABLE t AS SELECT g AS id, g / 3 AS b, repeat('x', 40) AS body
+                  FROM generate_series(1, 90000) g; CREATE INDEX ON t (b, id)""")
+    db.execute("VACUUM ANALYZE t")
+    query = "SELECT * FROM t WHERE b > 29500 OR (b = 29500 AND id > 1) ORDER BY b, id LIMIT 500"
+    assert "Sort" in stock_plan(db, query)
+    assert_spares_rows(db, query, "StrideKeysetScan", 500, "t")
 
 
 def test_parameters_that_may_differ(module_db):

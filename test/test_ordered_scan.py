@@ -172,9 +172,9 @@ def test_under_the_lazy_partition_scan(db):
                   FROM generate_series(0, 79999) g;
                   CREATE INDEX ON t (a, at); SET pg_stride.lazy_partition_threshold = 4""")
     db.execute("VACUUM ANALYZE t")
-    query = "SELECT * FROM t WHERE a IN (1, 5, 9, 20) ORDER BY at DESC LIMIT 10"
+    query = "SELECT * FROM t ORDER BY at DESC LIMIT 10"
     assert is_lazy(db, query)
-    assert_spares_rows(db, query, "Stride", 10, "t_")
+    assert_spares_rows(db, query, "StrideLazy", 10, "t_")
     assert custom_scans(db, query, MERGE_SCAN)
 
 
