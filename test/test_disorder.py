@@ -6,7 +6,7 @@ import pytest
 
 from support.counters import counting, engine_scans
 from support.oracles import assert_same_results
-from support.plans import DISTINCT_SCAN, explain
+from support.plans import DISTINCT_SCAN, explain, reasons_for_giving_up
 from support.queries import collect_notices, execute_or_skip, rows, value
 from support.settings import INDEX_ONLY, PLAIN, SEQUENTIAL, STOCK, each_scan_kind, force, settings
 from support.tables import create_integer_class
@@ -370,3 +370,16 @@ def test_a_collation_that_is_not_compared_is_not_opened(db, connect, postgres, f
     reasons = rows(db, "SELECT why_not FROM pg_stride_indexes")
     assert [why_not in reason for (reason,) in reasons] == [True, True]
     assert notices == []
+
+
+def test_a_merge_takes_no_group_twice(old, upgrade):
+    """New rows of an old group go where the new order puts them, so the group lies in two places."""
+    fill = f"INSERT INTO t SELECT {word('g % 30')}, g, 0 FROM generate_series({{}}, {{}}) g"
+    old.execute("CREATE TABLE t (a text COLLATE os, b int, c int); CREATE INDEX ON t (a, b)")
+    old.execute(fill.format(1, 30000))
+    db = upgrade()
+    db.execute(fill.format(30001, 30600))
+    db.execute("RESET enable_sort; RESET enable_seqscan")
+    query = "SELECT * FROM t ORDER BY b DESC LIMIT 20"
+    assert reasons_for_giving_up(db, query) == ["index out of order"]
+    assert [b for _, b, _ in rows(db, query)] == list(range(30600, 30580, -1))

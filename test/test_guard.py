@@ -11,10 +11,12 @@ from support.plans import (
     GUARD,
     MERGE_SCAN,
     buffers_of,
+    custom_scans,
     executed_nodes,
     executed_plan,
     explain,
     reasons_for_giving_up,
+    stock_plan,
 )
 from support.queries import rows, text_rows
 from support.settings import STOCK, prefer_parallel_scans, settings
@@ -153,3 +155,66 @@ def test_cancel_ends_a_merge(many_groups):
     with pytest.raises(psycopg.errors.QueryCanceled):
         db.execute(query)
     timer.join()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        # Both plans of the sub-select have its InitPlan.
+        """SELECT id FROM (SELECT DISTINCT a FROM wanted WHERE a > (SELECT min(a) FROM wanted)) s
+            JOIN t USING (a) WHERE mark -> 'k' IS NOT NULL ORDER BY at LIMIT 50""",
+        # Stock's plan first runs after the CTE's parameter has changed.
+        """SELECT x, (WITH c AS MATERIALIZED (SELECT a, x AS tag FROM wanted)
+                       SELECT array_agg(tag) FROM (
+                           SELECT tag FROM c JOIN t USING (a) WHERE mark -> 'k' IS NOT NULL AND at > x
+                           ORDER BY at LIMIT 2) s)
+            FROM (VALUES (70000), (100)) v (x) ORDER BY 1""",
+    ],
+)
+def test_both_plans_share_a_sub_select(module_db, query):
+    assert reasons_for_giving_up(module_db, query) == ["work limit"]
+    assert_matches_sequential(module_db, query)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "SELECT max(a) AS a FROM t",
+        "SELECT a FROM wanted GROUP BY ROLLUP (a)",
+        "SELECT a FROM wanted LIMIT 3",
+    ],
+)
+def test_some_sub_selects_are_planned_only_once(module_db, source):
+    query = f"SELECT id FROM t JOIN ({source}) s USING (a) ORDER BY at LIMIT 5"
+    assert GUARD not in explain(module_db, query)
+
+
+def test_no_output_fails_on_a_row_that_was_only_not_reached(module_db):
+    """Each of these groups has a row, so the join supplies NULLs only if the scan is cut short."""
+    query = """SELECT DISTINCT ON (w.a) w.a, {} FROM wanted w
+               LEFT JOIN t ON t.a = w.a AND mark -> 'k' IS NOT NULL AND at > 100
+               WHERE w.a < 8 ORDER BY w.a, at"""
+    assert reasons_for_giving_up(module_db, query.format("1 / at")) == ["work limit"]
+    for output in ("1 / at", "1 / coalesce(at, 0)"):
+        assert_matches_sequential(module_db, query.format(output))
+
+
+def test_a_join_that_uses_no_buffers_is_metered(module_db):
+    query = f"""SELECT id FROM t JOIN generate_series(1, 500) x ON x + 99999 = id + 0
+                WHERE {SOME} ORDER BY at LIMIT 1"""
+    module_db.execute("SET enable_hashjoin = off; SET enable_mergejoin = off")
+    (merge,) = custom_scans(module_db, query, MERGE_SCAN)
+    assert merge["Actual Rows"] < 10000
+
+
+def test_the_index_of_stock_is_in_use_from_the_start(module_db):
+    query = f"SELECT * FROM t WHERE {SOME} AND id % 3 = 0 ORDER BY at LIMIT 3"
+    with module_db.transaction(force_rollback=True):
+        module_db.execute(
+            "CREATE INDEX thirds ON t (body) WHERE id % 3 = 0; SET LOCAL enable_seqscan = off"
+        )
+        module_db.execute(f"DECLARE c NO SCROLL CURSOR FOR {query}")
+        assert GUARD in explain(module_db, query)
+        assert "thirds" in stock_plan(module_db, query)
+        with pytest.raises(psycopg.errors.ObjectInUse):
+            module_db.execute("DROP INDEX thirds")

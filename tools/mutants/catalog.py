@@ -42,6 +42,10 @@ _STALE = "test_race_stale_cache.py::test_"
 _VACUUM = "test_race_vacuum.py::test_"
 _PARTITIONS = "test_partition_races.py::test_"
 _REMEMBERED = "test_partition_remembered.py::test_"
+_MERGE = "test_race_merge.py::test_"
+_GUARD = "test_guard.py::test_"
+_ORDERED = "test_ordered_scan.py::test_"
+_FIRST_ROWS = "test_first_rows.py::test_"
 _SERIALIZABLE = "test_race_serializable.py::"
 
 MUTANTS = {
@@ -114,7 +118,7 @@ MUTANTS = {
     ),
     "lsn-before-hints": Mutant(
         _HINTS,
-        "BufferGetLSNAtomic(buffer) == batch->leaf.lsn",
+        "BufferGetLSNAtomic(buffer) == leaf->lsn",
         "true",
         _VACUUM + "address_is_reused_under_an_idle_cursor",
     ),
@@ -126,14 +130,14 @@ MUTANTS = {
     ),
     "whole-posting-list-dead": Mutant(
         _HINTS,
-        "all_dead &= batch->items[end].dead;",
+        "all_dead &= items[end].dead;",
         "all_dead = batch->items[end].dead;",
         _VACUUM + "a_posting_list_with_one_live_row_is_not_marked",
     ),
     "index-only-pin": Mutant(
         _CALLBACKS,
-        "descriptor->xs_want_itup || !RelationNeedsWAL(index)",
-        "!RelationNeedsWAL(index)",
+        "(descriptor->xs_want_itup || scan->reader.counts_rows ||",
+        "(scan->reader.counts_rows ||",
         _VACUUM + "vacuum_waits_for_an_index_only_cursor",
     ),
     "unlogged-pin": Mutant(
@@ -250,5 +254,95 @@ MUTANTS = {
         "statement->is_stale |= !OidIsValid(relation) || statement->table == relation;",
         "(void) statement;",
         _REMEMBERED + "a_virtual_column_is_followed",
+    ),
+    "run-ends-between-keys": Mutant(
+        "src/scan/run.c",
+        "is_full ? layout->ncolumns : reader->merged_columns",
+        "is_full ? layout->ncolumns : reader->merged_columns; if (is_full) { leaf->is_cut = true; return end; }",
+        _ORDERED + "ties_that_span_leaves",
+    ),
+    "cut-between-keys": Mutant(
+        "src/scan/read_leaf.c",
+        "page_tuple(page, cut)) == layout->ncolumns)",
+        "page_tuple(page, cut)) < 0)",
+        _FIRST_ROWS + "reads_the_first_rows_of_each_group",
+    ),
+    "merged-row-in-doubt": Mutant(
+        "src/am/callbacks.c",
+        "|| entry.all_visible ||",
+        "|| true ||",
+        _MERGE + "vacuum_removes_a_row_that_an_index_only_merge_has_saved",
+    ),
+    "merged-groups-in-order": Mutant(
+        "src/scan/merge.c",
+        "if (runs != NIL && !follows_group_of(merge, llast(runs)))",
+        "if (runs != NIL && !follows_group_of(merge, llast(runs)) && false)",
+        _DISORDER + "a_merge_takes_no_group_twice",
+    ),
+    "merge-within-work-mem": Mutant(
+        "src/scan/merge.c",
+        "if (space > merge->room)",
+        "if (false)",
+        _GUARD + "a_hundred_thousand_groups",
+    ),
+    "offset-counts-visible-rows": Mutant(
+        "src/nodes/ordered/node.c",
+        "return index_fetch_heap(scan, scratch);",
+        "return true;",
+        _ORDERED + "counts_only_visible_rows",
+    ),
+    "offset-predicate-lock": Mutant(
+        "src/nodes/ordered/node.c",
+        "PredicateLockPage(scan->heapRelation,",
+        "if (false) PredicateLockPage(scan->heapRelation,",
+        _MERGE + "serializable",
+    ),
+    "nulls-in-a-pass-of-their-own": Mutant(
+        "src/nodes/ordered/shape.c",
+        "bool is_nullable = stride_column_may_be_null(root, index, next);",
+        "bool is_nullable = false;",
+        _ORDERED + "moves_nulls",
+    ),
+    "ties-of-a-rank": Mutant(
+        "src/nodes/distinct/shape.c",
+        "if (!is_whole && shape.counting == COUNT_ROWS)",
+        "if (false)",
+        _FIRST_ROWS + "reads_the_first_rows_of_each_group",
+    ),
+    "nulls-before-a-maximum": Mutant(
+        "src/nodes/distinct/node.c",
+        "bool is_null = nulls_apart &&",
+        "bool is_null = false && nulls_apart &&",
+        _FIRST_ROWS + "reads_the_first_rows_of_each_group",
+    ),
+    "joined-columns-in-the-prefix": Mutant(
+        "src/nodes/distinct/keys.c",
+        "keys->group = list_concat(keys->group, joined);",
+        "",
+        _FIRST_ROWS + "leaves_no_group_early",
+    ),
+    "keyset-values-may-differ": Mutant(
+        "src/planner/keyset.c",
+        "if (equal(limit->value, other->value))",
+        "if (true)",
+        "test_keyset.py::test_parameters_that_may_differ",
+    ),
+    "ties-already-delivered": Mutant(
+        "src/nodes/common/delivered.c",
+        "return strike_off_tie(delivered, row) ||",
+        "return (strike_off_tie(delivered, row) && false) ||",
+        _GUARD + "takes_over_among_ties",
+    ),
+    "aggregate-of-some-rows": Mutant(
+        "src/nodes/common/index_parent.c",
+        "if (guard->aggregate != NULL)",
+        "if (false)",
+        _GUARD + "stock_takes_over",
+    ),
+    "values-have-changed": Mutant(
+        "src/nodes/common/guard.c",
+        "if (state->nmarked > nmarked)",
+        "if (state->nmarked > nmarked && false)",
+        _FIRST_ROWS + "values_change_between_rescans",
     ),
 }
