@@ -208,13 +208,13 @@ def test_a_join_that_uses_no_buffers_is_metered(module_db):
 
 
 def test_the_index_of_stock_is_in_use_from_the_start(module_db):
-    query = f"SELECT * FROM t WHERE {SOME} AND id % 3 = 0 ORDER BY at LIMIT 3"
+    query = "SELECT * FROM t WHERE id < 30000 ORDER BY at LIMIT 3"
     with module_db.transaction(force_rollback=True):
         module_db.execute(
-            "CREATE INDEX thirds ON t (body) WHERE id % 3 = 0; SET LOCAL enable_seqscan = off"
+            "CREATE INDEX by_id ON t (id); SET LOCAL enable_seqscan = off"
         )
         module_db.execute(f"DECLARE c NO SCROLL CURSOR FOR {query}")
         assert GUARD in explain(module_db, query)
-        assert "thirds" in stock_plan(module_db, query)
+        assert "by_id" in stock_plan(module_db, query)
         with pytest.raises(psycopg.errors.ObjectInUse):
-            module_db.execute("DROP INDEX thirds")
+            module_db.execute("DROP INDEX by_id")

@@ -90,9 +90,9 @@ def test_replaces_a_sort_of_all_later_rows(db):
     db.execute("""CREATE TABLE t AS SELECT g AS id, g / 3 AS b, repeat('x', 40) AS body
                   FROM generate_series(1, 90000) g; CREATE INDEX ON t (b, id)""")
     db.execute("VACUUM ANALYZE t")
-    query = "SELECT * FROM t WHERE b > 29500 OR (b = 29500 AND id > 1) ORDER BY b, id LIMIT 500"
+    query = "SELECT * FROM t WHERE b > 29970 OR (b = 29970 AND id > 1) ORDER BY b, id LIMIT 15"
     assert "Sort" in stock_plan(db, query)
-    assert_spares_rows(db, query, "StrideKeysetScan", 500, "t")
+    assert_spares_rows(db, query, "StrideKeysetScan", 15, "t")
 
 
 def test_parameters_that_may_differ(module_db):

@@ -175,7 +175,7 @@ def test_under_the_lazy_partition_scan(db):
     query = "SELECT * FROM t ORDER BY at DESC LIMIT 10"
     assert is_lazy(db, query)
     assert_spares_rows(db, query, "StrideLazy", 10, "t_")
-    assert custom_scans(db, query, MERGE_SCAN)
+    assert MERGE_SCAN in explain_analyze(db, query)
 
 
 def test_explain(module_db):
