@@ -10,10 +10,13 @@ from collections.abc import Callable, Sequence
 import psycopg
 
 from tools import postgres
+from tools.fuzz.ordered.session import FEATURES as ORDERED_FEATURES
+from tools.fuzz.ordered.session import Find as OrderedFind
+from tools.fuzz.ordered.session import OrderedSession
 from tools.fuzz.partitions.session import LAZY_PLANS, REMEMBERED_PLANS, PartitionSession
 from tools.fuzz.partitions.session import Find as PartitionFind
 from tools.fuzz.queries import DisorderedQuery
-from tools.fuzz.session import Find, Session
+from tools.fuzz.session import Find, Session, crash_report
 from tools.postgres import Installation
 from tools.server import Server, unstarted_server
 from tools.stage import stage, workspace
@@ -21,12 +24,12 @@ from tools.system import HarnessError, note, run, run_main
 
 _REPORT_SECONDS = 60
 _DISORDERED_EVERY = 6
-_PARTS = ("indexes", "partitions")
+_PARTS = ("indexes", "partitions", "ordered")
 _QUERIES_PER_CASE = 30
 _OUTLINE = re.compile(r"(TABLE|INDEX ON) t \(|^CREATE (COLLATION|OR REPLACE)|^UPDATE pg_")
 
 # A run in which one of these counts stays at zero has shown nothing about it.
-ESSENTIALS = ("comparisons", "scans by pg_stride", "partition comparisons")
+ESSENTIALS = ("comparisons", "scans by pg_stride", "partition comparisons", "ordered comparisons")
 FEATURES = (
     "key cache hits",
     "pages skipped",
@@ -34,6 +37,7 @@ FEATURES = (
     "plans with Custom Scan (StrideLazyPartitionScan)",
     LAZY_PLANS,
     REMEMBERED_PLANS,
+    *ORDERED_FEATURES,
 )
 
 _SETTINGS = {
@@ -53,9 +57,9 @@ def main() -> int:
     parser.add_argument("--pg", help="18, 18-assert or the path of a pg_config")
     parser.add_argument("--queries", type=int, default=50_000, help="stop after this many")
     parser.add_argument(
-        "--cases", type=int, help=f"on partitions; one for {_QUERIES_PER_CASE} queries by default"
+        "--cases", type=int, help=f"on partitions, and of ordered shapes; one for {_QUERIES_PER_CASE} queries by default"
     )
-    parser.add_argument("--only", choices=_PARTS, help="leave out the other part")
+    parser.add_argument("--only", choices=_PARTS, help="leave out the other parts")
     parser.add_argument("--seed", type=int, help="the first table's; each next one adds 1")
     parser.add_argument("--variants", type=int, default=2, help="settings to try on each query")
     parser.add_argument("--finds", type=int, default=1, help="stop after this many differences")
@@ -65,7 +69,7 @@ def main() -> int:
     parser.add_argument(
         "--require-features",
         action="store_true",
-        help="fail unless the key cache, skipping, the DISTINCT scan and the lazy scan all ran",
+        help="fail unless the key cache, skipping and each of our plan nodes ran",
     )
     arguments = parser.parse_args()
     seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
@@ -83,6 +87,8 @@ def main() -> int:
                 fuzz_indexes(server, seed, arguments, counts)
             if "partitions" in parts:
                 fuzz_partitions(server, seed, arguments, counts)
+            if "ordered" in parts:
+                fuzz_ordered(server, seed, arguments, counts)
         finally:
             for name, count in sorted({"differences": 0, **counts}.items()):
                 print(f"{count:>12,} {name}")
@@ -92,7 +98,7 @@ def main() -> int:
 
 
 def _part_of(count: str) -> str:
-    return "partitions" if count.startswith("partition ") else "indexes"
+    return {"partition": "partitions", "ordered": "ordered"}.get(count.split()[0], "indexes")
 
 
 def _usual_locale() -> str:
@@ -118,7 +124,7 @@ def fuzz_indexes(
             counts["differences"] += 1
             _report(session, session.shrink(find), server.postgres)
 
-    _run_seeds(run_seed, first_seed, counts, "queries", arguments.queries, arguments.finds)
+    _run_seeds(server, run_seed, first_seed, counts, "queries", arguments.queries, arguments.finds)
 
 
 def fuzz_partitions(
@@ -131,11 +137,28 @@ def fuzz_partitions(
             counts["differences"] += 1
             _report_case(session, session.shrink(find), server.postgres)
 
-    cases = arguments.cases or max(1, arguments.queries // _QUERIES_PER_CASE)
-    _run_seeds(run_seed, first_seed, counts, "partition cases", cases, arguments.finds)
+    _run_seeds(server, run_seed, first_seed, counts, "partition cases", _cases(arguments), arguments.finds)
+
+
+def fuzz_ordered(
+    server: Server, first_seed: int, arguments: argparse.Namespace, counts: Counter[str]
+) -> None:
+    session = OrderedSession(server, counts)
+
+    def run_seed(seed: int) -> None:
+        if find := session.run(seed):
+            counts["differences"] += 1
+            _report_ordered(session, session.shrink(find), server.postgres)
+
+    _run_seeds(server, run_seed, first_seed, counts, "ordered cases", _cases(arguments), arguments.finds)
+
+
+def _cases(arguments: argparse.Namespace) -> int:
+    return int(arguments.cases or max(1, arguments.queries // _QUERIES_PER_CASE))
 
 
 def _run_seeds(
+    server: Server,
     run_seed: Callable[[int], None],
     seed: int,
     counts: Counter[str],
@@ -148,7 +171,8 @@ def _run_seeds(
         try:
             run_seed(seed)
         except psycopg.Error as error:
-            raise HarnessError(f"seed {seed} could not load or change a table: {error}") from error
+            problem = f"{error}\n{crash_report(server)}"
+            raise HarnessError(f"seed {seed} could not load or change a table: {problem}") from error
         if time.monotonic() > reported + _REPORT_SECONDS:
             reported = time.monotonic()
             note(f"{counts[unit]:,} {unit}, up to seed {seed}")
@@ -189,6 +213,18 @@ def _report_case(
         note(f"  {line:.600};")
     note(f"  with {dict(find.settings)} and role {find.case.role}")
     options = f"--only=partitions --seed={find.seed} --cases=1"
+    note(f"To reproduce: psql -f {path}, or make fuzz FUZZ='{options}'")
+
+
+def _report_ordered(session: OrderedSession, find: OrderedFind, installation: Installation) -> None:
+    path = workspace(installation) / f"fuzz-ordered-{find.seed}.sql"
+    path.write_text("\n".join(session.script(find)) + "\n")
+    note(f"\nseed {find.seed}: {find.problem}")
+    outline = [line for line in find.setup if line.startswith(("CREATE TABLE t ", "CREATE INDEX"))]
+    for line in (*outline, *find.case.commands()):
+        note(f"  {line:.900};")
+    note(f"  with {dict(find.settings)}")
+    options = f"--only=ordered --seed={find.seed} --cases=1"
     note(f"To reproduce: psql -f {path}, or make fuzz FUZZ='{options}'")
 
 

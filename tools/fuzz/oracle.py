@@ -223,22 +223,22 @@ def _equivalent(query: Query, one: Result, other: Result) -> bool:
         return True
     if count := query.sorted_columns:
         pairs = ((a[:count], b[:count]) for a, b in zip(one, other, strict=True))
-        if any(a != b and _blurred(a) != _blurred(b) for a, b in pairs):
+        if any(a != b and blurred(a) != blurred(b) for a, b in pairs):
             return False
     if query.is_partial or Counter(one) == Counter(other):
         return True
-    return query.is_grouped and Counter(map(_blurred, one)) == Counter(map(_blurred, other))
+    return query.is_grouped and Counter(map(blurred, one)) == Counter(map(blurred, other))
 
 
 def _lost(query: DisorderedQuery, actual: list[Row], candidates: list[Row]) -> list[Row]:
     if count := query.group_columns:
         found, wanted = ({row[:count] for row in rows} for rows in (actual, candidates))
-        blurred = set(map(_blurred, found))
-        return [group for group in wanted - found if _blurred(group) not in blurred]
+        alike = set(map(blurred, found))
+        return [group for group in wanted - found if blurred(group) not in alike]
     return list((Counter(candidates) - Counter(actual)).elements())
 
 
-def _blurred(row: Row) -> Row:
+def blurred(row: Row) -> Row:
     """Remove what can tell equal values apart: case, padding, scale and the sign of zero."""
     texts = (text and _TRAILING_ZEROS.sub(r"\1", text.lower().rstrip(" ")) for text in row)
     return tuple("0" if text == "-0" else text for text in texts)

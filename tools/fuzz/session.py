@@ -22,7 +22,7 @@ from tools.fuzz.oracle import (
 )
 from tools.fuzz.queries import DisorderedQuery, Query, make_query
 from tools.fuzz.schema import SCRAMBLE, make_changes, make_table
-from tools.fuzz.values import CITEXT, DEFINITIONS, TYPES
+from tools.fuzz.values import CITEXT, DEFINITIONS, TYPES, Type
 from tools.server import Connection, Server
 from tools.trials import connect_when_ready, random_stride_settings, stride_choices
 
@@ -88,24 +88,29 @@ def crash_report(server: Server) -> str:
     return "\n".join(reasons[-2:])
 
 
+def prepare_database(connection: Connection, extras: str = "") -> tuple[str, list[Type], list[str]]:
+    """Returns the script that it ran, and the types and collations that columns may then have."""
+    prelude = "CREATE EXTENSION pg_stride;" + DEFINITIONS + extras
+    known = "SELECT collname FROM pg_collation WHERE collname = ANY (%s) ORDER BY 1"
+    collations = [name for (name,) in connection.execute(known, [list(_COLLATIONS)])]
+    if "en-US-x-icu" in collations:
+        prelude += _IGNORE_CASE
+        collations.append("ignore_case")
+    types = list(TYPES)
+    if connection.execute(_HAS_CITEXT).rowcount:
+        prelude += "CREATE EXTENSION citext;"
+        types.append(CITEXT)
+    connection.execute(prelude.encode())
+    return prelude, types, collations
+
+
 class Session:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.oracle = Oracle(server.connect())
-        self.prelude = "CREATE EXTENSION pg_stride;" + DEFINITIONS + ORDER_DEFINITIONS
         self.can_scramble = server.postgres.has_assertions
-        if self.can_scramble:
-            self.prelude += _SCRAMBLER
-        known = "SELECT collname FROM pg_collation WHERE collname = ANY (%s) ORDER BY 1"
-        self.collations = [name for (name,) in self.connection.execute(known, [list(_COLLATIONS)])]
-        if "en-US-x-icu" in self.collations:
-            self.prelude += _IGNORE_CASE
-            self.collations.append("ignore_case")
-        self.types = list(TYPES)
-        if self.connection.execute(_HAS_CITEXT).rowcount:
-            self.prelude += "CREATE EXTENSION citext;"
-            self.types.append(CITEXT)
-        self.connection.execute(self.prelude.encode())
+        extras = ORDER_DEFINITIONS + (_SCRAMBLER if self.can_scramble else "")
+        self.prelude, self.types, self.collations = prepare_database(self.connection, extras)
         self.loaded: Sequence[str] = ()
         self.choices = stride_choices(self.connection)
 

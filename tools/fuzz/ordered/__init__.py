@@ -1,0 +1,1 @@
+"""Fuzzes the statements that need only the first rows of an order, or of each group."""
