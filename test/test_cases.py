@@ -9,6 +9,7 @@ import pytest
 from support.counters import counters, total_scans
 from support.plans import DISTINCT_SCAN
 from support.settings import STOCK
+from tools.plans import MERGE_SCAN
 
 CASES = {case.stem: case for case in sorted((Path(__file__).parent / "cases").glob("*.sql"))}
 
@@ -21,14 +22,16 @@ PARTITIONS_LEFT_TO_STOCK = {
     "parallel_append_initplan": "its plans are parallel",
 }
 # These have enough partitions for the default threshold.
-LAZY_BY_DEFAULT = {"many_partitions_generic_plan"}
+LAZY_BY_DEFAULT = {"in_list_order_with_gap_column", "many_partitions_generic_plan"}
 WITH_DISTINCT_SCAN = {
     "distinct_few_values",
     "distinct_gating_and_rescan",
     "distinct_on_order_mismatch",
+    "group_min_max_odd_predicates",
     "inet_uuid_bytea_keys",
     "text_keys_collations",
 }
+WITH_MERGE_SCAN = {"in_list_order_with_gap_column"}
 WITH_SKIP_SCAN = {"missing_leading_column", "skip_scan_null_neighbours"}
 
 EAGERLY = {"pg_stride.lazy_partition_threshold": 1}
@@ -48,6 +51,7 @@ class Run:
     # Nodes that ran, and were not just planned. Known only with LOG_PLANS.
     lazy_scans: int
     distinct_scans: int
+    merge_scans: int
 
 
 @pytest.fixture
@@ -69,7 +73,8 @@ def run_case(server, module_db):
             module_db.execute("DROP DATABASE a_case WITH (FORCE)")
         lazy_scans = len(re.findall(r"Partitions Scanned: [1-9]", log))
         distinct_scans = len(re.findall(rf"\({DISTINCT_SCAN}\).*\(actual ", log))
-        return Run(output, scans, skipped, lazy_scans, distinct_scans)
+        merge_scans = len(re.findall(rf"\({MERGE_SCAN}\).*\(actual ", log))
+        return Run(output, scans, skipped, lazy_scans, distinct_scans, merge_scans)
 
     return run
 
@@ -96,6 +101,7 @@ def test_case(case, run_case):
             assert run.pages_skipped > 0 or case not in WITH_SKIP_SCAN, changes
         assert (logged.lazy_scans > 0) == is_lazy_due, changes
         assert (logged.distinct_scans > 0) == (case in WITH_DISTINCT_SCAN), changes
+        assert logged.merge_scans > 0 or case not in WITH_MERGE_SCAN, changes
 
 
 @pytest.mark.parametrize(
@@ -103,6 +109,7 @@ def test_case(case, run_case):
     [
         ("boolean_partition_key", "enable_lazy_partitions", "lazy_scans"),
         ("distinct_few_values", "enable_distinct_scan", "distinct_scans"),
+        ("in_list_order_with_gap_column", "enable_ordered_scan", "merge_scans"),
         *((case, "enable_skip_scan", "pages_skipped") for case in sorted(WITH_SKIP_SCAN)),
     ],
 )
@@ -112,5 +119,6 @@ def test_the_evidence_comes_only_from_its_feature(run_case, case, switch, eviden
 
 
 def test_the_lists_name_real_cases():
-    assert not (ENGINE_LEFT_TO_STOCK | WITH_DISTINCT_SCAN | WITH_SKIP_SCAN) - CASES.keys()
+    listed = ENGINE_LEFT_TO_STOCK | WITH_DISTINCT_SCAN | WITH_MERGE_SCAN | WITH_SKIP_SCAN
+    assert not listed - CASES.keys()
     assert all(map(has_partitions, [*PARTITIONS_LEFT_TO_STOCK, *LAZY_BY_DEFAULT]))
