@@ -184,6 +184,9 @@ def _make_index(random: Random, columns: Sequence[Column]) -> Index:
 def _create_index(random: Random, index: Index) -> str:
     keys = ", ".join(f"{key.column.name} {key.order}" for key in index.keys)
     included = random.choices(("", " INCLUDE (id)", " INCLUDE (pad, f)"), (6, 1, 1))[0]
+    # Stock fails an assertion on equal keys of unlike padding, unless the index cannot deduplicate.
+    if any(key.column.type.name == "bpchar" for key in index.keys):
+        included = included or " INCLUDE (id)"
     options = f"fillfactor = {random.choice((10, 30, 90, 100))}"
     where = f" WHERE {index.predicate}" if index.predicate else ""
     return f"CREATE INDEX ON t ({keys}){included} WITH ({options}){where}"
