@@ -7,13 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from random import Random
 
 from tools.postgres import Installation
 from tools.rows import run_statements
 from tools.server import Server, Settings, unstarted_server
-from tools.stress import tables, workers
+from tools.stress import ordered, tables, workers
 from tools.stress.ddl import ledger
 from tools.stress.ddl.jobs import Jobs
+from tools.stress.queue import MERGED_CLAIMS, Queue
 from tools.stress.workers import Crew
 from tools.system import HarnessError
 from tools.trials import TROUBLE, check_indexes, connect_when_ready, scan_totals
@@ -45,6 +47,9 @@ _DDL_SETTINGS: Settings = {
     "max_standby_streaming_delay": "30s",
     "hot_standby_feedback": "on",
 }
+
+# How much longer a scenario may run on a slow machine, until each plan that it needs has run.
+_GRACE_SECONDS = 60
 
 _LOGGED = ("plain", "plain", tables.PARTITIONED)
 _ALL = (*_LOGGED, "fleeting")
@@ -189,6 +194,36 @@ def minimal_wal(trial: Trial) -> None:
     trial.finish(server)
 
 
+def first_rows(trial: Trial) -> None:
+    """Merges, deep offsets and the first rows of groups, against writers and constant VACUUM."""
+    server = trial.start_primary()
+    with trial.crew() as crew:
+        for job in (workers.write, workers.write, workers.vacuum, *[workers.read_first_rows] * 3):
+            crew.hire(job, server, _LOGGED)
+        crew.work_for(trial.seconds)
+        if not trial.is_stock:
+            crew.work_until(lambda counts: not ordered.missing_features(counts), _GRACE_SECONDS)
+    if not trial.is_stock and (missing := ordered.missing_features(trial.counts)):
+        raise HarnessError(f"no read ran with {', '.join(missing)}")
+    trial.finish(server)
+
+
+def job_queue(trial: Trial) -> None:
+    """Workers claim jobs from several queues through the merge, while jobs come and go."""
+    server = trial.start_empty({"cpu_operator_cost": 0.05})
+    with server.connect() as connection:
+        queue = Queue(connection, Random(trial.seed))
+        with trial.crew() as crew:
+            for job in (queue.produce, queue.vacuum, *[queue.claim] * 4):
+                crew.hire(job, server, ())
+            crew.work_for(trial.seconds)
+            if not trial.is_stock:
+                crew.work_until(lambda counts: counts[MERGED_CLAIMS] > 0, _GRACE_SECONDS)
+        queue.drain(connection)
+    if not trial.is_stock and not trial.counts[MERGED_CLAIMS]:
+        raise HarnessError("no claim ran through the merge")
+
+
 def ddl(trial: Trial) -> None:
     """DDL against statements on a primary and a standby, which get no error that stock cannot."""
     _run_ddl(trial, _DDL_SETTINGS, Jobs(is_late=False))
@@ -202,7 +237,7 @@ def ddl_late(trial: Trial) -> None:
 
 SCENARIOS: dict[str, Callable[[Trial], None]] = {
     scenario.__name__: scenario
-    for scenario in (churn, interrupted, standby, crash, minimal_wal, ddl, ddl_late)
+    for scenario in (churn, interrupted, standby, crash, minimal_wal, first_rows, job_queue, ddl, ddl_late)
 }
 
 

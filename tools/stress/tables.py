@@ -1,5 +1,6 @@
 """The tables under stress, which all have the same columns, and what is done to them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
 
@@ -9,10 +10,14 @@ KEYS = 4000
 PARTITIONS = 8
 PARTITIONED = "parted"
 
-_COLUMNS = "(a int, b int, w text, v int)"
+# Column r follows a, with ties and NULLs, but no index begins with it.
+_COLUMNS = (
+    "(a int, b int, w text, v int,"
+    " r int GENERATED ALWAYS AS (CASE WHEN a % 50 > 0 THEN a / 2 END) STORED)"
+)
 
 # Wide entries make small trees tall, and let a short run of deletes empty whole pages.
-_INDEXES = ("(a) INCLUDE (w)", "(b, a)", "(w DESC)", "(v)")
+_INDEXES = ("(a) INCLUDE (w)", "(b, a)", "(w DESC)", "(v)", "(b, r) INCLUDE (w)")
 
 FUNCTIONS = """
 CREATE FUNCTION wide(a int) RETURNS text IMMUTABLE STRICT
@@ -25,6 +30,8 @@ class Read:
     query: str
     # Whether the query puts all its rows in one order.
     is_ordered: bool
+    # If it is meant for one of our ordered plans, settings that make the planner choose that.
+    planner: Mapping[str, str] | None = None
 
 
 def create(name: str, persistence: str = "") -> list[str]:

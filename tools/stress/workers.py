@@ -11,9 +11,10 @@ import psycopg
 from psycopg import errors
 from psycopg.pq import TransactionStatus
 
+from tools import plans
 from tools.rows import Row, run_statements
 from tools.server import Connection, Server
-from tools.stress import tables
+from tools.stress import ordered, tables
 from tools.trials import (
     check_indexes,
     connect_when_ready,
@@ -61,6 +62,14 @@ class Crew:
 
     def work_for(self, seconds: float) -> None:
         self.stopping.wait(seconds)
+
+    def work_until(self, is_done: Callable[[Counter[str]], bool], seconds: float) -> None:
+        """Go on until the counts so far satisfy the test, for at most so long."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and not self.stopping.is_set():
+            if is_done(sum((worker.counts.copy() for worker in self.workers), Counter())):
+                return
+            self.work_for(0.1)
 
     def dismiss(self) -> Counter[str]:
         self.stopping.set()
@@ -164,6 +173,17 @@ def read(worker: Worker) -> None:
     _compare(worker, worker.some_table())
 
 
+def read_first_rows(worker: Worker) -> None:
+    _compare(worker, worker.some_table(), ordered_share=1)
+
+
+def vacuum(worker: Worker) -> None:
+    """Often enough that most pages are all-visible, and that scans meet it at work."""
+    worker.connection.execute(f"VACUUM (INDEX_CLEANUP ON) {worker.some_table()}")
+    worker.counts["vacuums"] += 1
+    worker.crew.work_for(worker.random.random() / 20)
+
+
 def read_discarding_caches(worker: Worker) -> None:
     _compare(worker, worker.some_table(), {"debug_discard_caches": "1"})
     worker.counts["comparisons with caches discarded"] += 1
@@ -191,15 +211,22 @@ def interrupt(worker: Worker) -> None:
     )
 
 
-def _compare(worker: Worker, table: str, extra_settings: dict[str, str] | None = None) -> None:
+def _compare(
+    worker: Worker,
+    table: str,
+    extra_settings: dict[str, str] | None = None,
+    ordered_share: float = 0.3,
+) -> None:
     """Run a query with pg_stride and then sequentially, under one snapshot."""
     connection, random = worker.connection, worker.random
-    chosen = tables.random_read(random, table)
+    reads = ordered.random_read if random.random() < ordered_share else tables.random_read
+    chosen = reads(random, table)
     settings = {
         **random_stride_settings(random, worker.choices),
         "enable_sort": random.choice(("on", "off")),
         "enable_hashagg": "off",
         "enable_indexscan": "off" if random.random() < 0.1 else "on",
+        **(chosen.planner or {}),
         **(extra_settings or {}),
     }
     worker.locks_late = settings.get("pg_stride.partition_locking") == "late"
@@ -208,11 +235,18 @@ def _compare(worker: Worker, table: str, extra_settings: dict[str, str] | None =
         f"BEGIN ISOLATION LEVEL {'SERIALIZABLE' if may_serialize else 'REPEATABLE READ'}",
         *(f"SET LOCAL {name} = {value}" for name, value in settings.items()),
     ]
+    # The ordered plans serve no cursor that can go backward.
+    scrolls = chosen.planner is None
+    statement = chosen.query
     if chosen.is_ordered and random.random() < 0.4:
-        run_statements(connection, [*begin, f"DECLARE c SCROLL CURSOR FOR {chosen.query}"])
-        actual, problem = _wander(worker)
+        statement = f"DECLARE c {'SCROLL' if scrolls else 'NO SCROLL'} CURSOR FOR {chosen.query}"
+        run_statements(connection, [*begin, statement])
+        actual, problem = _wander(worker, scrolls)
     else:
-        actual, problem = run_statements(connection, [*begin, chosen.query])[-1], None
+        actual, problem = run_statements(connection, [*begin, statement])[-1], None
+    if chosen.planner and not extra_settings:
+        (((plan,),),) = run_statements(connection, [plans.EXPLAIN_JSON + statement])
+        worker.counts.update(map(ordered.count_name, plans.features_run(plans.parse_plan(plan))))
 
     oracle = ["SET LOCAL debug_discard_caches = 0", *_SEQUENTIAL, chosen.query]
     expected = run_statements(connection, oracle)[-1]
@@ -233,18 +267,18 @@ def is_standby(connection: Connection) -> bool:
     return connection.info.parameter_status("in_hot_standby") == "on"
 
 
-def _wander(worker: Worker) -> tuple[list[Row], str | None]:
+def _wander(worker: Worker, scrolls: bool) -> tuple[list[Row], str | None]:
     """Read cursor c to its end with pauses, turning back at times to see the same rows again."""
     random = worker.random
     seen: list[Row] = []
     while True:
-        count = random.choice((7, 90, 400, 1500))
+        count = random.choice((7, 90, 400, 1500) if scrolls else (2, 15, 90))
         (fetched,) = run_statements(worker.connection, [f"FETCH {count} c"])
         seen += fetched
         if len(fetched) < count:
             return seen, None
         time.sleep(random.random() / 50)
-        if back := min(random.choice((0, 3, 200)), len(seen) - 1):
+        if scrolls and (back := min(random.choice((0, 3, 200)), len(seen) - 1)):
             again, _ = run_statements(
                 worker.connection, [f"FETCH BACKWARD {back} c", f"MOVE {back} c"]
             )
