@@ -1,5 +1,5 @@
 # The searches for wrong results that docs/safety.md describes. FUZZ, STRESS and so on pass options.
-HARNESS_TARGETS += fuzz fuzz-short stress stress-short mutants mutants-check sanitize test-slow
+HARNESS_TARGETS += fuzz fuzz-short stress stress-short regret mutants mutants-check sanitize test-slow
 
 fuzz:
 	@$(srcdir)/tools/python -m tools.fuzz --pg='$(PG)' $(FUZZ)
@@ -14,6 +14,9 @@ stress:
 
 stress-short:
 	@$(srcdir)/tools/python -m tools.stress --pg='$(PG)' --seconds=4 $(STRESS)
+
+regret:
+	@$(srcdir)/tools/python -m tools.regret --pg='$(PG)' $(REGRET)
 
 mutants:
 	@$(srcdir)/tools/python -m tools.mutants --pg='$(PG)' $(MUTANTS)
