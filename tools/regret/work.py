@@ -8,6 +8,10 @@ ROWS_PER_BUFFER = 8
 # Estimated: parsing, planning and a round trip take 0.1 ms whatever the plan.
 STATEMENT_OVERHEAD = 1000
 
+# These hand on the row that the node below has just visited.
+_PASSING = ("Append", "Custom Scan", "Limit", "Result", "Subquery Scan")
+# These work on each row that they take in, however few they return.
+_CONSUMING = ("Aggregate", "Group", "Incremental Sort", "Sort", "Unique", "WindowAgg")
 _ROWS_NOT_RETURNED = (
     "Rows Removed by Filter",
     "Rows Removed by Join Filter",
@@ -28,13 +32,24 @@ def work(plan: Node, launch: float) -> float:
     return STATEMENT_OVERHEAD + _work(plan, launch)
 
 
+def _rows_returned(node: Node) -> float:
+    return float(node["Actual Rows"] * node["Actual Loops"])
+
+
+def _rows_visited(node: Node) -> float:
+    if node["Node Type"] in _CONSUMING:
+        return max(_rows_returned(each) for each in (node, *node["Plans"]))
+    removed = sum(node.get(name, 0) for name in _ROWS_NOT_RETURNED) * node["Actual Loops"]
+    returned = 0 if node["Node Type"] in _PASSING else _rows_returned(node)
+    return float(returned + removed + node.get("Rows Skipped", 0))
+
+
 def _work(node: Node, launch: float) -> float:
     if not node["Actual Loops"]:
         return 0
     children = node.get("Plans", [])
-    rows = node["Actual Rows"] + sum(node.get(name, 0) for name in _ROWS_NOT_RETURNED)
     own_buffers = max(buffers(node) - sum(map(buffers, children)), 0)
-    own = rows * node["Actual Loops"] + node.get("Rows Skipped", 0) + own_buffers * ROWS_PER_BUFFER
+    own = _rows_visited(node) + own_buffers * ROWS_PER_BUFFER
     below = sum(_work(child, launch) for child in children)
     if workers := node.get("Workers Planned"):
         # The planner's own rule for how much the leader helps.
