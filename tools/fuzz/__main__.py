@@ -57,7 +57,9 @@ def main() -> int:
     parser.add_argument("--pg", help="18, 18-assert or the path of a pg_config")
     parser.add_argument("--queries", type=int, default=50_000, help="stop after this many")
     parser.add_argument(
-        "--cases", type=int, help=f"on partitions, and of ordered shapes; one for {_QUERIES_PER_CASE} queries by default"
+        "--cases",
+        type=int,
+        help=f"on partitions, and ordered; one for {_QUERIES_PER_CASE} queries by default",
     )
     parser.add_argument("--only", choices=_PARTS, help="leave out the other parts")
     parser.add_argument("--seed", type=int, help="the first table's; each next one adds 1")
@@ -137,7 +139,9 @@ def fuzz_partitions(
             counts["differences"] += 1
             _report_case(session, session.shrink(find), server.postgres)
 
-    _run_seeds(server, run_seed, first_seed, counts, "partition cases", _cases(arguments), arguments.finds)
+    _run_seeds(
+        server, run_seed, first_seed, counts, "partition cases", _cases(arguments), arguments.finds
+    )
 
 
 def fuzz_ordered(
@@ -150,7 +154,9 @@ def fuzz_ordered(
             counts["differences"] += 1
             _report_ordered(session, session.shrink(find), server.postgres)
 
-    _run_seeds(server, run_seed, first_seed, counts, "ordered cases", _cases(arguments), arguments.finds)
+    _run_seeds(
+        server, run_seed, first_seed, counts, "ordered cases", _cases(arguments), arguments.finds
+    )
 
 
 def _cases(arguments: argparse.Namespace) -> int:
@@ -172,7 +178,9 @@ def _run_seeds(
             run_seed(seed)
         except psycopg.Error as error:
             problem = f"{error}\n{crash_report(server)}"
-            raise HarnessError(f"seed {seed} could not load or change a table: {problem}") from error
+            raise HarnessError(
+                f"seed {seed} could not load or change a table: {problem}"
+            ) from error
         if time.monotonic() > reported + _REPORT_SECONDS:
             reported = time.monotonic()
             note(f"{counts[unit]:,} {unit}, up to seed {seed}")

@@ -237,7 +237,17 @@ def ddl_late(trial: Trial) -> None:
 
 SCENARIOS: dict[str, Callable[[Trial], None]] = {
     scenario.__name__: scenario
-    for scenario in (churn, interrupted, standby, crash, minimal_wal, first_rows, job_queue, ddl, ddl_late)
+    for scenario in (
+        churn,
+        interrupted,
+        standby,
+        crash,
+        minimal_wal,
+        first_rows,
+        job_queue,
+        ddl,
+        ddl_late,
+    )
 }
 
 
