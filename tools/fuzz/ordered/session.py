@@ -25,6 +25,7 @@ _NEEDED = (
     plans.MERGE_SCAN,
     plans.NULLS_SCAN,
     plans.OFFSET_SCAN,
+    plans.KEYSET_SCAN,
     plans.GUARD,
     plans.JOINED_VALUES,
     plans.ROWS_SKIPPED,

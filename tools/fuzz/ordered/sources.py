@@ -80,13 +80,16 @@ class Source:
         else:
             self.conditions.append(f"{kind} (SELECT FROM u WHERE u.f = t.f AND u.f % 3 = 0)")
 
-    def add_keyset(self, keys: Sequence[Key]) -> None:
+    def add_keyset(self, keys: Sequence[Key], is_late: bool = False) -> None:
         """The rows after some row in this order, spelled with OR. A few spellings are askew."""
         random = self.random
         terms = [
             (f"t.{key.column.name}", "<" if key.is_descending else ">", self._value(key.column))
             for key in keys
         ]
+
+        if is_late:
+            terms[0] = (*terms[0][:2], self._late_value(keys[0]))
 
         def beyond(position: int) -> str:
             name, operator, value = terms[position]
@@ -156,6 +159,16 @@ class Source:
     def _value(self, column: Column) -> str:
         own = relative_of(self.random, column.type)
         return self.parameters.add(own.name, lambda: self._literal(column, own))
+
+    def _late_value(self, key: Key) -> str:
+        """One near the end of the order, for which stock would rather sort the rows after it."""
+        own, values = key.column.type, key.column.values
+        ranked = [value for value in values if value not in own.extremes] or values
+        count = len(ranked) // 4 + 1
+        late = ranked[:count] if key.is_descending else ranked[-count:]
+        return self.parameters.add(
+            own.name, lambda: f"{quoted(self.random.choice(late))}::{own.name}"
+        )
 
     def _literal(self, column: Column, own: Type) -> str:
         random = self.random

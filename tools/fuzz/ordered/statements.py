@@ -45,7 +45,7 @@ class Statement:
 def make_statement(random: Random, schema: Schema) -> Statement:
     shapes: Sequence[Callable[[Random, Schema, Index], Statement]]
     shapes = (_merge, _nulls, _offset, _keyset, _extremes, _distinct_on, _window)
-    shape = random.choices(shapes, (8, 2, 2, 2, 3, 3, 3))[0]
+    shape = random.choices(shapes, (8, 2, 3, 4, 3, 3, 3))[0]
     return shape(random, schema, random.choice(schema.indexes))
 
 
@@ -86,7 +86,7 @@ def _keyset(random: Random, schema: Schema, index: Index) -> Statement:
     if len(keys) == 1:
         keys.append(Key(schema.columns[-1]))
     keys = [key.reversed() if random.random() < 0.15 else key for key in keys]
-    source.add_keyset(keys)
+    source.add_keyset(keys, is_late=random.random() < 0.7)
     return _ordered("keyset", source, keys, _page(source, (0,)))
 
 
