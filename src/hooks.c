@@ -160,7 +160,7 @@ on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Re
 	/* Paths built from a lazy table's children would lose the rows of all the other partitions. */
 	if (stride_has_lazy_table(root))
 		return;
-	stride_add_loose_paths(root, stage, input, output, extra);
+	stride_add_loose_paths(root, stage, input, output, extra, cursor_options);
 	stride_add_ordered_paths(root, stage, input, output, cursor_options);
 }
 
@@ -169,7 +169,7 @@ static inline void
 prepare_node(PlanState *node)
 {
 	stride_attach_node(node);
-	if (IsA(node, LimitState) && IsA(outerPlanState(node), CustomScanState))
+	if (IsA(node, LimitState))
 		stride_guard_meet_limit((LimitState *) node);
 }
 

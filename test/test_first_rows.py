@@ -10,7 +10,10 @@ from support.queries import text_rows, value
 
 @pytest.fixture(scope="module", autouse=True)
 def _tables(load_module):
-    load_module(SCHEMA + "UPDATE post SET score = NULL WHERE author = 9")
+    load_module(f"""{SCHEMA}
+        UPDATE post SET score = NULL WHERE author = 9;
+        CREATE TABLE pairs AS SELECT g / 60 AS a, g AS b FROM generate_series(1, 60000) g;
+        CREATE INDEX ON pairs (a, b)""")
 
 
 def ranked(window, test, source="post", columns="id"):
@@ -98,12 +101,12 @@ def test_leaves_no_group_early(module_db, query):
     assert DISTINCT_SCAN not in explain(module_db, query)
 
 
-@pytest.mark.parametrize("table", ["by_time", "by_author"])
+@pytest.mark.parametrize("table", ["by_time", "by_author", "by_union"])
 @pytest.mark.parametrize(
     "query",
     [
         "SELECT author, min(at), max(at) FROM {} GROUP BY 1 ORDER BY 1",
-        f"SELECT author, max(at) FROM {{}} WHERE {FOLLOWED} GROUP BY 1 ORDER BY 1",
+        "SELECT name, max(at) FROM {} JOIN author a ON a.id = author WHERE team < 3 GROUP BY 1 ORDER BY 1",
         ranked(f"rank() {NEWEST}", "n <= 1", "{}"),
     ],
 )
@@ -140,3 +143,17 @@ def test_a_work_table_is_read_once(module_db):
                    SELECT 1 UNION SELECT DISTINCT author + 1 FROM reached JOIN post ON author = n)
                SELECT count(*) FROM reached"""
     assert value(module_db, query) == 63
+
+
+def test_a_limit_above_the_sub_select_keeps_a_quick_start(module_db):
+    query = "SELECT * FROM (SELECT a, max(b) FROM pairs GROUP BY 1) s ORDER BY 1"
+    assert DISTINCT_SCAN in explain(module_db, query)
+    assert DISTINCT_SCAN not in explain(module_db, f"{query} LIMIT 1")
+
+
+def test_a_cursor_keeps_the_sort_that_lets_it_go_back(module_db):
+    query = "SELECT name, min(at) FROM post JOIN author a ON a.id = author GROUP BY 1 ORDER BY 1"
+    assert DISTINCT_SCAN in explain(module_db, f"DECLARE c NO SCROLL CURSOR FOR {query}")
+    with module_db.transaction():
+        module_db.execute(f"DECLARE c CURSOR FOR {query}; MOVE 2 IN c")
+        assert text_rows(module_db, "FETCH PRIOR FROM c") == sequential_rows(module_db, query)[:1]

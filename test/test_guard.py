@@ -18,7 +18,7 @@ from support.plans import (
     reasons_for_giving_up,
     stock_plan,
 )
-from support.queries import rows, text_rows
+from support.queries import first_column, rows, text_rows
 from support.settings import STOCK, prefer_parallel_scans, settings
 
 # The planner takes the test of "mark" to pass nearly every row. A few pass, first and last by "at".
@@ -30,6 +30,8 @@ CREATE TABLE t AS
 CREATE INDEX ON t (a, at);
 CREATE INDEX ON t (a, day);
 CREATE TABLE wanted AS SELECT g AS a FROM generate_series(0, 19) g;
+CREATE TABLE member AS SELECT a, n FROM generate_series(300, 1, -1) n, generate_series(0, 31) a;
+CREATE INDEX ON member (a, n);
 """
 
 MARKED = "t WHERE mark -> 'k' IS NOT NULL"
@@ -210,11 +212,46 @@ def test_a_join_that_uses_no_buffers_is_metered(module_db):
 def test_the_index_of_stock_is_in_use_from_the_start(module_db):
     query = "SELECT * FROM t WHERE id < 30000 ORDER BY at LIMIT 3"
     with module_db.transaction(force_rollback=True):
-        module_db.execute(
-            "CREATE INDEX by_id ON t (id); SET LOCAL enable_seqscan = off"
-        )
+        module_db.execute("CREATE INDEX by_id ON t (id); SET LOCAL enable_seqscan = off")
         module_db.execute(f"DECLARE c NO SCROLL CURSOR FOR {query}")
         assert GUARD in explain(module_db, query)
         assert "by_id" in stock_plan(module_db, query)
         with pytest.raises(psycopg.errors.ObjectInUse):
             module_db.execute("DROP INDEX by_id")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT id FROM (SELECT id, xmax FROM {MARKED} AND {SOME} ORDER BY at LIMIT 40 FOR UPDATE) s"
+        " WHERE xmax::text <> '' ORDER BY 1",
+        f"SELECT id FROM {MARKED} AND {SOME} AND EXISTS (SELECT FROM member m WHERE m.a = t.a)"
+        " ORDER BY at LIMIT 40 FOR UPDATE SKIP LOCKED",
+    ],
+)
+def test_a_row_is_known_again_though_it_differs(module_db, query):
+    """Locking changes its header, and the plans of a semi-join may find different partners."""
+    assert reasons_for_giving_up(module_db, query) == ["work limit"]
+    assert_matches_sequential(module_db, query)
+
+
+def test_a_volatile_output_is_computed_once_for_each_row(module_db):
+    module_db.execute("CREATE TEMP SEQUENCE counter")
+    query = f"SELECT nextval('counter') FROM {MARKED} AND {SOME} ORDER BY at LIMIT 40"
+    assert first_column(module_db, query) == list(range(1, 41))
+    assert reasons_for_giving_up(module_db, query) == ["work limit"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM t WHERE id > (SELECT 59990) ORDER BY at LIMIT 20",
+        "SELECT DISTINCT ON (a) * FROM t WHERE id > (SELECT 59990) ORDER BY a, at",
+    ],
+)
+def test_an_unknown_bound_that_another_index_can_use(module_db, query):
+    """Stock's plan reads ten rows, though it is priced for a third of the table."""
+    assert GUARD in explain(module_db, query)
+    with module_db.transaction(force_rollback=True):
+        module_db.execute("CREATE INDEX ON t (id)")
+        assert GUARD not in explain(module_db, query)

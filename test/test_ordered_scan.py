@@ -77,6 +77,10 @@ MERGED = {
     " ORDER BY at DESC LIMIT 9": 40,
     f"SELECT id, (SELECT name FROM author WHERE id = author) FROM post WHERE {SOME}"
     " ORDER BY at LIMIT 9": 9,
+    f"SELECT id, random() < 2 FROM post WHERE {SOME} ORDER BY at LIMIT 9": 9,
+    f"{POSTS} author IN (SELECT id FROM author ORDER BY name LIMIT 5) ORDER BY at LIMIT 9": 9,
+    "SELECT p.id, s.* FROM post p LEFT JOIN LATERAL (SELECT json_agg(followee)::text FROM follow"
+    f" WHERE follower = p.author) s ON true WHERE {SOME} ORDER BY at LIMIT 9": 9,
     f"{POSTS} {SOME} ORDER BY at LIMIT 3 FOR UPDATE SKIP LOCKED": 3,
 }
 
@@ -114,7 +118,7 @@ LEFT_TO_STOCK = [
     f"{POSTS} {SOME} ORDER BY at + 1 LIMIT 5",
     f"{POSTS} {SOME} AND random() < 2 ORDER BY at LIMIT 5",
     f"{POSTS} {SOME} AND (SELECT random() < 2 + id) ORDER BY at LIMIT 5",
-    f"SELECT random() FROM post WHERE {SOME} ORDER BY at LIMIT 5",
+    f"SELECT * FROM post WHERE {SOME} ORDER BY at, random() LIMIT 5",
     f"SELECT generate_series(1, site) FROM post WHERE {SOME} ORDER BY at LIMIT 5",
     f"SELECT id, count(*) OVER () FROM post WHERE {SOME} ORDER BY at LIMIT 5",
     f"SELECT * FROM post TABLESAMPLE SYSTEM (50) WHERE {SOME} ORDER BY at LIMIT 5",
@@ -157,6 +161,7 @@ def test_keeps_the_stock_plan(module_db, query):
         (f"SELECT * FROM by_time WHERE {SOME} AND at > 14990 ORDER BY at LIMIT 20", 20),
         (f"SELECT * FROM by_time WHERE {SOME} AND at > (SELECT 31000) ORDER BY at LIMIT 20", 20),
         (f"SELECT * FROM by_time WHERE {FOLLOWED} ORDER BY at LIMIT 20", 20),
+        (f"SELECT * FROM by_union WHERE {SOME} ORDER BY at DESC LIMIT 20", 22),
         (f"SELECT * FROM by_author WHERE {SOME} ORDER BY at DESC LIMIT 20", 24),
         (f"SELECT * FROM by_author WHERE {FOLLOWED} ORDER BY at DESC, id LIMIT 20", 25),
     ],

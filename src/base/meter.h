@@ -37,6 +37,13 @@ meter_set_rate(Meter *meter, double rate)
 	return previous;
 }
 
+/* For work that has proved useful. Nothing can be saved up for later. */
+static inline void
+meter_refund(Meter *meter, double cost)
+{
+	meter->left = Min(meter->left + cost, meter->allowance);
+}
+
 static inline void
 meter_stop(Meter *meter, const char *reason)
 {

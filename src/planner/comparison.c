@@ -46,6 +46,12 @@ has_param(Node *node, void *unused)
 	return node != NULL && (IsA(node, Param) || expression_tree_walker(node, has_param, NULL));
 }
 
+bool
+stride_has_param(Node *expr)
+{
+	return has_param(expr, NULL);
+}
+
 /*
  * An index scan evaluates its values at once, where a filter may never come to one. The planner has
  * evaluated any that has no parameter, and a custom plan would a parameter's cast.

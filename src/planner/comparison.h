@@ -19,6 +19,8 @@ typedef struct Comparison
 extern bool stride_read_comparison(PlannerInfo *root, IndexOptInfo *index, int column,
 								   Node *condition, Comparison *comparison);
 
+extern bool stride_has_param(Node *expr);
+
 /* Those of the table's conditions that are ORs, bare. */
 extern List *stride_disjunctions_of(const RelOptInfo *table);
 

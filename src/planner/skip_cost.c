@@ -40,6 +40,12 @@
  */
 #define ROWS_OF_A_PROBE 2.0
 
+/*
+ * Chosen: a skip scan is a costly probe, so it must win even if its outer table's conditions leave
+ * this many times the rows expected. The true worst case would rule out nearly every such join.
+ */
+#define MOST_LOOP_RISK 8.0
+
 /* What a path's conditions say about one index column. */
 typedef struct ColumnConditions
 {
@@ -215,12 +221,29 @@ cheapest_skipping_cost(PlannerInfo *root, IndexPath *path, double loop_count, Co
 	return cheapest;
 }
 
+/* How many times more often than expected a nested loop could run the scan, within a limit. */
+static double
+risk_of_more_loops(PlannerInfo *root, const IndexPath *path)
+{
+	double risk = 1;
+
+	for (int relid = -1; (relid = bms_next_member(PATH_REQ_OUTER(&path->path), relid)) >= 0;)
+	{
+		const RelOptInfo *outer = root->simple_rel_array[relid];
+
+		if (outer != NULL && outer->rows > 0)
+			risk = Max(risk, outer->tuples / outer->rows);
+	}
+	return Min(risk, MOST_LOOP_RISK);
+}
+
 /* The path's total index cost, given stock's estimate of it. */
 static Cost
 discounted_cost(PlannerInfo *root, IndexPath *path, double loop_count, Cost startup, Cost total)
 {
 	Cost limit = total * MAX_SHARE_OF_STOCK_COST - startup;
-	Cost skipping = cheapest_skipping_cost(root, path, loop_count, limit);
+	double risk = risk_of_more_loops(root, path);
+	Cost skipping = risk * cheapest_skipping_cost(root, path, loop_count, limit / risk);
 
 	return skipping < limit ? startup + skipping : total;
 }

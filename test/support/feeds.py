@@ -39,6 +39,7 @@ INSERT INTO by_time SELECT * FROM post;
 INSERT INTO by_author SELECT * FROM post;
 CREATE INDEX ON by_time (author, at);
 CREATE INDEX ON by_author (author, at);
+CREATE VIEW by_union AS TABLE by_time_0 UNION ALL TABLE by_time_2;
 """
 
 SOME = "author IN (3, 14, 15, 9, 26, 53)"

@@ -33,7 +33,8 @@ is_ordinary(RelOptInfo *rel, RangeTblEntry *rte)
 {
 	ListCell *cell;
 
-	if (rte->rtekind != RTE_RELATION || rte->tablesample != NULL)
+	/* A sub-select with children is a UNION ALL. */
+	if ((rte->rtekind != RTE_RELATION && !rte->inh) || rte->tablesample != NULL)
 		return false;
 
 	foreach(cell, rel->pathlist)

@@ -24,6 +24,7 @@ struct DeliveredRows
 	TupleDesc columns;
 	List *order;
 	bool is_unique;
+	List *telling;
 
 	MemoryContext context; /* of the next two */
 	List *rows; /* MinimalTuples: the last ones, with at least all ties of the very last */
@@ -44,11 +45,12 @@ typedef struct TiesWithHash
 } TiesWithHash;
 
 DeliveredRows *
-stride_delivered_create(EState *estate, TupleDesc columns, List *order, bool is_unique)
+stride_delivered_create(EState *estate, TupleDesc columns, List *order, bool is_unique,
+						List *telling)
 {
 	DeliveredRows *delivered = palloc(sizeof(DeliveredRows));
 
-	*delivered = (DeliveredRows){estate, columns, order, is_unique};
+	*delivered = (DeliveredRows){estate, columns, order, is_unique, telling};
 	delivered->context =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_stride guard", ALLOCSET_DEFAULT_SIZES);
 	return delivered;
@@ -164,14 +166,16 @@ column_value(Form_pg_attribute column, TupleTableSlot *row)
 }
 
 static uint32
-hash_row(TupleDesc columns, TupleTableSlot *row)
+hash_row(const DeliveredRows *delivered, TupleTableSlot *row)
 {
 	uint32 hash = 0;
+	ListCell *cell;
 
 	slot_getallattrs(row);
-	for (int i = 0; i < columns->natts; i++)
+	foreach(cell, delivered->telling)
 	{
-		Form_pg_attribute column = TupleDescAttr(columns, i);
+		int i = lfirst_int(cell);
+		Form_pg_attribute column = TupleDescAttr(delivered->columns, i);
 
 		if (!row->tts_isnull[i])
 			hash = hash_combine(hash, datum_image_hash(column_value(column, row), column->attbyval,
@@ -181,13 +185,16 @@ hash_row(TupleDesc columns, TupleTableSlot *row)
 }
 
 static bool
-rows_look_alike(TupleDesc columns, TupleTableSlot *a, TupleTableSlot *b)
+rows_look_alike(const DeliveredRows *delivered, TupleTableSlot *a, TupleTableSlot *b)
 {
+	ListCell *cell;
+
 	slot_getallattrs(a);
 	slot_getallattrs(b);
-	for (int i = 0; i < columns->natts; i++)
+	foreach(cell, delivered->telling)
 	{
-		Form_pg_attribute column = TupleDescAttr(columns, i);
+		int i = lfirst_int(cell);
+		Form_pg_attribute column = TupleDescAttr(delivered->columns, i);
 
 		if (a->tts_isnull[i] != b->tts_isnull[i] ||
 			(!a->tts_isnull[i] && !datum_image_eq(column_value(column, a), column_value(column, b),
@@ -210,7 +217,7 @@ hash_ties(DeliveredRows *delivered)
 								  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	foreach(cell, delivered->rows)
 	{
-		uint32 hash = hash_row(delivered->columns, in_scratch(delivered, lfirst(cell)));
+		uint32 hash = hash_row(delivered, in_scratch(delivered, lfirst(cell)));
 		bool found;
 		TiesWithHash *ties = hash_search(delivered->ties, &hash, HASH_ENTER, &found);
 
@@ -223,13 +230,12 @@ hash_ties(DeliveredRows *delivered)
 static bool
 strike_off_tie(DeliveredRows *delivered, TupleTableSlot *row)
 {
-	uint32 hash = hash_row(delivered->columns, row);
+	uint32 hash = hash_row(delivered, row);
 	TiesWithHash *ties = hash_search(delivered->ties, &hash, HASH_FIND, NULL);
 
 	for (int i = ties != NULL ? list_length(ties->rows) - 1 : -1; i >= 0; i--)
 	{
-		if (rows_look_alike(delivered->columns, row,
-							in_scratch(delivered, list_nth(ties->rows, i))))
+		if (rows_look_alike(delivered, row, in_scratch(delivered, list_nth(ties->rows, i))))
 		{
 			ties->rows = list_delete_nth_cell(ties->rows, i);
 			return true;

@@ -11,10 +11,11 @@ typedef struct DeliveredRows DeliveredRows;
 
 /*
  * "order" holds four lists: the columns that sort the rows, their operators, their collations and
- * whether NULLs come first. If "is_unique", no two rows tie in them.
+ * whether NULLs come first. If "is_unique", no two rows tie in them. Otherwise ties are told apart
+ * by the columns that "telling" numbers, from 0.
  */
 extern DeliveredRows *stride_delivered_create(EState *estate, TupleDesc columns, List *order,
-											  bool is_unique);
+											  bool is_unique, List *telling);
 extern void stride_delivered_forget(DeliveredRows *delivered);
 
 /* Notes a row, and so many unseen ones before it. Returns false if work_mem has no room for more.

@@ -28,7 +28,7 @@ typedef struct GuardState
 	PlanState *stock;
 	bool has_given_up; /* which is for good */
 	PlanState *values; /* may be NULL */
-	LimitState *limit; /* just above; may be NULL */
+	LimitState *limit; /* that takes its rows; may be NULL */
 
 	GuardLink link;
 	MemoryContext values_context;
@@ -74,9 +74,9 @@ begin_node(CustomScanState *node, EState *estate, int eflags)
 	List *plans = castNode(CustomScan, self->plan)->custom_plans;
 
 	Assert(!(eflags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
-	state->delivered =
-		stride_delivered_create(estate, self->ps_ResultTupleDesc, detail(state, GUARD_ORDER),
-								boolVal(detail(state, GUARD_IS_UNIQUE)));
+	state->delivered = stride_delivered_create(
+		estate, self->ps_ResultTupleDesc, detail(state, GUARD_ORDER),
+		boolVal(detail(state, GUARD_IS_UNIQUE)), detail(state, GUARD_TELLING_COLUMNS));
 
 	/* The node above receives either child's own slots. */
 	self->resultopsfixed = false;
@@ -103,8 +103,13 @@ begin_node(CustomScanState *node, EState *estate, int eflags)
 void
 stride_guard_meet_limit(LimitState *limit)
 {
-	if (is_guard(outerPlanState(limit)))
-		((GuardState *) outerPlanState(limit))->limit = limit;
+	PlanState *child = outerPlanState(limit);
+
+	/* A projection neither adds rows nor drops any. */
+	if (IsA(child, ResultState) && outerPlanState(child) != NULL && child->qual == NULL)
+		child = outerPlanState(child);
+	if (is_guard(child))
+		((GuardState *) child)->limit = limit;
 }
 
 /* Lets a sort keep only the rows that the Limit will take, as it would with nothing in between. */
@@ -245,7 +250,7 @@ next_row(CustomScanState *node)
 	}
 
 	/* Stock's plan would have had to fetch, and join, this row too. */
-	meter->left += meter->page_cost - meter->lookup_cost + link->row_cost;
+	meter_refund(meter, meter->page_cost - meter->lookup_cost + link->row_cost);
 	if (!stride_delivered_add(state->delivered, state->row, link->rows_skipped))
 		meter_stop(meter, "work_mem");
 	return state->row;

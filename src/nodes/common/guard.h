@@ -22,7 +22,8 @@ typedef enum GuardDetail
 	GUARD_IS_UNIQUE,
 	GUARD_ALLOWANCE,
 	GUARD_PAGE_COST,
-	GUARD_ROW_COST
+	GUARD_ROW_COST,
+	GUARD_TELLING_COLUMNS
 } GuardDetail;
 
 /* Its children. Values are optional. */
@@ -38,7 +39,7 @@ extern const CustomScanMethods stride_guard_methods;
 /* "prepare" gives the other features their turn at stock's plan, when that takes over. */
 extern void stride_register_guard(void (*prepare)(PlanState *plan));
 
-/* For an initialised Limit over a custom node. If that is a guard, it will heed the limits. */
+/* For an initialised Limit. If it takes the rows of a guard, that will heed the limits. */
 extern void stride_guard_meet_limit(LimitState *limit);
 
 #endif

@@ -4,101 +4,58 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
+#include "access/sysattr.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "utils/lsyscache.h"
 #include "utils/spccache.h"
 
 #include "compat/planner.h"
 #include "nodes/common/guard.h"
 #include "nodes/common/guard_path.h"
 #include "nodes/common/index_parent.h"
-
-static bool rels_can_be_read_twice(PlannerInfo *root);
-
-/*
- * Stock makes only one plan of a sub-select, and some of its steps write on the planner's state.
- * Some others are free to choose among rows, and might not choose alike.
- */
-static bool
-subquery_can_be_read_twice(PlannerInfo *root)
-{
-	const Query *query = root->parse;
-
-	return root->append_rel_list == NIL && !root->hasAlternativeSubPlans && root->rowMarks == NIL &&
-		   !query->hasAggs && query->groupingSets == NIL && !query->hasWindowFuncs &&
-		   query->limitCount == NULL && query->limitOffset == NULL && !query->hasDistinctOn &&
-		   rels_can_be_read_twice(root);
-}
-
-/* We do not know what another extension's scan would make of it. */
-static bool
-has_custom_path(const RelOptInfo *rel)
-{
-	ListCell *cell;
-
-	foreach(cell, rel->pathlist)
-	{
-		if (IsA(lfirst(cell), CustomPath))
-			return true;
-	}
-	return false;
-}
+#include "planner/comparison.h"
+#include "planner/search_cost.h"
 
 static bool
-rel_can_be_read_twice(RelOptInfo *rel, const RangeTblEntry *rte)
+is_range_by_parameter(const OpExpr *test, IndexOptInfo *index, int column)
 {
-	/* All scans of a recursive query's work table share one position in it. */
-	if (rel->fdwroutine != NULL || has_custom_path(rel) || rte->tablesample != NULL ||
-		rte->self_reference)
-		return false;
+	int own = match_index_to_operand(linitial(test->args), column, index) ? 0 : 1;
 
-	/* A plan by partition would open those that the other plan has had pruned at the start. */
-	if (rel->part_scheme != NULL && PRUNES_FOR_ALL_NODES &&
-		(enable_partitionwise_join || enable_partitionwise_aggregate))
-		return false;
-	return rel->subroot == NULL || subquery_can_be_read_twice(rel->subroot);
-}
-
-static bool
-rels_can_be_read_twice(PlannerInfo *root)
-{
-	check_stack_depth();
-	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
-	{
-		RelOptInfo *rel = root->simple_rel_array[relid];
-
-		if (rel != NULL && !rel_can_be_read_twice(rel, root->simple_rte_array[relid]))
-			return false;
-	}
-	return true;
-}
-
-static bool
-is_within(const PlannerInfo *level, const PlannerInfo *root)
-{
-	while (level != NULL && level != root)
-		level = level->parent_root;
-	return level != NULL;
+	return match_index_to_operand(list_nth(test->args, own), column, index) &&
+		   op_in_opfamily(test->opno, index->opfamily[column]) &&
+		   !stride_is_equality(index, column, (Expr *) test) &&
+		   stride_has_param(list_nth(test->args, 1 - own));
 }
 
 bool
-stride_can_guard(PlannerInfo *root)
+stride_stock_may_be_lucky(const IndexPath *scan)
 {
-	ListCell *cell;
+	ListCell *filter_cell;
+	ListCell *index_cell;
 
-	/* A SubPlan in the query does not lead to its text, so look at all of this level's. */
-	foreach(cell, root->glob->subroots)
+	foreach(filter_cell, scan->indexinfo->indrestrictinfo)
 	{
-		PlannerInfo *sub_select = lfirst(cell);
+		RestrictInfo *filter = lfirst_node(RestrictInfo, filter_cell);
+		OpExpr *test = (OpExpr *) filter->clause;
 
-		if (is_within(sub_select, root) &&
-			(sub_select->rowMarks != NIL || contain_volatile_functions((Node *) sub_select->parse)))
-			return false;
+		if (!is_opclause(test) || list_length(test->args) != 2 ||
+			is_redundant_with_indexclauses(filter, scan->indexclauses))
+			continue;
+		foreach(index_cell, scan->indexinfo->rel->indexlist)
+		{
+			IndexOptInfo *index = lfirst_node(IndexOptInfo, index_cell);
+
+			for (int column = 0; column < index->nkeycolumns; column++)
+			{
+				if (is_range_by_parameter(test, index, column))
+					return true;
+			}
+		}
 	}
-	return rels_can_be_read_twice(root) && !contain_volatile_functions((Node *) root->parse);
+	return false;
 }
 
 /* Chosen: with a lower price, a scan could use as many buffers as a whole sequential one. */
@@ -130,6 +87,50 @@ static const CustomPathMethods path_methods = {
 	.CustomName = "StrideGuard",
 	.PlanCustomPath = create_guard_plan,
 };
+
+/*
+ * A row that both plans return may differ in these. A semi-join may find either of two partners,
+ * whose address a row lock then wants; and to lock a row changes its header.
+ */
+static bool
+may_differ_between_plans(PlannerInfo *root, Node *expr)
+{
+	ListCell *column_cell;
+	ListCell *join_cell;
+
+	foreach(column_cell, pull_var_clause(expr, PVC_RECURSE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
+												   PVC_RECURSE_PLACEHOLDERS))
+	{
+		Var *column = lfirst_node(Var, column_cell);
+
+		if (column->varattno == MaxTransactionIdAttributeNumber ||
+			column->varattno == MinCommandIdAttributeNumber ||
+			column->varattno == MaxCommandIdAttributeNumber)
+			return true;
+		foreach(join_cell, root->join_info_list)
+		{
+			SpecialJoinInfo *join = lfirst_node(SpecialJoinInfo, join_cell);
+
+			if (join->jointype == JOIN_SEMI && bms_is_member(column->varno, join->syn_righthand))
+				return true;
+		}
+	}
+	return false;
+}
+
+static List *
+telling_columns(PlannerInfo *root, PathTarget *target)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, target->exprs)
+	{
+		if (!may_differ_between_plans(root, lfirst(cell)))
+			columns = lappend_int(columns, foreach_current_index(cell));
+	}
+	return columns;
+}
 
 /* In the form that stride_delivered_create takes, or NIL. */
 static List *
@@ -193,6 +194,7 @@ stride_make_guard_path(PlannerInfo *root, RelOptInfo *rel, GuardRequest request)
 		list_make5(order, makeBoolean(request.is_unique), make_float_node(request.allowance),
 				   make_float_node(stride_guarded_page_cost(request.table)),
 				   make_float_node(request.row_cost));
+	guard->custom_private = lappend(guard->custom_private, telling_columns(root, request.target));
 	guard->methods = &path_methods;
 	return &guard->path;
 }

@@ -5,6 +5,7 @@
 #ifndef STRIDE_NODES_COMMON_GUARD_PATH_H
 #define STRIDE_NODES_COMMON_GUARD_PATH_H
 
+#include "nodes/common/index_paths.h"
 #include "nodes/common/join_values.h"
 
 /*
@@ -27,8 +28,22 @@ typedef struct GuardRequest
 	Cost row_cost;	   /* see join_cost_per_row */
 } GuardRequest;
 
-/* Whether this level of the query gives the same rows, and does no more, if it is begun twice. */
-extern bool stride_can_guard(PlannerInfo *root);
+/*
+ * The cost of stock's plan for a share of its rows, less any work on top of its "input". That would
+ * be slight if the rows which our plan fails to find did not exist.
+ */
+static inline Cost
+cost_to_rely_on(const Path *stock, double share, const RelOptInfo *input)
+{
+	return Min(cost_of_share(stock, share), input->cheapest_total_path->total_cost);
+}
+
+/*
+ * Whether the scan filters by a range with an unknown bound, for which another index could be
+ * searched. Stock's plan may then be far cheaper than its estimate, and so than a guard's
+ * allowance.
+ */
+extern bool stride_stock_may_be_lucky(const IndexPath *scan);
 
 /* Returns NULL if the target lacks a column of the order. Neither path may be freed afterwards. */
 extern Path *stride_make_guard_path(PlannerInfo *root, RelOptInfo *rel, GuardRequest request);

@@ -28,12 +28,6 @@
 /* Chosen: a scan earns this many times the pages that were expected, since estimates are rough. */
 #define CREDIT_FACTOR 2
 
-/*
- * Chosen: where groups are more than expected, long ones are still worth leaving. So further rows
- * earn what the entries passed over would have cost, up to this many times the first allowance.
- */
-#define MOST_EXTRA_CREDIT 10
-
 typedef enum Detail
 {
 	DETAIL_SHAPE,		/* prefix columns, Counting and ranked columns */
@@ -63,7 +57,6 @@ typedef struct DistinctScanState
 	/* For a guard's meter. */
 	double pages_per_row;
 	double rows_expected; /* yet to come */
-	double extra_credit;  /* yet to be earned; negative until the first row */
 } DistinctScanState;
 
 static void
@@ -71,7 +64,6 @@ expect_rows(DistinctScanState *state)
 {
 	state->rows_expected =
 		floatVal(list_nth(index_parent_details(&state->parent.custom), DETAIL_ROWS));
-	state->extra_credit = -1;
 }
 
 static void
@@ -147,23 +139,19 @@ count_row(DistinctScanState *state, IndexScanDesc scan)
 	return state->rank <= state->count;
 }
 
+/* Where groups are more than expected, long ones are still worth leaving. */
 static inline void
 earn_credit(DistinctScanState *state, int entries_passed)
 {
-	Meter *meter = &state->parent.guard->meter;
-	double credit = state->pages_per_row * meter->page_cost;
+	GuardLink *guard = state->parent.guard;
+	double credit = state->pages_per_row * guard->meter.page_cost;
 
-	if (state->extra_credit < 0)
-		state->extra_credit = MOST_EXTRA_CREDIT * meter->allowance;
 	if (state->rows_expected-- > 0)
-	{
-		meter->left += credit + state->parent.guard->row_cost;
-		return;
-	}
-	credit *= (double) Max(state->rows, 1);
-	credit = Min(Min(credit, entries_passed * meter->entry_cost), state->extra_credit);
-	state->extra_credit -= credit;
-	meter->left += credit;
+		credit += guard->row_cost;
+	else
+		credit =
+			Min(credit * (double) Max(state->rows, 1), entries_passed * guard->meter.entry_cost);
+	meter_refund(&guard->meter, credit);
 }
 
 static TupleTableSlot *

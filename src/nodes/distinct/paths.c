@@ -13,6 +13,7 @@
 #include "compat/planner.h"
 #include "nodes/common/guard_path.h"
 #include "nodes/common/rejoin.h"
+#include "nodes/common/repeatable.h"
 #include "nodes/distinct/node.h"
 #include "nodes/distinct/paths.h"
 #include "planner/search_cost.h"
@@ -90,6 +91,7 @@ make_loose_path(PlannerInfo *root, IndexOptInfo *index, const LooseShape *shape,
 							  all.run_cost + pass.run_cost};
 		if ((i == 0 && !stride_saves_enough(size.rows, pass.rows)) ||
 			(!loose->can_guard && stride_scan_has_filter(scan)) ||
+			stride_stock_may_be_lucky(scan) ||
 			stride_planned_skipping(index, columns_searched(shape, scan)) == SKIPPING_NONE)
 			return NULL;
 		scans = lappend(scans, scan);
@@ -209,7 +211,7 @@ inputs_from_table(PlannerInfo *root, RelOptInfo *rel, DistinctKeys keys, List *p
 
 	if (!has_suitable_index(root, rel, keys) || !stride_consult_switch(root, SWITCH_DISTINCT_SCAN))
 		return NIL;
-	loose.can_guard = stride_can_guard(root);
+	loose.can_guard = stride_can_guard(root, NULL);
 	paths = stride_paths_by_table(root, rel, pathkeys, 1, loose_table_path, &loose);
 	foreach(cell, paths)
 		inputs = append_input(
@@ -285,10 +287,10 @@ inputs_from_join(PlannerInfo *root, RelOptInfo *joined, DistinctKeys keys, List 
 		DistinctKeys own = keys;
 		LooseInput input;
 
-		if (rel->rtekind != RTE_RELATION || !stride_saves_enough(rel->rows, 1) ||
+		if (!stride_saves_enough(rel->rows, 1) ||
 			!stride_can_rejoin(root, rel, nulls_are_harmless(root, joined, rel, keys)) ||
 			!stride_keys_below_join(root, rel, &own) || !has_suitable_index(root, rel, own) ||
-			!stride_consult_switch(root, SWITCH_DISTINCT_SCAN) || !stride_can_guard(root))
+			!stride_consult_switch(root, SWITCH_DISTINCT_SCAN) || !stride_can_guard(root, NULL))
 			continue;
 		input = scan_below_join(root, rel, own, most);
 		if (input.path == NULL)

@@ -78,16 +78,28 @@ guard_if_better(PlannerInfo *root, const Stage *stage, const LooseInput *input, 
 	/* Planning that kind replaces every aggregate of the query, ours too, by its own result. */
 	if (IsA(stock, MinMaxAggPath))
 		return NULL;
-	guard = stride_make_guard_path(root, stage->output,
-								   (GuardRequest){top, stock, top->pathtarget, pathkeys,
-												  stage->clauses, true, input->values,
-												  ALLOWANCE_SHARE * cost_of_share(stock, share),
-												  input->table, input->row_cost});
+	guard = stride_make_guard_path(
+		root, stage->output,
+		(GuardRequest){top, stock, top->pathtarget, pathkeys, stage->clauses, true, input->values,
+					   ALLOWANCE_SHARE * cost_to_rely_on(stock, share, stage->input), input->table,
+					   input->row_cost});
 	return guard != NULL && compare_fractional_path_costs(guard, stock, share) < 0 ? guard : NULL;
 }
 
-/* A guard holds one of stock's paths, which add_path could free. So it replaces them all instead.
+/*
+ * A sub-select is not told of a LIMIT above a sort, though its own order may spare that sort. A
+ * cheaper path of ours must then not displace one of stock's that starts sooner.
  */
+static void
+keep_quick_starts(PlannerInfo *root, RelOptInfo *output)
+{
+	if (root->parent_root == NULL || root->parent_root->tuple_fraction <= 0)
+		return;
+	output->consider_startup = true;
+	fetch_upper_rel(root, UPPERREL_ORDERED, NULL)->consider_startup = true;
+	fetch_upper_rel(root, UPPERREL_FINAL, NULL)->consider_startup = true;
+}
+
 static void
 add_stage_paths(PlannerInfo *root, const Stage *stage, DistinctKeys keys)
 {
@@ -100,6 +112,7 @@ add_stage_paths(PlannerInfo *root, const Stage *stage, DistinctKeys keys)
 		const LooseInput *input = lfirst(cell);
 		Path *path = make_top(root, stage, input->path);
 
+		keep_quick_starts(root, stage->output);
 		if (!input->needs_guard)
 			add_path(stage->output, path);
 		else if ((path = guard_if_better(root, stage, input, path)) != NULL &&
@@ -107,8 +120,13 @@ add_stage_paths(PlannerInfo *root, const Stage *stage, DistinctKeys keys)
 				  compare_fractional_path_costs(path, best, share_of_stage(root, stage, path)) < 0))
 			best = path;
 	}
-	if (best != NULL)
-		stage->output->pathlist = list_make1(best);
+	if (best == NULL)
+		return;
+
+	/* The guard holds one of stock's paths, so add_path must have only wrappers to free. */
+	foreach(cell, stage->output->pathlist)
+		lfirst(cell) = create_projection_path(root, stage->output, lfirst(cell), best->pathtarget);
+	add_path(stage->output, best);
 }
 
 static void
@@ -178,14 +196,17 @@ add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 				(GuardRequest){path, stock->subpath, input->reltarget, root->window_pathkeys,
 							   list_concat_copy(stock->winclause->partitionClause,
 												stock->winclause->orderClause),
-							   false, loose->values, ALLOWANCE_SHARE * stock->subpath->total_cost,
+							   false, loose->values,
+							   ALLOWANCE_SHARE * cost_to_rely_on(stock->subpath, 1, input),
 							   loose->table, loose->row_cost});
 		if (path != NULL &&
 			compare_path_costs(path = window_over(stock, path), best, TOTAL_COST) < 0)
 			best = path;
 	}
-	if (best != &stock->path)
-		add_path(output, best);
+	if (best == &stock->path)
+		return;
+	keep_quick_starts(root, output);
+	add_path(output, best);
 }
 
 /* Stock's estimate of the groups takes no notice of a list of their values. */
@@ -204,9 +225,21 @@ has_list_condition(const RelOptInfo *rel)
 	return false;
 }
 
+/* A cursor without SCROLL can go backward if its plan happens to end in a sort. Ours need none. */
+static bool
+cursor_may_rely_on_sort(PlannerInfo *root, RelOptInfo *output, int options)
+{
+	return (options & CURSOR_OPT_FAST_PLAN) &&
+		   !(options & (CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) &&
+		   IsA(stride_cheapest_in_order(
+				   root, output, root->sort_pathkeys,
+				   share_fetched(root, ((Path *) linitial(output->pathlist))->rows)),
+			   SortPath);
+}
+
 void
 stride_add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
-					   RelOptInfo *output, void *extra)
+					   RelOptInfo *output, void *extra, int cursor_options)
 {
 	double groups;
 
@@ -223,7 +256,8 @@ stride_add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *i
 	groups = stage == UPPERREL_WINDOW || has_list_condition(input)
 				 ? 1
 				 : ((Path *) linitial(output->pathlist))->rows;
-	if (input->reloptkind == RELOPT_BASEREL && !stride_saves_enough(input->rows, groups))
+	if ((input->reloptkind == RELOPT_BASEREL && !stride_saves_enough(input->rows, groups)) ||
+		cursor_may_rely_on_sort(root, output, cursor_options))
 		return;
 
 	if (stage == UPPERREL_DISTINCT)

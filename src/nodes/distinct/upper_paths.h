@@ -11,6 +11,6 @@
  * Takes the arguments of create_upper_paths_hook. The planner must know all of the input's tables.
  */
 extern void stride_add_loose_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
-								   RelOptInfo *output, void *extra);
+								   RelOptInfo *output, void *extra, int cursor_options);
 
 #endif

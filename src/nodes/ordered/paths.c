@@ -144,7 +144,7 @@ make_ordered_path(PlannerInfo *root, IndexOptInfo *index, const OrderedShape *sh
 		int length = shape->is_merged ? first_run_length(scan, size, order) : 1;
 		double saved = Min(size.groups * length, size.entries);
 
-		if (length == 0)
+		if (length == 0 || stride_stock_may_be_lucky(scan))
 			return NULL;
 		node.rows_per_group = Max(node.rows_per_group, length);
 		rows += size.rows;
@@ -171,7 +171,7 @@ make_ordered_path(PlannerInfo *root, IndexOptInfo *index, const OrderedShape *sh
 Path *
 stride_ordered_table_path(PlannerInfo *root, RelOptInfo *table, TableRequest request, void *context)
 {
-	const OrderRequest *order = context;
+	OrderRequest *order = context;
 	List *keys = stride_keys_for_table(root, order->keys, request);
 	Path *best = NULL;
 	ListCell *cell;
@@ -190,6 +190,8 @@ stride_ordered_table_path(PlannerInfo *root, RelOptInfo *table, TableRequest req
 			(best == NULL || compare_fractional_path_costs(path, best, request.fraction) < 0))
 			best = path;
 	}
+	order->has_filter |=
+		best != NULL && stride_scan_has_filter(linitial(castNode(CustomPath, best)->custom_paths));
 	return best;
 }
 

@@ -15,6 +15,7 @@ typedef struct OrderRequest
 	double rows_wanted;
 	double offset;					 /* so many of those may be counted and not fetched */
 	const IndexOptInfo *stock_index; /* if stock's plan is a scan of it, and nothing more */
+	bool has_filter;				 /* set once a table's path has one */
 } OrderRequest;
 
 /* Whether a shape offers something that stock's paths lack. */

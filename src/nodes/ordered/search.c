@@ -17,8 +17,12 @@
 #include "nodes/common/guard_path.h"
 #include "nodes/common/index_paths.h"
 #include "nodes/common/rejoin.h"
+#include "nodes/common/repeatable.h"
 #include "nodes/ordered/search.h"
 #include "planner/switches.h"
+
+/* Chosen below ALLOWANCE_SHARE, so that a plan which goes as expected is never given up. */
+#define MOST_SHARE_OF_STOCK_COST 0.3
 
 /* Each number of leading keys for which some index has a shape that stock lacks. */
 static Bitmapset *
@@ -46,7 +50,7 @@ promising_key_counts(const OrderSearch *search, List *keys)
 
 /* "path" is "scan", or a join that begins with it and may reject some of its rows. */
 static void
-consider(OrderSearch *search, Path *path, const JoinValues *values, const Path *scan)
+consider(OrderSearch *search, Path *path, const OrderRequest *order, const Path *scan)
 {
 	PlannerInfo *root = search->root;
 	double share = Min(search->order.rows_wanted / path->rows, 1);
@@ -54,6 +58,10 @@ consider(OrderSearch *search, Path *path, const JoinValues *values, const Path *
 	Cost page_cost = stride_guarded_page_cost(search->table);
 	const Path *unsorted = path;
 	double read_ahead = 0;
+	const JoinValues *values = order->values;
+	Cost stock_cost = order->has_filter || path != scan
+						  ? cost_to_rely_on(search->stock, search->share, search->input)
+						  : cost_of_share(search->stock, search->share);
 	int presorted;
 	Cost cost;
 
@@ -71,13 +79,13 @@ consider(OrderSearch *search, Path *path, const JoinValues *values, const Path *
 	}
 	cost = cost_of_share(path, share) + (values != NULL ? values->path->total_cost : 0) +
 		   share * Max(scan->rows - path->rows, 0) * page_cost + read_ahead * LOOKUP_COST;
-	if (cost < search->best_cost &&
+	if (cost < Min(search->best_cost, MOST_SHARE_OF_STOCK_COST * stock_cost) &&
 		count_disabled_nodes(path) <= count_disabled_nodes(search->stock))
 	{
 		search->best = path;
 		search->best_values = values;
 		search->best_row_cost = row_cost;
-		search->best_credit = read_ahead * (page_cost + row_cost);
+		search->best_allowance = ALLOWANCE_SHARE * stock_cost + read_ahead * (page_cost + row_cost);
 		search->best_cost = cost;
 	}
 }
@@ -110,11 +118,11 @@ try_order(OrderSearch *search, OrderRequest order)
 	if (scan == NULL || scan->startup_cost >= search->best_cost)
 		return;
 	if (table == search->input)
-		consider(search, scan, NULL, scan);
+		consider(search, scan, &order, scan);
 	else
 	{
 		foreach(cell, stride_rejoin(root, search->input, table, list_make1(scan), table->rows))
-			consider(search, lfirst(cell), order.values, scan);
+			consider(search, lfirst(cell), &order, scan);
 	}
 }
 
@@ -133,9 +141,11 @@ stride_find_ordered_path(OrderSearch *search)
 		!bms_is_member(relid, root->all_baserels))
 		return;
 	search->table = find_base_rel(root, relid);
+	search->best_cost = MOST_SHARE_OF_STOCK_COST * cost_of_share(search->stock, search->share);
 	counts = promising_key_counts(search, keys);
 	if (counts == NULL || !stride_can_rejoin(root, search->table, false) ||
-		!stride_consult_switch(root, SWITCH_ORDERED_SCAN) || !stride_can_guard(root))
+		!stride_consult_switch(root, SWITCH_ORDERED_SCAN) ||
+		!stride_can_guard(root, search->target))
 		return;
 
 	sources = lappend(stride_find_join_values(root, search->table, search->best_cost), NULL);

@@ -10,9 +10,10 @@
 typedef struct OrderSearch
 {
 	PlannerInfo *root;
-	RelOptInfo *input; /* a table, or the query's whole join */
-	List *clauses;	   /* the order that is wanted */
-	List *pathkeys;	   /* the same */
+	RelOptInfo *input;	/* a table, or the query's whole join */
+	List *clauses;		/* the order that is wanted */
+	List *pathkeys;		/* the same */
+	PathTarget *target; /* of the guard */
 	Path *stock;
 	double share;		/* of the input's rows that will be fetched */
 	OrderRequest order; /* without keys or values */
@@ -20,9 +21,9 @@ typedef struct OrderSearch
 	RelOptInfo *table; /* that has the first key */
 	Path *best;		   /* NULL if none was found */
 	const JoinValues *best_values;
-	Cost best_row_cost; /* see join_cost_per_row */
-	Cost best_credit;	/* for rows that a sort will read before the guard sees any */
-	Cost best_cost;		/* at first, the most that is acceptable */
+	Cost best_row_cost;	 /* see join_cost_per_row */
+	Cost best_allowance; /* with the rows that a sort will read before the guard sees any */
+	Cost best_cost;
 } OrderSearch;
 
 /* Fills in the last six fields. The path needs a guard, and the query can have one. */

@@ -15,12 +15,10 @@
 #include "compat/planner.h"
 #include "nodes/common/guard_path.h"
 #include "nodes/common/index_paths.h"
+#include "nodes/common/repeatable.h"
 #include "nodes/ordered/search.h"
 #include "nodes/ordered/upper_paths.h"
 #include "planner/switches.h"
-
-/* Chosen below ALLOWANCE_SHARE, so that a plan which goes as expected is never given up. */
-#define MOST_SHARE_OF_STOCK_COST 0.3
 
 /* Estimated: planning an ordered scan takes as long as a plan of this cost takes to run. */
 #define LEAST_STOCK_COST 100
@@ -80,7 +78,6 @@ begin_search(OrderSearch *search, RelOptInfo *output, int cursor_options)
 	search->order.rows_wanted = search->share * input->cheapest_total_path->rows;
 	if (IsA(search->stock, IndexPath))
 		search->order.stock_index = ((IndexPath *) search->stock)->indexinfo;
-	search->best_cost = MOST_SHARE_OF_STOCK_COST * cost_of_share(search->stock, search->share);
 	return search->stock->param_info == NULL && !cursor_may_rely_on_plan(search, cursor_options);
 }
 
@@ -89,22 +86,23 @@ guard_request(const OrderSearch *search, Path *ours)
 {
 	return (GuardRequest){.ours = ours,
 						  .stock = search->stock,
+						  .target = search->target,
 						  .pathkeys = search->root->sort_pathkeys,
 						  .order = search->clauses,
 						  .values = search->best_values,
-						  .allowance =
-							  ALLOWANCE_SHARE * cost_of_share(search->stock, search->share) +
-							  search->best_credit,
+						  .allowance = search->best_allowance,
 						  .table = search->table,
 						  .row_cost = search->best_row_cost};
 }
 
 /* The guard holds one of stock's paths, which add_path could free. So it replaces them all. */
 static void
-replace_paths(PlannerInfo *root, RelOptInfo *output, GuardRequest request)
+replace_paths(PlannerInfo *root, RelOptInfo *output, GuardRequest request, PathTarget *target)
 {
 	Path *guard = stride_make_guard_path(root, output, request);
 
+	if (guard != NULL && target != request.target)
+		guard = (Path *) create_projection_path(root, output, guard, target);
 	if (guard != NULL)
 		output->pathlist = list_make1(guard);
 }
@@ -120,40 +118,47 @@ improve_stock_scan(OrderSearch *search)
 		return false;
 	path = stride_improve_index_path(root, (IndexPath *) search->stock, &search->order);
 	if (path == NULL || !stride_consult_switch(root, SWITCH_ORDERED_SCAN) ||
-		!stride_can_guard(root))
+		!stride_can_guard(root, NULL))
 		return false;
 	search->table = search->input;
 	search->best = path;
+	search->best_allowance = FLT_MAX;
 	return true;
 }
 
 static void
 add_sorted_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, int cursor_options)
 {
-	OrderSearch search = {root, input, root->parse->sortClause, root->sort_pathkeys};
-	GuardRequest request;
-	bool is_improved;
+	PathTarget *outputs = root->upper_targets[UPPERREL_FINAL];
+	OrderSearch search = {root, input, root->parse->sortClause, root->sort_pathkeys, outputs};
 
 	if (!begin_search(&search, output, cursor_options))
 		return;
-	search.order.offset = skippable_offset(&search);
-	is_improved = improve_stock_scan(&search);
-	if (!is_improved && cost_of_share(search.stock, search.share) >= LEAST_STOCK_COST)
+
+	/* Outputs that stock computes after its sort are volatile or costly, so they stay on top. */
+	if (IsA(search.stock, ProjectionPath) &&
+		IsA(((ProjectionPath *) search.stock)->subpath, SortPath))
+	{
+		search.stock = ((ProjectionPath *) search.stock)->subpath;
+		search.target = input->reltarget;
+	}
+	else
+		search.order.offset = skippable_offset(&search);
+	if (!improve_stock_scan(&search) &&
+		cost_of_share(search.stock, search.share) >= LEAST_STOCK_COST)
 		stride_find_ordered_path(&search);
 	if (search.best == NULL)
 		return;
 
-	request = guard_request(&search, search.best);
-	request.target = root->upper_targets[UPPERREL_FINAL];
-	request.allowance = is_improved ? FLT_MAX : request.allowance;
-	replace_paths(root, output, request);
+	replace_paths(root, output, guard_request(&search, search.best), outputs);
 }
 
 /* The clauses of a DISTINCT begin with those of the ORDER BY. */
 static void
 add_distinct_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, int cursor_options)
 {
-	OrderSearch search = {root, input, planned_distinct_clause(root), root->distinct_pathkeys};
+	OrderSearch search = {root, input, planned_distinct_clause(root), root->distinct_pathkeys,
+						  input->reltarget};
 	GuardRequest request;
 
 	if (root->sort_pathkeys == NIL ||
@@ -168,9 +173,8 @@ add_distinct_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, int 
 	request = guard_request(&search, (Path *) create_upper_unique_path(root, output, search.best,
 																	   list_length(search.pathkeys),
 																	   search.stock->rows));
-	request.target = input->reltarget;
 	request.is_unique = true;
-	replace_paths(root, output, request);
+	replace_paths(root, output, request, request.target);
 }
 
 void
