@@ -64,10 +64,15 @@ stride_btree_open(Btree *btree, Relation index, KeyColumn *columns)
 	}
 }
 
-/* Whether the right sibling of a locked leaf is in memory and links back to it. */
+/*
+ * Whether the right sibling of a locked leaf is in memory and links back to it. "next_info", which
+ * may be NULL, is probably the sibling's. It learns the buffer, since a scan that skips may never
+ * go there.
+ */
 static pg_noinline bool
-sibling_links_back(Relation index, Buffer buffer, Buffer sibling)
+sibling_links_back(Relation index, Buffer buffer, PageInfo *next_info)
 {
+	Buffer sibling = next_info != NULL ? *(volatile Buffer *) &next_info->buffer : InvalidBuffer;
 	BlockNumber next = BTPageGetOpaque(BufferGetPage(buffer))->btpo_next;
 	Page page;
 	bool linked;
@@ -79,6 +84,8 @@ sibling_links_back(Relation index, Buffer buffer, Buffer sibling)
 		sibling = stride_find_buffer(index, next);
 		if (sibling == buffer || !stride_pin_recent_buffer(index, next, sibling))
 			return false;
+		if (next_info != NULL && next_info->block == next && next_info->buffer == InvalidBuffer)
+			next_info->buffer = sibling;
 	}
 
 	/* Left to right is the order in which writers lock siblings too. */
@@ -96,7 +103,7 @@ sibling_links_back(Relation index, Buffer buffer, Buffer sibling)
  * rightmost, and never has an LSN that its block had while it was part of the tree.
  */
 static inline bool
-is_part_of_tree(Relation index, Buffer buffer, PageInfo *info, Buffer recent_sibling)
+is_part_of_tree(Relation index, Buffer buffer, PageInfo *info, PageInfo *next_info)
 {
 	Page page = BufferGetPage(buffer);
 	uint32 lsn = (uint32) PageGetLSN(page);
@@ -104,7 +111,7 @@ is_part_of_tree(Relation index, Buffer buffer, PageInfo *info, Buffer recent_sib
 	Assert(page_is_live(page, 0));
 	if (likely(lsn != 0 && lsn == info->linked_lsn) || P_RIGHTMOST(BTPageGetOpaque(page)))
 		return true;
-	if (!sibling_links_back(index, buffer, recent_sibling))
+	if (!sibling_links_back(index, buffer, next_info))
 		return false;
 	if (lsn != 0)
 		info->linked_lsn = lsn;
@@ -179,7 +186,7 @@ land_on_suggested_leaf(Descent *descent, PageInfo *info, Landing *landing)
 {
 	Relation index = descent->btree->layout.index;
 	Buffer buffer = *(volatile Buffer *) &info->buffer;
-	Buffer recent_sibling = InvalidBuffer;
+	PageInfo *next_info = NULL;
 	Page page;
 	int guess;
 
@@ -193,7 +200,9 @@ land_on_suggested_leaf(Descent *descent, PageInfo *info, Landing *landing)
 	if (info->linked_lsn == 0 && landing->place.slot + 1 < landing->place.nslots)
 	{
 		/* Pages that no WAL record has touched need their sibling's word every time. */
-		recent_sibling = *(volatile Buffer *) &info[1].buffer;
+		Buffer recent_sibling = *(volatile Buffer *) &info[1].buffer;
+
+		next_info = &info[1];
 		if (is_shared_buffer(recent_sibling))
 			prefetch_buffer_lines(recent_sibling);
 	}
@@ -208,7 +217,7 @@ land_on_suggested_leaf(Descent *descent, PageInfo *info, Landing *landing)
 	{
 		landing->position = search_from_rank(descent, page, guess);
 		if (likely(page_holds_position(descent, page, landing->position) &&
-				   is_part_of_tree(index, buffer, info, recent_sibling)))
+				   is_part_of_tree(index, buffer, info, next_info)))
 		{
 			review_guess(descent, info, page, guess, landing->position);
 			landing->buffer = buffer;

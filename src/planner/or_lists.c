@@ -31,7 +31,8 @@ find_equality(PlannerInfo *root, IndexOptInfo *index, int column, Node *arm, Com
 	return false;
 }
 
-/* NULL unless every arm holds the column to a value, and all are of one type; or if stock has it.
+/*
+ * NULL unless every arm holds the column to a value, and all are of one type; or if stock has it.
  */
 static Expr *
 list_in_or(PlannerInfo *root, IndexOptInfo *index, int column, const BoolExpr *disjunction)

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "common/int.h"
 #include "storage/predicate.h"
 
 #include "base/pause.h"
@@ -41,22 +42,41 @@ leaves_between(LeafPlace from, LeafPlace to, ScanDirection direction)
 	return Max(distance - 1, 0);
 }
 
-/* While this element's leaf is read, the CPU can fetch the next one's. */
+/* Guesses the target after the present one: at an array's next element, or the next integer. */
+static bool
+guess_next_target(const Reader *reader, ScanDirection direction, KeyValue *values)
+{
+	const Target *target = &reader->skipper.target;
+	int n = target->nshared;
+	const ColumnBounds *tests;
+
+	if (n >= target->key.ncolumns)
+		return false;
+	memcpy(values, target->key.values, target->key.ncolumns * sizeof(KeyValue));
+	tests = &reader->bounds->columns[n];
+	if (tests->test != TEST_ARRAY)
+		return tests->test != TEST_EQUAL && kind_is_ordinal(values[n].kind) &&
+			   !pg_add_s64_overflow(values[n].ordinal,
+									direction * reader->bounds->layout->columns[n].order_sign,
+									&values[n].ordinal);
+
+	if (tests->array->current + direction < 0 ||
+		tests->array->current + direction >= tests->array->count)
+		return false;
+	array_element(tests->array, tests->array->current + direction, &values[n]);
+	return true;
+}
+
+/* While this target's leaf is read, the CPU can fetch the next one's. */
 static void
-prefetch_next_element(Reader *reader, ScanDirection direction)
+prefetch_next_target(Reader *reader, ScanDirection direction)
 {
 	const SearchKey *target = &reader->skipper.target.key;
-	int n = reader->bounds->nproven;
-	KeyArray *array = n < target->ncolumns ? reader->bounds->columns[n].array : NULL;
 	KeyValue values[INDEX_MAX_KEYS];
 	SearchKey key = {target->ncolumns, target->after, values};
 
-	if (array == NULL || array->current + direction < 0 ||
-		array->current + direction >= array->count)
-		return;
-	memcpy(values, target->values, key.ncolumns * sizeof(KeyValue));
-	array_element(array, array->current + direction, &values[n]);
-	stride_btree_prefetch_leaf(reader->btree, &key, direction);
+	if (guess_next_target(reader, direction, values))
+		stride_btree_prefetch_leaf(reader->btree, &key, direction);
 }
 
 static inline bool
@@ -129,7 +149,7 @@ jump(Reader *reader, const BatchLeaf *from, ScanDirection direction, Landing *la
 	}
 	else
 	{
-		prefetch_next_element(reader, direction);
+		prefetch_next_target(reader, direction);
 		if (!stride_btree_descend(reader->btree, &reader->skipper.target.key, direction, landing))
 			return false;
 	}

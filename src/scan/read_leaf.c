@@ -9,7 +9,8 @@
 #include "bounds/filter.h"
 #include "scan/read_leaf.h"
 
-/* Estimated: to select and copy fewer tuples than this takes less than the descent that it risks.
+/*
+ * Estimated: to select and copy fewer tuples than this takes less than the descent that it risks.
  */
 #define LEAST_TUPLES_CUT 32
 

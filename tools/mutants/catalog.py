@@ -75,7 +75,7 @@ MUTANTS = {
     ),
     "proof-of-linkage": Mutant(
         _DESCEND,
-        "!sibling_links_back(index, buffer, recent_sibling)",
+        "!sibling_links_back(index, buffer, next_info)",
         "false",
         _STALE + "an_orphan_left_by_a_failed_split_is_not_believed",
     ),

@@ -18,7 +18,8 @@ extern DeliveredRows *stride_delivered_create(EState *estate, TupleDesc columns,
 											  bool is_unique, List *telling);
 extern void stride_delivered_forget(DeliveredRows *delivered);
 
-/* Notes a row, and so many unseen ones before it. Returns false if work_mem has no room for more.
+/*
+ * Notes a row, and so many unseen ones before it. Returns false if work_mem has no room for more.
  */
 extern bool stride_delivered_add(DeliveredRows *delivered, TupleTableSlot *row, int64 unseen);
 

@@ -7,7 +7,8 @@
 
 #include "nodes/pathnodes.h"
 
-/* Whether a base relation can be joined first. "may_be_nullable" allows a left join's right side.
+/*
+ * Whether a base relation can be joined first. "may_be_nullable" allows a left join's right side.
  */
 extern bool stride_can_rejoin(PlannerInfo *root, RelOptInfo *rel, bool may_be_nullable);
 

@@ -43,7 +43,8 @@ order_of_extreme(Aggref *aggregate)
 	return OidIsValid(order->sortop) && list_length(aggregate->args) == 1 ? order : NULL;
 }
 
-/* Adds the inputs of aggregates to the keys. Returns true at one that repeated inputs would change.
+/*
+ * Adds the inputs of aggregates to the keys. Returns true at one that repeated inputs would change.
  */
 static bool
 find_counting_aggregate(Node *node, DistinctKeys *keys)
@@ -145,7 +146,8 @@ stride_keys_of_window(PlannerInfo *root, const WindowAggPath *window, DistinctKe
 	return false;
 }
 
-/* Keeps the keys that are the relation's alone. Of any that it shares, its columns join the group.
+/*
+ * Keeps the keys that are the relation's alone. Of any that it shares, its columns join the group.
  */
 static List *
 own_keys(PlannerInfo *root, RelOptInfo *rel, List *keys, List **group)

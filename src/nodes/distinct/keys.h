@@ -38,7 +38,8 @@ extern bool stride_keys_of_grouping(PlannerInfo *root, List *outputs, Node *havi
 extern bool stride_keys_of_window(PlannerInfo *root, const WindowAggPath *window,
 								  DistinctKeys *keys);
 
-/* Restates the keys of a join for one of its relations. Returns false if that must give every row.
+/*
+ * Restates the keys of a join for one of its relations. Returns false if that must give every row.
  */
 extern bool stride_keys_below_join(PlannerInfo *root, RelOptInfo *rel, DistinctKeys *keys);
 

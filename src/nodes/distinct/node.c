@@ -110,7 +110,8 @@ evaluate_count(DistinctScanState *state)
 	state->count_expr = NULL;
 }
 
-/* Notes whether the row's group is now to be left. Returns false if the row itself is one too many.
+/*
+ * Notes whether the row's group is now to be left. Returns false if the row itself is one too many.
  */
 static inline bool
 count_row(DistinctScanState *state, IndexScanDesc scan)

@@ -121,7 +121,8 @@ shapes_for_extremes(PlannerInfo *root, IndexOptInfo *index, List *extremes, int 
 	return append_shape(NIL, shape);
 }
 
-/* Makes a shape take the first rows both with and without a value in the column after its prefix.
+/*
+ * Makes a shape take the first rows both with and without a value in the column after its prefix.
  */
 static void
 set_nulls_apart(IndexOptInfo *index, LooseShape *shape)

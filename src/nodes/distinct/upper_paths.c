@@ -172,7 +172,8 @@ window_over(const WindowAggPath *stock, Path *input)
 	return &window->path;
 }
 
-/* Ties may get their numbers in either order, so only the window's input can change plans midway.
+/*
+ * Ties may get their numbers in either order, so only the window's input can change plans midway.
  */
 static void
 add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)

@@ -27,12 +27,15 @@
 #define SHORTEST_FIRST_RUN 2
 #define LONGEST_FIRST_RUN 64
 
-/* Derived: a run's header and place in the heap; and the factor by which an allocation is rounded
- * up. */
+/*
+ * Derived: a run's header and place in the heap; and the factor by which an allocation is rounded
+ * up.
+ */
 #define RUN_OVERHEAD 112
 #define ROUNDING 1.5
 
-/* In multiples of cpu_operator_cost. Estimated: to save a run takes an allocation and a few copies.
+/*
+ * In multiples of cpu_operator_cost. Estimated: to save a run takes an allocation and a few copies.
  */
 #define OPERATORS_PER_RUN 10
 

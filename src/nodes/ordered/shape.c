@@ -36,7 +36,8 @@ find_columns(IndexOptInfo *index, List *keys, MergeKey *found)
 	return count;
 }
 
-/* Finds how many of the keys each group follows. None, unless its own first column is among them.
+/*
+ * Finds how many of the keys each group follows. None, unless its own first column is among them.
  */
 static void
 follow_keys(PlannerInfo *root, IndexOptInfo *index, int available, OrderedShape *shape)

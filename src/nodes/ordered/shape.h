@@ -20,7 +20,8 @@ typedef struct OrderedShape
 	MergeKey keys[INDEX_MAX_KEYS];
 } OrderedShape;
 
-/* A list of OrderedShapes, of which each has more keys, and a longer prefix, than the one before.
+/*
+ * A list of OrderedShapes, of which each has more keys, and a longer prefix, than the one before.
  */
 extern List *stride_ordered_shapes(PlannerInfo *root, IndexOptInfo *index, List *keys);
 

@@ -137,7 +137,8 @@ add_sorted_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, int cu
 
 	/* Outputs that stock computes after its sort are volatile or costly, so they stay on top. */
 	if (IsA(search.stock, ProjectionPath) &&
-		IsA(((ProjectionPath *) search.stock)->subpath, SortPath))
+		IsA(((ProjectionPath *) search.stock)->subpath, SortPath) &&
+		!equal(input->reltarget->exprs, outputs->exprs))
 	{
 		search.stock = ((ProjectionPath *) search.stock)->subpath;
 		search.target = input->reltarget;
