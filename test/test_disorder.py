@@ -373,7 +373,7 @@ def test_a_collation_that_is_not_compared_is_not_opened(db, connect, postgres, f
 
 
 def test_a_merge_takes_no_group_twice(old, upgrade):
-    """New rows of an old group go where the new order puts them, so the group lies in two places."""
+    """New rows of an old group go where the new order puts them, so it lies in two places."""
     fill = f"INSERT INTO t SELECT {word('g % 30')}, g, 0 FROM generate_series({{}}, {{}}) g"
     old.execute("CREATE TABLE t (a text COLLATE os, b int, c int); CREATE INDEX ON t (a, b)")
     old.execute(fill.format(1, 30000))

@@ -17,7 +17,8 @@ def _tables(load_module):
 
 
 def ranked(window, test, source="post", columns="id"):
-    return f"SELECT * FROM (SELECT {columns}, {window} AS n FROM {source}) s WHERE {test} ORDER BY 1, 2"
+    numbered = f"SELECT {columns}, {window} AS n FROM {source}"
+    return f"SELECT * FROM ({numbered}) s WHERE {test} ORDER BY 1, 2"
 
 
 NEWEST = "OVER (PARTITION BY author ORDER BY at DESC)"
@@ -35,14 +36,17 @@ LOOSE = {
     f"SELECT author, max(at) FROM post WHERE {SOME} GROUP BY 1 ORDER BY 2 DESC LIMIT 3": 6,
     f"SELECT author, max(at) FROM post WHERE {SOME} AND NOT hidden GROUP BY 1 ORDER BY 1": 12,
     "SELECT author, max(at) FROM post WHERE author = 3 OR author = 9 GROUP BY 1 ORDER BY 1": 2,
-    "SELECT author, max(at) FROM post WHERE at < 3000 GROUP BY 1 HAVING min(at) > 9 ORDER BY 1": 128,
+    "SELECT author, max(at) FROM post WHERE at < 3000 GROUP BY 1"
+    " HAVING min(at) > 9 ORDER BY 1": 128,
     f"SELECT max(at), min(at) FROM post WHERE {SOME}": 12,
     "SELECT site, max(at), count(DISTINCT state) FROM post GROUP BY 1 ORDER BY 1": 60,
     "SELECT state, max(at) FILTER (WHERE priority = 1) FROM post GROUP BY 1 ORDER BY 1": 60,
     f"SELECT author, max(at) FROM post WHERE {FOLLOWED} GROUP BY 1 ORDER BY 1": 5,
     f"SELECT name, max(at) FROM {TEAM} GROUP BY 1 ORDER BY 1": 6,
-    "SELECT team, min(at), max(a.id) FROM post JOIN author a ON a.id = author GROUP BY 1 ORDER BY 1": 64,
-    "SELECT a.id, max(at) FROM author a LEFT JOIN post ON author = a.id + 30 GROUP BY 1 ORDER BY 1": 64,
+    "SELECT team, min(at), max(a.id) FROM post JOIN author a ON a.id = author"
+    " GROUP BY 1 ORDER BY 1": 64,
+    "SELECT a.id, max(at) FROM author a LEFT JOIN post ON author = a.id + 30"
+    " GROUP BY 1 ORDER BY 1": 64,
     "SELECT f.followee, max(score) FROM follow f LEFT JOIN post ON author = followee AND NOT hidden"
     " WHERE follower < 2 GROUP BY 1 ORDER BY 1": 30,
     "SELECT DISTINCT name FROM post JOIN author a ON a.id = author ORDER BY 1": 64,
@@ -79,7 +83,8 @@ NEEDS_EVERY_ROW = [
     "SELECT author, max(at + day) FROM post GROUP BY 1",
     "SELECT author, max(at) FROM post JOIN author a ON a.id = author AND team = day GROUP BY 1",
     "SELECT author, max(at), count(*) FROM post JOIN author a ON a.id = author GROUP BY 1",
-    "SELECT author, max(at) FROM post JOIN author a ON a.id = author AND random() < 2 + team GROUP BY 1",
+    "SELECT author, max(at) FROM post JOIN author a ON a.id = author AND random() < 2 + team"
+    " GROUP BY 1",
     "SELECT author, max(at) FROM post, LATERAL generate_series(90, day) GROUP BY 1",
     "SELECT name, max(at) FROM post FULL JOIN author a ON a.id = author GROUP BY 1",
     ranked(f"row_number() {NEWEST}", "n > 3"),
@@ -106,7 +111,8 @@ def test_leaves_no_group_early(module_db, query):
     "query",
     [
         "SELECT author, min(at), max(at) FROM {} GROUP BY 1 ORDER BY 1",
-        "SELECT name, max(at) FROM {} JOIN author a ON a.id = author WHERE team < 3 GROUP BY 1 ORDER BY 1",
+        "SELECT name, max(at) FROM {} JOIN author a ON a.id = author WHERE team < 3"
+        " GROUP BY 1 ORDER BY 1",
         ranked(f"rank() {NEWEST}", "n <= 1", "{}"),
     ],
 )

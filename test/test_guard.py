@@ -55,8 +55,8 @@ MISJUDGED = [
     f"SELECT a, min(at) FROM {MARKED} AND at > 10 GROUP BY a ORDER BY a LIMIT 30",
     f"SELECT DISTINCT ON (a) * FROM {MARKED} AND at > 10 ORDER BY a, at",
     f"SELECT 1 / (count(DISTINCT a) / 20) FROM {MARKED} AND at > 10",
-    f"""SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY a ORDER BY at) AS n FROM {MARKED}) s
-        WHERE n <= 2 ORDER BY id""",
+    f"""SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY a ORDER BY at) AS n
+        FROM {MARKED}) s WHERE n <= 2 ORDER BY id""",
 ]
 
 
@@ -121,13 +121,15 @@ def test_ties_that_outgrow_work_mem(module_db):
 @pytest.fixture
 def many_groups(db):
     """The statistics know four values of a, and there are 100,000."""
-    db.execute("""CREATE TABLE t AS SELECT g % 4 AS a, g AS b, g AS c FROM generate_series(1, 200000) g;
+    db.execute("""CREATE TABLE t AS SELECT g % 4 AS a, g AS b, g AS c
+                  FROM generate_series(1, 200000) g;
                   CREATE TABLE wanted AS SELECT 1 AS a""")
     db.execute("ANALYZE")
     db.execute("""UPDATE t SET a = b / 2; CREATE INDEX ON t (a, b);
                   INSERT INTO wanted SELECT generate_series(0, 99999);
                   UPDATE pg_class SET relpages = 1000, reltuples = 2 WHERE relname = 'wanted';
-                  SET plan_cache_mode = force_generic_plan; SET work_mem = '256kB'; SET jit = off""")
+                  SET plan_cache_mode = force_generic_plan; SET work_mem = '256kB';
+                  SET jit = off""")
     db.execute("SET cpu_operator_cost = 1")
     return db
 
@@ -168,7 +170,8 @@ def test_cancel_ends_a_merge(many_groups):
         # Stock's plan first runs after the CTE's parameter has changed.
         """SELECT x, (WITH c AS MATERIALIZED (SELECT a, x AS tag FROM wanted)
                        SELECT array_agg(tag) FROM (
-                           SELECT tag FROM c JOIN t USING (a) WHERE mark -> 'k' IS NOT NULL AND at > x
+                           SELECT tag FROM c JOIN t USING (a)
+                           WHERE mark -> 'k' IS NOT NULL AND at > x
                            ORDER BY at LIMIT 2) s)
             FROM (VALUES (70000), (100)) v (x) ORDER BY 1""",
     ],
@@ -223,8 +226,8 @@ def test_the_index_of_stock_is_in_use_from_the_start(module_db):
 @pytest.mark.parametrize(
     "query",
     [
-        f"SELECT id FROM (SELECT id, xmax FROM {MARKED} AND {SOME} ORDER BY at LIMIT 40 FOR UPDATE) s"
-        " WHERE xmax::text <> '' ORDER BY 1",
+        f"SELECT id FROM (SELECT id, xmax FROM {MARKED} AND {SOME} ORDER BY at LIMIT 40"
+        " FOR UPDATE) s WHERE xmax::text <> '' ORDER BY 1",
         f"SELECT id FROM {MARKED} AND {SOME} AND EXISTS (SELECT FROM member m WHERE m.a = t.a)"
         " ORDER BY at LIMIT 40 FOR UPDATE SKIP LOCKED",
     ],

@@ -63,7 +63,8 @@ MERGED = {
     f"{POSTS} {FOLLOWED} ORDER BY at DESC LIMIT 20": 20,
     f"{POSTS} author IN (SELECT unnest('{{3, 9, 14}}'::int[])) ORDER BY at LIMIT 9": 9,
     f"{POSTS} author IN (VALUES (3), (9), (9), (14)) ORDER BY at LIMIT 9": 9,
-    f"{POSTS} author IN (SELECT 3 UNION SELECT id FROM author WHERE team = 1) ORDER BY at LIMIT 9": 9,
+    f"{POSTS} author IN (SELECT 3 UNION SELECT id FROM author WHERE team = 1)"
+    " ORDER BY at LIMIT 9": 9,
     f"{POSTS} EXISTS (SELECT FROM author WHERE id = author AND team = 4) ORDER BY at LIMIT 9": 9,
     "SELECT p.*, name FROM post p JOIN author a ON a.id = author WHERE team = 4"
     " ORDER BY at DESC LIMIT 9": 9,

@@ -2,8 +2,8 @@
 
 They are those of [queries.sql](../bench/app/queries.sql): a multi-tenant Django application with
 2.4M rows and, named `ev_`, a table of 980,000 events in 400 daily partitions. Each runs unprepared
-and prepared, with PostgreSQL's default planner settings. `make bench BENCH='app-ev_*'` runs only
-those on events.
+and prepared, with PostgreSQL's default planner settings. Feeds, first rows and pages are also
+compared with a hand rewrite on stock. `make bench BENCH='app-ev_*'` runs only those on events.
 """
 
 import re

@@ -18,7 +18,8 @@ CREATE TABLE post AS
     SELECT g AS id, nullif(hashint4(g) & 63, 63) AS author, g * 7919 % 60013 AS at,
            (ARRAY['new', 'open', 'done', 'Done'])[1 + g % 4]::varchar(10) AS state,
            g % 3 AS priority, g % 5 AS site, g * 31 % 97 AS day, g % 11 = 0 AS hidden,
-           CASE WHEN g % 50 <> 0 THEN g * 104729::bigint % 60017 END AS score, repeat('x', 40) AS body
+           CASE WHEN g % 50 <> 0 THEN g * 104729::bigint % 60017 END AS score,
+           repeat('x', 40) AS body
     FROM generate_series(1, 60000) g;
 ALTER TABLE post ADD PRIMARY KEY (id), ALTER at SET NOT NULL;
 CREATE INDEX ON post (author, at);

@@ -257,8 +257,8 @@ MUTANTS = {
     ),
     "run-ends-between-keys": Mutant(
         "src/scan/run.c",
-        "is_full ? layout->ncolumns : reader->merged_columns",
-        "is_full ? layout->ncolumns : reader->merged_columns; if (is_full) { leaf->is_cut = true; return end; }",
+        "if (common < ncolumns)",
+        "if (common < ncolumns || is_full)",
         _ORDERED + "ties_that_span_leaves",
     ),
     "cut-between-keys": Mutant(

@@ -250,7 +250,8 @@ next_row(CustomScanState *node)
 	}
 
 	/* Stock's plan would have had to fetch, and join, this row too. */
-	meter_refund(meter, meter->page_cost - meter->lookup_cost + link->row_cost);
+	meter_refund(meter,
+				 Min(link->fetch_cost, meter->page_cost - meter->lookup_cost) + link->row_cost);
 	if (!stride_delivered_add(state->delivered, state->row, link->rows_skipped))
 		meter_stop(meter, "work_mem");
 	return state->row;
@@ -272,10 +273,17 @@ mark_changed(PlanState *node, GuardState *state)
 }
 
 static void
+pass_changed_params(CustomScanState *node, PlanState *child)
+{
+	if (child != NULL && node->ss.ps.chgParam != NULL)
+		UpdateChangedParamSet(child, node->ss.ps.chgParam);
+}
+
+static void
 rescan_child(PlanState *child)
 {
 	/* One whose parameters changed rescans itself at its next fetch. */
-	if (child->chgParam == NULL)
+	if (child != NULL && child->chgParam == NULL)
 		ExecReScan(child);
 }
 
@@ -284,13 +292,10 @@ static void
 rescan_node(CustomScanState *node)
 {
 	GuardState *state = (GuardState *) node;
-	PlanState *children[] = {state->ours, state->stock, state->values};
 
-	for (size_t i = 0; i < lengthof(children) && node->ss.ps.chgParam != NULL; i++)
-	{
-		if (children[i] != NULL)
-			UpdateChangedParamSet(children[i], node->ss.ps.chgParam);
-	}
+	pass_changed_params(node, state->ours);
+	pass_changed_params(node, state->stock);
+	pass_changed_params(node, state->values);
 	stride_delivered_forget(state->delivered);
 	state->link.rows_skipped = 0;
 	state->has_started = false;

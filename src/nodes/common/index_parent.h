@@ -23,6 +23,7 @@ typedef struct GuardLink
 {
 	Meter meter;
 	Cost row_cost;		  /* of joining one of the scans' rows, which may use no buffer */
+	Cost fetch_cost;	  /* what the last of those rows was charged */
 	Datum values;		  /* the array of a join's values */
 	PlanState *aggregate; /* must return nothing once the meter has stopped; may be NULL */
 	int64 rows_to_skip;	  /* that the Limit above will discard */
@@ -101,12 +102,15 @@ fetch_from_pass(IndexParentState *state, IndexPass *pass)
 {
 	TupleTableSlot *row;
 	double rate;
+	double left;
 
 	if (state->guard == NULL)
 		return ExecProcNode(pass->child);
 	rate = meter_set_rate(&state->guard->meter, state->guard->meter.page_cost);
+	left = state->guard->meter.left;
 	row = ExecProcNode(pass->child);
 	meter_set_rate(&state->guard->meter, rate);
+	state->guard->fetch_cost = left - state->guard->meter.left;
 	state->guard->meter.left -= state->guard->row_cost;
 	return row;
 }
