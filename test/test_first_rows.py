@@ -163,3 +163,17 @@ def test_a_cursor_keeps_the_sort_that_lets_it_go_back(module_db):
     with module_db.transaction():
         module_db.execute(f"DECLARE c CURSOR FOR {query}; MOVE 2 IN c")
         assert text_rows(module_db, "FETCH PRIOR FROM c") == sequential_rows(module_db, query)[:1]
+
+
+@pytest.mark.parametrize("direction", ["ASC", "DESC"])
+def test_reading_stops_only_between_two_keys(db, direction):
+    """The scan takes the first few entries of a long group, and finds the rest by their key."""
+    db.execute("""CREATE TABLE t AS SELECT g % 8 AS a, g / 96 AS b, g AS id
+                  FROM generate_series(0, 47999) g;
+                  CREATE INDEX ON t (a, b) WITH (deduplicate_items = off)""")
+    db.execute("VACUUM ANALYZE t")
+    query = ranked(f"rank() OVER (PARTITION BY a ORDER BY b {direction})", "n = 1", "t")
+    assert_spares_rows(db, query, DISTINCT_SCAN, 104, "t")
+    db.execute("UPDATE t SET b = 0 WHERE b < 9; UPDATE t SET b = 499 WHERE b > 490")
+    db.execute("VACUUM t")
+    assert_spares_rows(db, query, DISTINCT_SCAN, 900, "t")

@@ -19,6 +19,7 @@ ALTER TABLE t ADD PRIMARY KEY (id);
 CREATE INDEX ON t (b, c, id);
 CREATE INDEX ON t (a, b DESC, id);
 CREATE INDEX ON t (name, id);
+CREATE INDEX ON t (a, c, id DESC);
 """
 
 
@@ -44,8 +45,14 @@ PAGES = {
     page("b > 500::bigint OR (b = 500::bigint AND c > 3::smallint)", FORWARD): 20,
     page("b > 500 OR (b = 500 AND c > NULL)", FORWARD): 45,
     page("b > 500 OR (b = 498 AND c > 3)", FORWARD): 100,
-    page("a = 1 AND (b < 500 OR (b = 500 AND id > 9000))", "b DESC, id"): 30,
-    page("a = 1 AND (b > 500 OR (b = 500 AND id < 9000))", "b, id DESC"): 30,
+    page("a = 1 AND (b < 500 OR (b = 500 AND id > 9000))", "b DESC, id"): 11,
+    page("a = 1 AND (b > 500 OR (b = 500 AND id < 9000))", "b, id DESC"): 11,
+    page("a > 0 OR (a = 0 AND c > 2) OR (a = 0 AND c = 2 AND id < 70)", "a, c, id DESC"): 11,
+    page("a = 0 AND (c > 2 OR (c = 2 AND id < 70))", "c, id DESC"): 11,
+    page("a = 0 AND (c < 2 OR (c = 2 AND id > 29950))", "c DESC, id"): 11,
+    page("a = 0 AND c >= 2 AND (c > 2 OR id <= 70)", "c, id DESC"): 11,
+    page("a = 0 AND (c > 2 OR (c = 2 AND id < NULL))", "c, id DESC"): 2200,
+    page("a = 0 AND (c > 2 OR (c = 2 AND id < 70))", "c DESC, id"): 11,
     page("name > '250' OR (name = '250' AND id > 20000)", "name, id"): 11,
     page(
         "b > (SELECT b FROM t WHERE id = 16) OR (b = (SELECT b FROM t WHERE id = 16) AND c > 1)",

@@ -146,20 +146,20 @@ find_limit(const Derivation *derivation, Node *condition, int column, Comparison
 	return found;
 }
 
+/* Compares the columns "from" to "to" - 1 with their limits. NULL if the family has no such
+ * operator. */
 static Expr *
-make_bound(const Derivation *derivation)
+make_comparison(const Derivation *derivation, int from, int to, int strategy)
 {
 	IndexOptInfo *index = derivation->index;
 	RowCompareExpr *row = makeNode(RowCompareExpr);
-	ListCell *cell;
 
-	set_row_comparison(row, derivation->strategy);
-	foreach(cell, derivation->found)
+	set_row_comparison(row, strategy);
+	for (int column = from; column < to; column++)
 	{
-		const Comparison *limit = lfirst(cell);
-		int column = derivation->first + foreach_current_index(cell);
+		const Comparison *limit = list_nth(derivation->found, column - derivation->first);
 		Oid opno = get_opfamily_member(index->opfamily[column], index->opcintype[column],
-									   limit->type, (int16) derivation->strategy);
+									   limit->type, (int16) strategy);
 
 		if (!OidIsValid(opno) ||
 			!OidIsValid(get_opfamily_proc(index->opfamily[column], index->opcintype[column],
@@ -178,27 +178,48 @@ make_bound(const Derivation *derivation)
 						 linitial(row->rargs), InvalidOid, linitial_oid(row->inputcollids));
 }
 
-/*
- * The first limit comes from one of the table's conditions, and later ones from its ORs. There is
- * no bound if the planner can use that first condition just as well.
- */
-static Expr *
-derive_bound(Derivation derivation, Node *leading, List *disjunctions)
+static int
+next_column(const Derivation *derivation)
+{
+	return derivation->first + list_length(derivation->found);
+}
+
+/* Adds the limits that the ORs put on further columns, for as long as they are on the same side. */
+static void
+extend(Derivation *derivation, List *disjunctions)
 {
 	Comparison limit;
 
-	if (!find_limit(&derivation, leading, derivation.first, &limit) ||
-		limit.strategy == BTEqualStrategyNumber)
-		return NULL;
-	do
-		derivation.found =
-			lappend(derivation.found, memcpy(palloc(sizeof(limit)), &limit, sizeof(limit)));
-	while (derivation.first + list_length(derivation.found) < derivation.index->nkeycolumns &&
-		   find_limit(&derivation, (Node *) disjunctions,
-					  derivation.first + list_length(derivation.found), &limit));
+	while (next_column(derivation) < derivation->index->nkeycolumns &&
+		   find_limit(derivation, (Node *) disjunctions, next_column(derivation), &limit))
+		derivation->found =
+			lappend(derivation->found, memcpy(palloc(sizeof(limit)), &limit, sizeof(limit)));
+}
 
-	return is_orclause(leading) || list_length(derivation.found) > 1 ? make_bound(&derivation)
-																	 : NULL;
+/* The first limit comes from one of the table's conditions, and later ones from its ORs. */
+static bool
+find_limits(Derivation *derivation, Node *leading, List *disjunctions)
+{
+	Comparison limit;
+
+	derivation->found = NIL;
+	if (!find_limit(derivation, leading, derivation->first, &limit) ||
+		limit.strategy == BTEqualStrategyNumber)
+		return false;
+	derivation->found = list_make1(memcpy(palloc(sizeof(limit)), &limit, sizeof(limit)));
+	extend(derivation, disjunctions);
+	return true;
+}
+
+/* There is no bound if the planner can use the leading condition just as well. */
+static Expr *
+derive_bound(Derivation derivation, Node *leading, List *disjunctions)
+{
+	if (!find_limits(&derivation, leading, disjunctions) ||
+		(!is_orclause(leading) && list_length(derivation.found) == 1))
+		return NULL;
+	return make_comparison(&derivation, derivation.first, next_column(&derivation),
+						   derivation.strategy);
 }
 
 /* Whether the planner will already count on a plain limit of this column, on this side. */
@@ -265,6 +286,62 @@ stride_keyset_bounds(PlannerInfo *root, IndexOptInfo *index, int not_null_column
 			bounds = lappend(bounds, bound);
 	}
 	return bounds;
+}
+
+/* The side on which a bound on this column tells a scan where to start. */
+static int
+starting_strategy(const IndexOptInfo *index, int column, ScanDirection direction)
+{
+	return index->reverse_sort[column] == ScanDirectionIsBackward(direction)
+			   ? BTGreaterEqualStrategyNumber
+			   : BTLessEqualStrategyNumber;
+}
+
+static bool
+find_halves(Derivation derivation, ScanDirection direction, Node *leading, List *disjunctions,
+			List **halves)
+{
+	int strategy = derivation.strategy;
+	int turn;
+
+	if (!find_limits(&derivation, leading, disjunctions))
+		return false;
+	turn = next_column(&derivation);
+	derivation.strategy = BTMaxStrategyNumber + 1 - strategy;
+	extend(&derivation, disjunctions);
+	if (next_column(&derivation) == turn)
+		return false;
+
+	halves[0] = list_make1(
+		make_comparison(&derivation, turn, next_column(&derivation), derivation.strategy));
+	for (int column = derivation.first; column < turn; column++)
+	{
+		if (starting_strategy(derivation.index, column, direction) != strategy)
+			return false;
+		halves[0] = lappend(
+			halves[0], make_comparison(&derivation, column, column + 1, BTEqualStrategyNumber));
+	}
+	halves[1] = list_make1(make_comparison(
+		&derivation, derivation.first, turn,
+		strategy == BTLessEqualStrategyNumber ? BTLessStrategyNumber : BTGreaterStrategyNumber));
+	return !list_member_ptr(halves[0], NULL) && linitial(halves[1]) != NULL;
+}
+
+bool
+stride_keyset_halves(PlannerInfo *root, IndexOptInfo *index, int column, ScanDirection direction,
+					 List **halves)
+{
+	Derivation derivation = {root, index, -1, starting_strategy(index, column, direction), column};
+	List *disjunctions = stride_disjunctions_of(index->rel);
+	ListCell *cell;
+
+	foreach(cell, disjunctions != NIL ? index->rel->baserestrictinfo : NIL)
+	{
+		if (find_halves(derivation, direction, (Node *) lfirst_node(RestrictInfo, cell)->clause,
+						disjunctions, halves))
+			return true;
+	}
+	return false;
 }
 
 static IndexClause *

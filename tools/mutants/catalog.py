@@ -265,7 +265,7 @@ MUTANTS = {
         "src/scan/read_leaf.c",
         "page_tuple(page, cut)) == layout->ncolumns)",
         "page_tuple(page, cut)) < 0)",
-        _FIRST_ROWS + "reads_the_first_rows_of_each_group",
+        _FIRST_ROWS + "reading_stops_only_between_two_keys",
     ),
     "merged-row-in-doubt": Mutant(
         "src/am/callbacks.c",

@@ -40,8 +40,10 @@ stock_path_over(PlannerInfo *root, const IndexRequest *request)
 	index.rel = &table;
 	index.amhasgetbitmap = false;
 	index.amcostestimate = prefer_conditions;
-	index.indrestrictinfo = list_concat(stride_keyset_bounds(root, request->index, not_null_column),
-										index.indrestrictinfo);
+	index.indrestrictinfo = list_concat_copy(
+		request->conditions != NIL ? request->conditions
+								   : stride_keyset_bounds(root, request->index, not_null_column),
+		index.indrestrictinfo);
 	index.indrestrictinfo =
 		list_concat(stride_lists_in_ors(root, request->index), index.indrestrictinfo);
 	table.indexlist = list_make1(&index);

@@ -22,6 +22,7 @@ typedef struct IndexRequest
 	NullRows nulls; /* in the next field's column */
 	int null_column;
 	bool needs_our_engine; /* so stock code will never run it */
+	List *conditions;	   /* RestrictInfos that take the place of any keyset bounds */
 } IndexRequest;
 
 /* An unparameterized scan with the table's conditions, which gives the target in index order. */

@@ -13,13 +13,16 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
 
 #include "compat/planner.h"
 #include "nodes/common/group_count.h"
 #include "nodes/common/guard_path.h"
+#include "nodes/common/index_parent.h"
 #include "nodes/common/index_paths.h"
 #include "nodes/ordered/node.h"
 #include "nodes/ordered/paths.h"
+#include "planner/comparison.h"
 #include "planner/keyset.h"
 #include "planner/search_cost.h"
 
@@ -98,6 +101,34 @@ prefix_is_pinned(const IndexPath *scan, int ncolumns)
 	return column >= ncolumns;
 }
 
+/* NIL unless the index checks each half's conditions whole, as nothing else will. */
+static List *
+scans_for_keyset_halves(PlannerInfo *root, IndexRequest request, int column)
+{
+	List *halves[MAX_PASSES];
+	List *scans = NIL;
+	ListCell *cell;
+
+	if (!stride_keyset_halves(root, request.index, column, request.direction, halves))
+		return NIL;
+	for (int i = 0; i < MAX_PASSES; i++)
+	{
+		request.conditions = NIL;
+		foreach(cell, halves[i])
+			request.conditions =
+				lappend(request.conditions,
+						stride_derived_condition(root, request.index->rel, lfirst(cell)));
+		scans = lappend(scans, stride_ordered_index_path(root, request));
+		foreach(cell, request.conditions)
+		{
+			if (!is_redundant_with_indexclauses(lfirst(cell),
+												llast_node(IndexPath, scans)->indexclauses))
+				return NIL;
+		}
+	}
+	return scans;
+}
+
 static List *
 scans_for_shape(PlannerInfo *root, IndexOptInfo *index, const OrderedShape *shape,
 				PathTarget *target)
@@ -107,7 +138,12 @@ scans_for_shape(PlannerInfo *root, IndexOptInfo *index, const OrderedShape *shap
 	List *scans;
 
 	if (shape->null_column < 0)
-		return list_make1(stride_ordered_index_path(root, request));
+	{
+		scans = shape->has_keyset && !shape->is_merged
+					? scans_for_keyset_halves(root, request, shape->ncolumns)
+					: NIL;
+		return scans != NIL ? scans : list_make1(stride_ordered_index_path(root, request));
+	}
 	request.nulls = shape->keys[0].nulls_first ? NULLS_ONLY : NULLS_EXCLUDED;
 	scans = list_make1(stride_ordered_index_path(root, request));
 	request.nulls = shape->keys[0].nulls_first ? NULLS_EXCLUDED : NULLS_ONLY;
@@ -198,15 +234,23 @@ stride_ordered_table_path(PlannerInfo *root, RelOptInfo *table, TableRequest req
 	return best;
 }
 
+static int
+first_free_column(const IndexPath *scan)
+{
+	int column = 0;
+
+	while (column < scan->indexinfo->nkeycolumns - 1 && prefix_is_pinned(scan, column + 1))
+		column++;
+	return column;
+}
+
 /* "b > x OR b IS NULL" bounds a scan only once the NULLs are read apart. */
 static bool
 find_keyset_with_nulls(PlannerInfo *root, const IndexPath *scan, OrderedShape *shape)
 {
 	IndexOptInfo *index = scan->indexinfo;
-	int column = 0;
+	int column = first_free_column(scan);
 
-	while (column < index->nkeycolumns - 1 && prefix_is_pinned(scan, column + 1))
-		column++;
 	if (stride_keyset_bounds(root, index, column) == NIL ||
 		stride_keyset_bounds(root, index, -1) != NIL)
 		return false;
@@ -233,8 +277,11 @@ stride_improve_index_path(PlannerInfo *root, IndexPath *scan, const OrderRequest
 		node.shape = &shape;
 		node.scans = scans_for_shape(root, scan->indexinfo, &shape, scan->path.pathtarget);
 	}
-	if ((!node.skips_offset && node.shape == NULL) ||
-		stride_planned_skipping(scan->indexinfo, 0) == SKIPPING_NONE)
+	else
+		node.scans = scans_for_keyset_halves(
+			root, (IndexRequest){scan->indexinfo, scan->indexscandir, scan->path.pathtarget},
+			first_free_column(scan));
+	if (node.scans == NIL || stride_planned_skipping(scan->indexinfo, 0) == SKIPPING_NONE)
 		return NULL;
 
 	path = stride_make_ordered_node_path(node);
