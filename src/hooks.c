@@ -6,8 +6,8 @@
  *   planner            remembered plans              lazy scan, which may plan again
  *   new relation       lazy scan, or early pruning   skip costing
  *   relation's paths   skip costing, keyset bounds   early pruning, lazy scan
- *   upper paths                                      loose and ordered scans, unless a table is
- *lazy executor start     early pruning's recheck       our engine, and a guard's limits
+ *   upper paths                                      loose and ordered scans, if no table is lazy
+ *   executor start     early pruning's recheck       our engine, and a guard's limits
  *
  * "Other extensions" are those loaded before us. Features do not call one another: where one must
  * keep off another's relation, this file says so.

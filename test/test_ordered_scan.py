@@ -243,6 +243,24 @@ def test_offset_as_a_parameter(module_db):
     assert custom_scans(module_db, call, OFFSET_SCAN)[0]["Rows Skipped"] == 40000
 
 
+def test_offset_beyond_the_rows_that_a_generic_plan_expects(db):
+    db.execute(
+        """
+        CREATE TABLE ticket AS
+            SELECT CASE WHEN g % 2 = 0 THEN 0 ELSE g % 1000 END AS project,
+                   g * 7919::bigint % 100003 AS at, repeat('x', 100) AS body
+            FROM generate_series(1, 100000) g;
+        CREATE INDEX ON ticket (project, at);
+        SET plan_cache_mode = force_generic_plan
+        """
+    )
+    db.execute("VACUUM ANALYZE ticket")
+    query = "SELECT * FROM ticket WHERE project = {} ORDER BY at LIMIT 5 OFFSET 45000"
+    db.execute("PREPARE q (int) AS " + query.format("$1"))
+    assert text_rows(db, "EXECUTE q(0)") == sequential_rows(db, query.format(0))
+    assert custom_scans(db, "EXECUTE q(0)", OFFSET_SCAN)[0]["Rows Skipped"] == 45000
+
+
 @pytest.mark.parametrize(
     "inner",
     [

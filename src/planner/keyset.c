@@ -3,8 +3,8 @@
  *		Derives index conditions from a keyset condition that is written with OR.
  *
  * "b < x OR (b = x AND c < y)" implies "(b, c) <= (x, y)". The bound is found a column at a time:
- *the loosest limit that every arm puts on b, then that which the arms that allow "b = x" put on c,
- *and so on. The original stays as a filter, and the table's row estimate has been made already.
+ * the loosest limit that every arm puts on b, then that which the arms that allow "b = x" put on c,
+ * and so on. The original stays as a filter, and the table's row estimate has been made already.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *		Derives the list of an index column's values from an OR of equalities.
  *
  * "(a = 1 AND b = 2) OR (a = 3 AND b = 4)" implies "a IN (1, 3)" and "b IN (2, 4)". The original
- *stays as a filter.
+ * stays as a filter.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *		Some consecutive entries of one group, saved with the way to the entries that follow.
  *
  * A run holds no pin. It either ends between two keys, so that a descent finds the rest whatever
- *has become of its leaf, or at the leaf's edge, where the link that was read leads on.
+ * has become of its leaf, or at the leaf's edge, where the link that was read leads on.
  */
 #ifndef STRIDE_SCAN_RUN_H
 #define STRIDE_SCAN_RUN_H

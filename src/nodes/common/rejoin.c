@@ -5,7 +5,7 @@
  * Offering those paths to the planner's own search would cost every query time, and would displace
  * the plan that a guard has to fall back on. So this runs afterwards, once stock's plan has proved
  * costly, and adds one relation at a time. Like the genetic optimizer, it builds its joins in a
- *list of their own.
+ * list of their own.
  */
 #include "postgres.h"
 

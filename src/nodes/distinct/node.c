@@ -5,7 +5,7 @@
  * The node passes on the rows of a stock index scan, and once it has enough of a group tells our
  * engine to leave that. So only rows that are visible and pass every filter are counted. The plan
  * above does its whole job all the same, and the result does not depend on whether any were
- *skipped.
+ * skipped.
  */
 #include "postgres.h"
 

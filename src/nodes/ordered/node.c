@@ -3,14 +3,18 @@
  *		The ordered scans' node, from path to execution.
  *
  * It is named for the first of these that it does: having our engine merge the groups of a stock
- *index scan; reading the rows with a value and those without in passes of their own; counting off
- *the rows that an OFFSET will discard, without fetching them; or only putting a keyset's scan on a
- *guard's meter.
+ * index scan; reading the rows with a value and those without in passes of their own; counting off
+ * the rows that an OFFSET will discard, without fetching them; or reading a keyset's rows on a
+ * guard's meter.
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/relscan.h"
 #include "miscadmin.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
 #include "storage/predicate.h"
 
 #include "am/control.h"
@@ -99,11 +103,16 @@ skip_rows(OrderedScanState *state, const IndexPass *pass)
 											: ((ScanState *) pass->child)->ss_ScanTupleSlot;
 	double rate = meter_set_rate(&guard->meter, guard->meter.page_cost);
 
+	/* However few rows stock's plan expected, it would have had to read and sort each of these. */
+	Cost spared =
+		guard->meter.entry_cost + 2 * cpu_operator_cost * log2((double) guard->rows_to_skip);
+
 	while (guard->rows_to_skip > 0 && index_getnext_tid(pass->scan, direction) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (entry_counts(pass, scratch))
 		{
+			meter_refund(&guard->meter, spared);
 			guard->rows_to_skip--;
 			guard->rows_skipped++;
 			state->rows_skipped++;
