@@ -1,6 +1,6 @@
 /*
  * or_lists.c
- *		Derives the list of an index column's values from an OR of equalities.
+ *		Derives the list of an index column's values from an OR of equalities and lists.
  *
  * "(a = 1 AND b = 2) OR (a = 3 AND b = 4)" implies "a IN (1, 3)" and "b IN (2, 4)". The original
  * stays as a filter.
@@ -8,32 +8,114 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "catalog/pg_opfamily_d.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "parser/parse_coerce.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 
 #include "compat/planner.h"
 #include "planner/comparison.h"
 #include "planner/or_lists.h"
 
+/* NIL if they are not known before the plan runs. */
+static List *
+elements_of(Node *array)
+{
+	const Const *constant = (Const *) array;
+	List *elements = NIL;
+	ArrayType *value;
+	ArrayIterator iterator;
+	Datum element;
+	bool is_null;
+	int16 length;
+	bool by_value;
+
+	if (IsA(array, ArrayExpr) && !((ArrayExpr *) array)->multidims)
+		return ((ArrayExpr *) array)->elements;
+	if (!IsA(array, Const) || constant->constisnull)
+		return NIL;
+
+	value = DatumGetArrayTypeP(constant->constvalue);
+	get_typlenbyval(ARR_ELEMTYPE(value), &length, &by_value);
+	iterator = array_create_iterator(value, 0, NULL);
+	while (array_iterate(iterator, &element, &is_null))
+		elements = lappend(elements, makeConst(ARR_ELEMTYPE(value), -1, constant->constcollid,
+											   length, element, is_null, by_value));
+	return elements;
+}
+
 static bool
-find_equality(PlannerInfo *root, IndexOptInfo *index, int column, Node *arm, Comparison *equality)
+read_equality(PlannerInfo *root, IndexOptInfo *index, int column, Node *test, Comparison *equality)
+{
+	return stride_read_comparison(root, index, column, test, equality) &&
+		   equality->strategy == BTEqualStrategyNumber;
+}
+
+/* The values to which a condition holds the column, or NIL. Leaves one of them in "equality". */
+static List *
+values_allowed(PlannerInfo *root, IndexOptInfo *index, int column, Node *test, Comparison *equality)
+{
+	const ScalarArrayOpExpr *list = (ScalarArrayOpExpr *) test;
+	List *elements;
+	ListCell *cell;
+
+	if (!IsA(test, ScalarArrayOpExpr))
+		return read_equality(root, index, column, test, equality) ? list_make1(equality->value)
+																  : NIL;
+	if (!list->useOr || !match_index_to_operand(linitial(list->args), column, index))
+		return NIL;
+
+	elements = elements_of(lsecond(list->args));
+	foreach(cell, elements)
+	{
+		Expr *one = make_opclause(list->opno, BOOLOID, false, linitial(list->args), lfirst(cell),
+								  InvalidOid, list->inputcollid);
+
+		if (!read_equality(root, index, column, (Node *) one, equality))
+			return NIL;
+	}
+	return elements;
+}
+
+static List *
+values_in_arm(PlannerInfo *root, IndexOptInfo *index, int column, Node *arm, Comparison *equality)
 {
 	ListCell *cell;
 
 	foreach(cell, make_ands_implicit((Expr *) arm))
 	{
-		if (stride_read_comparison(root, index, column, lfirst(cell), equality) &&
-			equality->strategy == BTEqualStrategyNumber)
-			return true;
+		List *values = values_allowed(root, index, column, lfirst(cell), equality);
+
+		if (values != NIL)
+			return values;
 	}
-	return false;
+	return NIL;
 }
 
-/*
- * NULL unless every arm holds the column to a value, and all are of one type; or if stock has it.
- */
+/* The parser gives a list the column's type and a lone integer its own, so those are widened. */
+static bool
+give_one_type(List *values, Oid opfamily, Comparison *equality)
+{
+	bool is_mixed = false;
+	ListCell *cell;
+
+	foreach(cell, values)
+		is_mixed |= exprType(lfirst(cell)) != exprType(linitial(values));
+	if (!is_mixed || opfamily != INTEGER_BTREE_FAM_OID)
+		return !is_mixed;
+
+	foreach(cell, values)
+		lfirst(cell) = coerce_to_target_type(NULL, lfirst(cell), exprType(lfirst(cell)), INT8OID,
+											 -1, COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1);
+	equality->type = INT8OID;
+	return !list_member_ptr(values, NULL);
+}
+
+/* NULL unless every arm holds the column to some values, of one type; or if stock has it. */
 static Expr *
 list_in_or(PlannerInfo *root, IndexOptInfo *index, int column, const BoolExpr *disjunction)
 {
@@ -45,18 +127,24 @@ list_in_or(PlannerInfo *root, IndexOptInfo *index, int column, const BoolExpr *d
 
 	foreach(cell, disjunction->args)
 	{
-		if (!find_equality(root, index, column, lfirst(cell), &equality) ||
-			(values->elements != NIL &&
-			 exprType((Node *) equality.value) != values->element_typeid))
+		List *allowed = values_in_arm(root, index, column, lfirst(cell), &equality);
+
+		if (allowed == NIL)
 			return NULL;
-		values->element_typeid = exprType((Node *) equality.value);
-		is_plain &= is_opclause(lfirst(cell));
-		values->elements = lappend(values->elements, equality.value);
+		is_plain &= is_opclause(lfirst(cell)) &&
+					(values->elements == NIL ||
+					 exprType(linitial(allowed)) == exprType(linitial(values->elements)));
+		values->elements = list_concat(values->elements, allowed);
 	}
+	if ((is_plain && STOCK_TURNS_ORS_INTO_LISTS) ||
+		!give_one_type(values->elements, index->opfamily[column], &equality))
+		return NULL;
+
+	values->element_typeid = exprType(linitial(values->elements));
 	values->array_typeid = get_array_type(values->element_typeid);
 	values->array_collid = index->indexcollations[column];
 	values->location = test->location = -1;
-	if (!OidIsValid(values->array_typeid) || (is_plain && STOCK_TURNS_ORS_INTO_LISTS))
+	if (!OidIsValid(values->array_typeid))
 		return NULL;
 
 	test->opno = get_opfamily_member(index->opfamily[column], index->opcintype[column],

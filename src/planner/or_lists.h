@@ -1,6 +1,6 @@
 /*
  * or_lists.h
- *		Derives the list of an index column's values from an OR of equalities.
+ *		Derives the list of an index column's values from an OR of equalities and lists.
  */
 #ifndef STRIDE_PLANNER_OR_LISTS_H
 #define STRIDE_PLANNER_OR_LISTS_H

@@ -122,7 +122,19 @@ class Source:
         if kind == "list":
             own = relative_of(random, column.type)
             items = [self._literal(column, own) for _ in range(random.choice((2, 3, 8, 30)))]
-            self.conditions.append(f"{name} IN ({', '.join(items)})")
+            arms = [f"{name} IN ({', '.join(items)})"]
+            while random.random() < 0.25:
+                operator = random.choices(("=", "<>", ">"), (8, 1, 1))[0]
+                arms.append(
+                    random.choice(
+                        (
+                            f"{name} = {self._value(column)}",
+                            f"{name} {operator} ANY (ARRAY[{self._literal(column, own)}])",
+                            f"{name} {operator} ALL (ARRAY[{', '.join(items[:2])}])",
+                        )
+                    )
+                )
+            self.conditions.append(f"({' OR '.join(arms)})")
         elif kind == "array":
             own = relative_of(random, column.type)
             array = self.parameters.add(f"{own.name}[]", lambda: self._array(column, own))
