@@ -258,3 +258,31 @@ def test_an_unknown_bound_that_another_index_can_use(module_db, query):
     with module_db.transaction(force_rollback=True):
         module_db.execute("CREATE INDEX ON t (id)")
         assert GUARD not in explain(module_db, query)
+
+
+@pytest.mark.parametrize(
+    "output", ["id || ' by ' || xmax", "cmin", "ROW(id, body)", "ARRAY[ROW(id, body)]"]
+)
+def test_no_guard_where_ties_could_not_be_told_apart(module_db, output):
+    query = f"SELECT {{}} FROM {MARKED} AND {SOME} ORDER BY day LIMIT 40"
+    assert GUARD in explain(module_db, query.format("t"))
+    assert GUARD not in explain(module_db, query.format(output))
+
+
+def test_partitions_do_not_take_turns_at_a_correlated_hashed_sub_select(db):
+    """One partition's first row passes without it, so another would clear the sign to rebuild."""
+    db.execute("""
+        CREATE TABLE post (id int, author int, pinned bool, body text) PARTITION BY HASH (id);
+        CREATE TABLE post0 PARTITION OF post FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE post1 PARTITION OF post FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        INSERT INTO post SELECT g, g % 20, false, md5(g::text) FROM generate_series(1, 100000) g;
+        UPDATE post SET pinned = true WHERE id = (SELECT max(id) FROM post0 WHERE author < 4);
+        CREATE INDEX ON post (author, id);
+        CREATE TABLE block AS SELECT g AS reader, g AS author FROM generate_series(0, 3) g""")
+    db.execute("VACUUM ANALYZE")
+    feed = """SELECT id FROM post WHERE author IN (0, 1, 2, 3)
+              AND (pinned OR author NOT IN (SELECT author FROM block WHERE reader = {}))
+              ORDER BY id DESC LIMIT 20"""
+    assert MERGE_SCAN in explain(db, feed.format(1))
+    query = f"SELECT * FROM generate_series(0, 3) r, LATERAL ({feed.format('r')}) f ORDER BY 1, 2"
+    assert text_rows(db, query) == sequential_rows(db, query)

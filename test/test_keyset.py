@@ -6,7 +6,14 @@ import pytest
 
 from support.feeds import assert_spares_rows
 from support.oracles import assert_matches_sequential, outcome, sequential_rows
-from support.plans import costed_plan, explain, rows_fetched, stock_plan
+from support.plans import (
+    KEYSET_SCAN,
+    costed_plan,
+    executed_nodes,
+    explain,
+    rows_fetched,
+    stock_plan,
+)
 from support.queries import text_rows
 from support.settings import STOCK, settings
 
@@ -99,7 +106,7 @@ def test_replaces_a_sort_of_all_later_rows(db):
     db.execute("VACUUM ANALYZE t")
     query = "SELECT * FROM t WHERE b > 29970 OR (b = 29970 AND id > 1) ORDER BY b, id LIMIT 15"
     assert "Sort" in stock_plan(db, query)
-    assert_spares_rows(db, query, "StrideKeysetScan", 15, "t")
+    assert_spares_rows(db, query, KEYSET_SCAN, 15, "t")
 
 
 def test_parameters_that_may_differ(module_db):
@@ -135,3 +142,26 @@ def test_switch(module_db):
 def test_a_very_long_or(module_db):
     arms = " OR ".join(f"c = {n}" for n in range(8000))
     assert_matches_sequential(module_db, page(f"b >= 990 AND ({arms})", FORWARD))
+
+
+def test_a_hashed_sub_select_runs_once(module_db):
+    keyset = "a = 0 AND (c > 2 OR (c = 2 AND id < 70))"
+    assert KEYSET_SCAN in explain(module_db, page(keyset, "c, id DESC"))
+    query = page(f"{keyset} AND id NOT IN (SELECT id FROM t WHERE b = 7)", "c, id DESC")
+    runs = [n["Actual Loops"] for n in executed_nodes(module_db, query) if "Subplan Name" in n]
+    assert runs == [1]
+
+
+def test_local_times_that_the_zone_skips(db):
+    """02:30 and 03:30 both equal the value, and 02:45 lies beyond it."""
+    db.execute("""SET timezone = 'Europe/Berlin';
+                  CREATE TABLE local_time AS
+                      SELECT g AS id, timestamp '2024-03-30' + g / 2 * interval '15 min' AS at
+                      FROM generate_series(0, 20000) g;
+                  CREATE INDEX ON local_time (at, id)""")
+    db.execute("VACUUM ANALYZE local_time")
+    condition = "at > {0} OR (at = {0} AND id > 216)".format("timestamptz '2024-03-31 03:30'")
+    query = f"SELECT * FROM local_time WHERE {condition} ORDER BY at, id LIMIT 8"
+    found = text_rows(db, query)
+    with settings(db, STOCK):
+        assert found == text_rows(db, query)

@@ -248,6 +248,12 @@ def test_offset_as_a_parameter(module_db):
     assert custom_scans(module_db, call, OFFSET_SCAN)[0]["Rows Skipped"] == 40000
 
 
+def test_an_offset_among_ties_keeps_no_rows(module_db):
+    module_db.execute("SET work_mem = '64kB'")
+    query = "SELECT * FROM post ORDER BY state LIMIT 3000 OFFSET 100"
+    assert custom_scans(module_db, query, OFFSET_SCAN)[0]["Actual Rows"] == 3000
+
+
 def test_offset_beyond_the_rows_that_a_generic_plan_expects(db):
     db.execute(
         """

@@ -89,7 +89,7 @@ stride_read_comparison(PlannerInfo *root, IndexOptInfo *index, int column, Node 
 	own = match_index_to_operand(linitial(test->args), column, index) ? 0 : 1;
 	if ((own == 1 && !match_index_to_operand(lsecond(test->args), column, index)) ||
 		test->inputcollid != index->indexcollations[column] ||
-		!op_in_opfamily(test->opno, index->opfamily[column]))
+		!op_in_opfamily(test->opno, index->opfamily[column]) || !operator_follows_index(test->opno))
 		return false;
 
 	get_op_opfamily_properties(test->opno, index->opfamily[column], false, &comparison->strategy,

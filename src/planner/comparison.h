@@ -5,7 +5,9 @@
 #ifndef STRIDE_PLANNER_COMPARISON_H
 #define STRIDE_PLANNER_COMPARISON_H
 
+#include "catalog/pg_proc_d.h"
 #include "nodes/pathnodes.h"
+#include "utils/lsyscache.h"
 
 /* Of an index column with a value, as if the column stood on the left. */
 typedef struct Comparison
@@ -14,6 +16,16 @@ typedef struct Comparison
 	Oid type; /* that the operator takes the value as */
 	int strategy;
 } Comparison;
+
+/*
+ * Whether searching an index with an operator of its family finds all that a filter would. Local
+ * times in an hour that the session's zone skips compare out of order with a timestamptz.
+ */
+static inline bool
+operator_follows_index(Oid opno)
+{
+	return op_volatile(opno) == PROVOLATILE_IMMUTABLE;
+}
 
 /* Returns false if the condition is none, or its value must not be evaluated ahead of the rows. */
 extern bool stride_read_comparison(PlannerInfo *root, IndexOptInfo *index, int column,

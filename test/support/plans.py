@@ -12,6 +12,7 @@ LAZY_SCAN = "StrideLazyPartitionScan"
 MERGE_SCAN = "StrideMergeScan"
 NULLS_SCAN = "StrideNullsScan"
 OFFSET_SCAN = "StrideOffsetScan"
+KEYSET_SCAN = "StrideKeysetScan"
 GUARD = "StrideGuard"
 
 

@@ -333,6 +333,18 @@ MUTANTS = {
         "return (strike_off_tie(delivered, row) && false) ||",
         _GUARD + "takes_over_among_ties",
     ),
+    "stale-hashed-sub-select": Mutant(
+        "src/nodes/common/repeatable.c",
+        "if (may_keep_stale_hash(root))",
+        "if (may_keep_stale_hash(root) && false)",
+        _GUARD + "partitions_do_not_take_turns_at_a_correlated_hashed_sub_select",
+    ),
+    "bound-in-another-time-zone": Mutant(
+        "src/planner/comparison.h",
+        "op_volatile(opno) == PROVOLATILE_IMMUTABLE",
+        "op_volatile(opno) != PROVOLATILE_VOLATILE",
+        "test_keyset.py::test_local_times_that_the_zone_skips",
+    ),
     "aggregate-of-some-rows": Mutant(
         "src/nodes/common/index_parent.c",
         "if (guard->aggregate != NULL)",

@@ -89,6 +89,7 @@ begin_node(CustomScanState *node, EState *estate, int eflags)
 	state->ours = ExecInitNode(list_nth(plans, GUARD_OURS), estate, eflags);
 	node->custom_ps = list_make1(state->ours);
 	state->link.aggregate = IsA(state->ours, AggState) ? state->ours : NULL;
+	state->link.is_metered = floatVal(detail(state, GUARD_ALLOWANCE)) != UNMETERED;
 	state->link.row_cost = floatVal(detail(state, GUARD_ROW_COST));
 	link_scans(state->ours, state);
 	if (list_length(plans) > GUARD_VALUES)
@@ -248,6 +249,8 @@ next_row(CustomScanState *node)
 		link->rows_skipped = 0;
 		return NULL;
 	}
+	if (!link->is_metered)
+		return state->row;
 
 	/* Stock's plan would have had to fetch, and join, this row too. */
 	meter_refund(meter,

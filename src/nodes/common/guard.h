@@ -15,6 +15,9 @@
  */
 #define LOOKUP_COST (50 * cpu_tuple_cost)
 
+/* The allowance of a plan that cannot do worse than stock's. Its guard only passes on an OFFSET. */
+#define UNMETERED (-1)
+
 /* The members of its path's and its plan's private list. */
 typedef enum GuardDetail
 {

@@ -88,12 +88,32 @@ static const CustomPathMethods path_methods = {
 	.PlanCustomPath = create_guard_plan,
 };
 
-/*
- * A row that both plans return may differ in these. A semi-join may find either of two partners,
- * whose address a row lock then wants; and to lock a row changes its header.
- */
+typedef enum Likeness
+{
+	ALIKE,	   /* in both plans, so it can tell ties apart */
+	UNTELLING, /* but other columns identify the row */
+	UNLIKE
+} Likeness;
+
+/* A composite keeps a field compressed if that came so from an index, and not if from the table. */
 static bool
-may_differ_between_plans(PlannerInfo *root, Node *expr)
+is_computed_composite(PlannerInfo *root, Node *expr)
+{
+	Oid type = exprType(expr);
+	Oid element = get_base_element_type(type);
+
+	return type_is_rowtype(OidIsValid(element) ? element : type) &&
+		   (!IsA(expr, Var) ||
+			root->simple_rte_array[((Var *) expr)->varno]->rtekind == RTE_SUBQUERY);
+}
+
+/*
+ * A semi-join may find either of two partners, whose address a row lock then wants. To lock a row
+ * changes its header, and only a query with row locks of its own has the addresses among its
+ * output.
+ */
+static Likeness
+likeness_between_plans(PlannerInfo *root, Node *expr)
 {
 	ListCell *column_cell;
 	ListCell *join_cell;
@@ -106,30 +126,34 @@ may_differ_between_plans(PlannerInfo *root, Node *expr)
 		if (column->varattno == MaxTransactionIdAttributeNumber ||
 			column->varattno == MinCommandIdAttributeNumber ||
 			column->varattno == MaxCommandIdAttributeNumber)
-			return true;
+			return root->rowMarks != NIL ? UNTELLING : UNLIKE;
 		foreach(join_cell, root->join_info_list)
 		{
 			SpecialJoinInfo *join = lfirst_node(SpecialJoinInfo, join_cell);
 
 			if (join->jointype == JOIN_SEMI && bms_is_member(column->varno, join->syn_righthand))
-				return true;
+				return UNTELLING;
 		}
 	}
-	return false;
+	return is_computed_composite(root, expr) ? UNLIKE : ALIKE;
 }
 
-static List *
-telling_columns(PlannerInfo *root, PathTarget *target)
+/* Returns false if stock's plan could not tell which ties ours has returned. */
+static bool
+find_telling_columns(PlannerInfo *root, PathTarget *target, List **columns)
 {
-	List *columns = NIL;
 	ListCell *cell;
 
 	foreach(cell, target->exprs)
 	{
-		if (!may_differ_between_plans(root, lfirst(cell)))
-			columns = lappend_int(columns, foreach_current_index(cell));
+		Likeness likeness = likeness_between_plans(root, lfirst(cell));
+
+		if (likeness == UNLIKE)
+			return false;
+		if (likeness == ALIKE)
+			*columns = lappend_int(*columns, foreach_current_index(cell));
 	}
-	return columns;
+	return true;
 }
 
 /* In the form that stride_delivered_create takes, or NIL. */
@@ -175,8 +199,10 @@ stride_make_guard_path(PlannerInfo *root, RelOptInfo *rel, GuardRequest request)
 	Path *ours = with_target(root, rel, request.ours, request.target);
 	Cost values_cost = request.values != NULL ? request.values->path->total_cost : 0;
 	CustomPath *guard = makeNode(CustomPath);
+	List *telling = NIL;
 
-	if (order == NIL)
+	if (order == NIL || (!request.is_unique && request.allowance != UNMETERED &&
+						 !find_telling_columns(root, request.target, &telling)))
 		return NULL;
 	guard->path.pathtype = T_CustomScan;
 	guard->path.parent = rel;
@@ -194,7 +220,7 @@ stride_make_guard_path(PlannerInfo *root, RelOptInfo *rel, GuardRequest request)
 		list_make5(order, makeBoolean(request.is_unique), make_float_node(request.allowance),
 				   make_float_node(stride_guarded_page_cost(request.table)),
 				   make_float_node(request.row_cost));
-	guard->custom_private = lappend(guard->custom_private, telling_columns(root, request.target));
+	guard->custom_private = lappend(guard->custom_private, telling);
 	guard->methods = &path_methods;
 	return &guard->path;
 }

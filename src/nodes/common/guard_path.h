@@ -45,7 +45,10 @@ cost_to_rely_on(const Path *stock, double share, const RelOptInfo *input)
  */
 extern bool stride_stock_may_be_lucky(const IndexPath *scan);
 
-/* Returns NULL if the target lacks a column of the order. Neither path may be freed afterwards. */
+/*
+ * Returns NULL if the target's columns cannot show how far our plan has got. Neither path may be
+ * freed afterwards.
+ */
 extern Path *stride_make_guard_path(PlannerInfo *root, RelOptInfo *rel, GuardRequest request);
 
 /* What the guard's meter charges for a page of this table or its indexes. */

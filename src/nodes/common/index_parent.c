@@ -153,7 +153,7 @@ stride_start_next_pass(IndexParentState *state)
 
 	if (has_given_up(state->guard) || state->nstarted == state->npasses)
 		return NULL;
-	if (state->guard != NULL)
+	if (state->guard != NULL && state->guard->is_metered)
 	{
 		pass->course.meter = &state->guard->meter;
 		state->values_key.sk_argument = state->guard->values;

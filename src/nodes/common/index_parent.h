@@ -21,6 +21,7 @@
 /* What a guard shares with the nodes that it watches; see guard.h. */
 typedef struct GuardLink
 {
+	bool is_metered;
 	Meter meter;
 	Cost row_cost;		  /* of joining one of the scans' rows, which may use no buffer */
 	Cost fetch_cost;	  /* what the last of those rows was charged */
@@ -104,7 +105,7 @@ fetch_from_pass(IndexParentState *state, IndexPass *pass)
 	double rate;
 	double left;
 
-	if (state->guard == NULL)
+	if (state->guard == NULL || !state->guard->is_metered)
 		return ExecProcNode(pass->child);
 	rate = meter_set_rate(&state->guard->meter, state->guard->meter.page_cost);
 	left = state->guard->meter.left;

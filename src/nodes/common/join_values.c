@@ -17,6 +17,7 @@
 
 #include "compat/planner.h"
 #include "nodes/common/join_values.h"
+#include "planner/comparison.h"
 
 typedef struct ValueSearch
 {
@@ -174,11 +175,15 @@ stride_column_for_values(PlannerInfo *root, const JoinValues *values, IndexOptIn
 
 	for (int column = 0; column < ncolumns; column++)
 	{
-		if (match_index_to_operand(expr, column, index) &&
-			index->indexcollations[column] == values->collation &&
-			list_member_oid(values->opfamilies, index->opfamily[column]) &&
-			OidIsValid(get_opfamily_member(index->opfamily[column], index->opcintype[column],
-										   values->type, BTEqualStrategyNumber)))
+		Oid opno;
+
+		if (!match_index_to_operand(expr, column, index) ||
+			index->indexcollations[column] != values->collation ||
+			!list_member_oid(values->opfamilies, index->opfamily[column]))
+			continue;
+		opno = get_opfamily_member(index->opfamily[column], index->opcintype[column], values->type,
+								   BTEqualStrategyNumber);
+		if (OidIsValid(opno) && operator_follows_index(opno))
 			return column;
 	}
 	return -1;

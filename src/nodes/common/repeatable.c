@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -88,9 +89,52 @@ rel_can_be_read_twice(RelOptInfo *rel, const RangeTblEntry *rte)
 }
 
 static bool
+find_hashed_sub_select(Node *node, void *unused)
+{
+	if (node == NULL || IsA(node, Query))
+		return false;
+	if (IsA(node, RestrictInfo))
+		node = (Node *) ((RestrictInfo *) node)->clause;
+	return (IsA(node, SubPlan) && ((SubPlan *) node)->useHashTable) ||
+		   expression_tree_walker(node, find_hashed_sub_select, NULL);
+}
+
+bool
+stride_has_hashed_sub_select(List *exprs)
+{
+	return find_hashed_sub_select((Node *) exprs, NULL);
+}
+
+/* Whether an outer level may run this one again with other values. */
+static bool
+may_be_correlated(const PlannerInfo *root)
+{
+	while ((root = root->parent_root) != NULL)
+	{
+		if (root->plan_params != NIL || root->hasRecursion)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Each scan with a hashed sub-select has a table of its own, but all share one sign that it is out
+ * of date. If the scans take turns, one may clear that before another has seen it.
+ */
+static bool
+may_keep_stale_hash(PlannerInfo *root)
+{
+	return may_be_correlated(root) &&
+		   (query_tree_walker(root->parse, find_hashed_sub_select, NULL, 0) ||
+			stride_has_hashed_sub_select(root->append_rel_list));
+}
+
+static bool
 rels_can_be_read_twice(PlannerInfo *root)
 {
 	check_stack_depth();
+	if (may_keep_stale_hash(root))
+		return false;
 	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
 	{
 		RelOptInfo *rel = root->simple_rel_array[relid];

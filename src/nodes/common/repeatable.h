@@ -13,4 +13,7 @@
  */
 extern bool stride_can_guard(PlannerInfo *root, PathTarget *outputs);
 
+/* Of expressions or RestrictInfos. Each scan that has one runs it whole. */
+extern bool stride_has_hashed_sub_select(List *exprs);
+
 #endif

@@ -20,6 +20,7 @@
 #include "nodes/common/guard_path.h"
 #include "nodes/common/index_parent.h"
 #include "nodes/common/index_paths.h"
+#include "nodes/common/repeatable.h"
 #include "nodes/ordered/node.h"
 #include "nodes/ordered/paths.h"
 #include "planner/comparison.h"
@@ -281,6 +282,10 @@ stride_improve_index_path(PlannerInfo *root, IndexPath *scan, const OrderRequest
 		node.scans = scans_for_keyset_halves(
 			root, (IndexRequest){scan->indexinfo, scan->indexscandir, scan->path.pathtarget},
 			first_free_column(scan));
+	if (list_length(node.scans) > 1 &&
+		stride_has_hashed_sub_select(
+			list_concat_copy(scan->indexinfo->indrestrictinfo, scan->path.pathtarget->exprs)))
+		return NULL;
 	if (node.scans == NIL || stride_planned_skipping(scan->indexinfo, 0) == SKIPPING_NONE)
 		return NULL;
 

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <float.h>
-
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -13,6 +11,7 @@
 #include "optimizer/paths.h"
 
 #include "compat/planner.h"
+#include "nodes/common/guard.h"
 #include "nodes/common/guard_path.h"
 #include "nodes/common/index_paths.h"
 #include "nodes/common/repeatable.h"
@@ -122,7 +121,7 @@ improve_stock_scan(OrderSearch *search)
 		return false;
 	search->table = search->input;
 	search->best = path;
-	search->best_allowance = FLT_MAX;
+	search->best_allowance = UNMETERED;
 	return true;
 }
 
