@@ -69,6 +69,23 @@ def test_stock_takes_over(module_db, query):
     assert buffers_of(executed_plan(module_db, query)) <= 1.5 * stock
 
 
+def test_ranks_in_a_table_that_has_outgrown_its_statistics(db):
+    """The planner takes the rows to be all-visible, and to be of one group."""
+    db.execute("""CREATE TABLE t AS SELECT 0 AS a, g AS b, repeat('x', 10) AS body
+                  FROM generate_series(1, 5000) g;
+                  CREATE INDEX ON t (a, b)""")
+    db.execute("VACUUM ANALYZE t")
+    db.execute("""INSERT INTO t SELECT g % 499, g % 8, 'y' FROM generate_series(1, 95000) g;
+                  SET max_parallel_workers_per_gather = 0""")
+    query = """SELECT count(a) FROM (
+                   SELECT a, dense_rank() OVER (PARTITION BY a ORDER BY b) AS n FROM t
+               ) s WHERE n <= 20000"""
+    assert reasons_for_giving_up(db, query) == ["work limit"]
+    with settings(db, STOCK):
+        stock = buffers_of(executed_plan(db, query))
+    assert buffers_of(executed_plan(db, query)) <= 1.5 * stock
+
+
 def test_stock_takes_over_with_its_parallel_plan(module_db):
     prefer_parallel_scans(module_db)
     query = f"SELECT DISTINCT a FROM {MARKED} AND at > 10"

@@ -16,6 +16,13 @@ def test_no_statement_does_much_more_work_than_in_stock(db):
     assert counts["statements with a parallel plan in stock"]
 
 
+def test_rows_that_are_no_longer_in_the_order_of_the_index(db):
+    """This seed's table was analysed with one group, so its pages seem to be read in turn."""
+    counts = Counter()
+    assert not [each.summary for each in search(db, 311, 100_000, 3, counts)]
+    assert counts[f"statements with {plans.DISTINCT_SCAN}"]
+
+
 def node(kind, rows, buffers, *children, loops=1, more=None):
     counts = {"Actual Rows": rows, "Actual Loops": loops, "Shared Hit Blocks": buffers}
     return {"Node Type": kind, "Shared Read Blocks": 0, "Plans": children, **counts, **(more or {})}

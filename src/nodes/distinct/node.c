@@ -15,6 +15,7 @@
 
 #include "am/control.h"
 #include "compat/planner.h"
+#include "nodes/common/guard.h"
 #include "nodes/distinct/node.h"
 
 #define NODE_NAME "StrideDistinctScan"
@@ -35,6 +36,7 @@ typedef enum Detail
 	DETAIL_ROWS,
 	DETAIL_ROWS_PER_GROUP,
 	DETAIL_ENTRIES_PER_ROW,
+	DETAIL_PAGES_PER_ROW,
 	DETAIL_COUNT
 } Detail;
 
@@ -81,7 +83,7 @@ begin_node(CustomScanState *node, EState *estate, int eflags)
 	state->nranked = lthird_int(shape);
 	state->count = 1;
 	state->count_expr = ExecInitExpr(list_nth(details, DETAIL_COUNT), &node->ss.ps);
-	state->pages_per_row = CREDIT_FACTOR * (1 + entries_per_row);
+	state->pages_per_row = CREDIT_FACTOR * floatVal(list_nth(details, DETAIL_PAGES_PER_ROW));
 	expect_rows(state);
 
 	for (int i = 0; i < state->parent.npasses; i++)
@@ -246,6 +248,13 @@ static const CustomPathMethods path_methods = {
 	.PlanCustomPath = create_node_plan,
 };
 
+/* A leaf, and a table's page for each entry; but no more cached ones than the price would buy. */
+static double
+pages_per_row(LooseEstimate estimate)
+{
+	return Min(1 + estimate.entries_per_row, estimate.run_cost / estimate.rows / LOOKUP_COST);
+}
+
 Path *
 stride_make_distinct_node_path(List *scans, const LooseShape *shape, Expr *count,
 							   LooseEstimate estimate, const JoinValues *values, int values_column)
@@ -260,6 +269,7 @@ stride_make_distinct_node_path(List *scans, const LooseShape *shape, Expr *count
 		list_make5(list_make3_int(shape->ncolumns, shape->counting, shape->nranked), nulls_apart,
 				   make_float_node(estimate.rows), make_float_node(estimate.rows_per_group),
 				   make_float_node(estimate.entries_per_row));
+	details = lappend(details, make_float_node(pages_per_row(estimate)));
 	return stride_index_parent_path(scans, values, values_column, lappend(details, count),
 									&path_methods);
 }

@@ -172,7 +172,8 @@ loose_table_path(PlannerInfo *root, RelOptInfo *table, TableRequest request, voi
 	if (best == NULL || (!loose->can_guard && table_must_give_every_row(table, request.target)))
 		return NULL;
 	scan = linitial_node(IndexPath, castNode(CustomPath, best)->custom_paths);
-	loose->is_risky |= scan->path.pathtype != T_IndexOnlyScan || stride_scan_has_filter(scan);
+	loose->is_risky |= scan->path.pathtype != T_IndexOnlyScan || stride_scan_has_filter(scan) ||
+					   keys.count != NULL;
 	return best;
 }
 
