@@ -383,3 +383,23 @@ def test_a_merge_takes_no_group_twice(old, upgrade):
     query = "SELECT * FROM t ORDER BY b DESC LIMIT 20"
     assert reasons_for_giving_up(db, query) == ["index out of order"]
     assert [b for _, b, _ in rows(db, query)] == list(range(30600, 30580, -1))
+
+
+@pytest.mark.parametrize("memory", ["4MB", "64kB"])
+def test_a_handover_neither_repeats_a_group_nor_loses_one(old, upgrade, memory):
+    """The filter passes the index's first 600 groups, and then only one row of a few."""
+    old.execute(f"""CREATE TABLE t AS SELECT {word("g % 2000")} COLLATE os AS a, g AS b,
+                        repeat('x', 100) AS body, NULL::jsonb AS mark
+                    FROM generate_series(1, 100000) g;
+                    UPDATE t SET mark = '{{"k": 1}}'
+                    WHERE b % 997 = 0 OR a IN (SELECT DISTINCT a FROM t ORDER BY a LIMIT 600);
+                    CREATE INDEX ON t (a, b)""")
+    db = upgrade()
+    db.execute(f"RESET enable_indexscan; SET enable_sort = off; SET work_mem = '{memory}'")
+    marked = "FROM t WHERE mark -> 'k' IS NOT NULL"
+    query = f"SELECT DISTINCT ON (a) a, repeat(body, 50) {marked} ORDER BY a, b"
+    assert sorted(rows(db, query)) == sorted(set(rows(db, f"SELECT a, repeat(body, 50) {marked}")))
+
+    # That scan has seen the disorder, after which the plan would be stock's.
+    db.execute("SELECT pg_stride_reset()")
+    assert reasons_for_giving_up(db, query) == ["work limit" if memory == "4MB" else "work_mem"]

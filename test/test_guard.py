@@ -8,6 +8,7 @@ import pytest
 from support.counters import peak_memory
 from support.oracles import assert_matches_sequential, sequential_rows
 from support.plans import (
+    DISTINCT_SCAN,
     GUARD,
     MERGE_SCAN,
     buffers_of,
@@ -133,6 +134,17 @@ def test_ties_that_outgrow_work_mem(module_db):
     first_day = rows(module_db, f"SELECT day, id, body FROM t WHERE {SOME} AND day + 0 = 0")
     assert len(set(found)) == len(found) == 1500
     assert sorted(found[: len(first_day)]) == sorted(first_day)
+
+
+def test_groups_that_outgrow_work_mem_before_a_handover(db):
+    db.execute("""CREATE TABLE t AS SELECT g / 100 AS a, g AS b, repeat('x', 100) AS body,
+                      CASE WHEN g < 100000 OR g % 9973 = 0 THEN '{"k": 1}'::jsonb END AS mark
+                  FROM generate_series(1, 300000) g;
+                  CREATE INDEX ON t (a, b); ANALYZE t; SET work_mem = '64kB'""")
+    query = f"SELECT DISTINCT ON (a) * FROM {MARKED} ORDER BY a, b"
+    assert custom_scans(db, query, DISTINCT_SCAN)[0]["Actual Rows"] >= 1000
+    assert reasons_for_giving_up(db, query) == ["work limit"]
+    assert_matches_sequential(db, query)
 
 
 @pytest.fixture

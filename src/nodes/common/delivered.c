@@ -5,6 +5,9 @@
  * Whatever sorts before the last row is done with. The two plans may order its ties differently, so
  * those are told apart by their contents: rows that look the same are interchangeable. Since the
  * other plan is seldom needed, rows are only copied until then, or until memory runs short.
+ *
+ * An index that is out of order gives rows that are not sorted after all. So "the last" is the
+ * greatest, lest a row come twice; and unique rows are looked up one by one, lest a group be lost.
  */
 #include "postgres.h"
 
@@ -30,7 +33,9 @@ struct DeliveredRows
 	List *rows; /* MinimalTuples: the last ones, with at least all ties of the very last */
 	HTAB *ties; /* of those rows, once the other plan has begun */
 	Size bytes;
-	int64 others; /* delivered rows that are not in the list, nor yet met again */
+	bool is_sorted;
+	MinimalTuple floor; /* if unique: the row in the list before which others were dropped */
+	int64 others;		/* delivered rows that are not in the list, nor yet met again */
 
 	/* Made when first needed. */
 	SortSupport keys;
@@ -63,6 +68,8 @@ stride_delivered_forget(DeliveredRows *delivered)
 	delivered->rows = NIL;
 	delivered->ties = NULL;
 	delivered->bytes = 0;
+	delivered->is_sorted = false;
+	delivered->floor = NULL;
 	delivered->others = 0;
 }
 
@@ -113,13 +120,44 @@ in_scratch(DeliveredRows *delivered, MinimalTuple row)
 	return ExecStoreMinimalTuple(row, delivered->scratch, false);
 }
 
+static int
+compare_with(DeliveredRows *delivered, TupleTableSlot *row, MinimalTuple other)
+{
+	ExecStoreMinimalTuple(other, delivered->last, false);
+	return compare_with_last(delivered, row);
+}
+
+static int
+compare_cells(const void *a, const void *b, void *delivered)
+{
+	return compare_with(delivered, in_scratch(delivered, lfirst((const ListCell *) a)),
+						lfirst((const ListCell *) b));
+}
+
+/* Returns whether they were in order already. */
+static bool
+sort_rows(DeliveredRows *delivered)
+{
+	ListCell *cells = list_head(delivered->rows);
+	int count = list_length(delivered->rows);
+	int nsorted = 1;
+
+	if (delivered->last == NULL)
+		prepare_comparison(delivered);
+	while (nsorted < count && compare_cells(&cells[nsorted - 1], &cells[nsorted], delivered) <= 0)
+		nsorted++;
+	if (nsorted < count)
+		qsort_arg(cells, count, sizeof(ListCell), compare_cells, delivered);
+	delivered->is_sorted = true;
+	return nsorted == count;
+}
+
 static void
 keep_only_ties(DeliveredRows *delivered)
 {
 	int first = list_length(delivered->rows) - 1;
 
-	if (delivered->last == NULL)
-		prepare_comparison(delivered);
+	Assert(delivered->is_sorted);
 	ExecStoreMinimalTuple(llast(delivered->rows), delivered->last, false);
 	while (first > 0 && !delivered->is_unique &&
 		   compare_with_last(delivered,
@@ -145,10 +183,14 @@ stride_delivered_add(DeliveredRows *delivered, TupleTableSlot *row, int64 unseen
 	delivered->rows = lappend(delivered->rows, copy);
 	delivered->bytes += GetMemoryChunkSpace(copy) + sizeof(ListCell);
 	delivered->others += unseen;
+	delivered->is_sorted = false;
 	MemoryContextSwitchTo(caller);
 	if (likely(delivered->bytes <= room))
 		return true;
+	if (!sort_rows(delivered))
+		return false;
 	keep_only_ties(delivered);
+	delivered->floor = llast(delivered->rows);
 	return delivered->bytes <= room / 2;
 }
 
@@ -244,6 +286,27 @@ strike_off_tie(DeliveredRows *delivered, TupleTableSlot *row)
 	return false;
 }
 
+static bool
+has_unique_row(DeliveredRows *delivered, TupleTableSlot *row)
+{
+	int low = 0;
+	int high = list_length(delivered->rows);
+
+	if (delivered->floor != NULL && compare_with(delivered, row, delivered->floor) < 0)
+		return true;
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+		int order = compare_with(delivered, row, list_nth(delivered->rows, middle));
+
+		if (order == 0)
+			return true;
+		low = order > 0 ? middle + 1 : low;
+		high = order < 0 ? middle : high;
+	}
+	return false;
+}
+
 bool
 stride_delivered_covers(DeliveredRows *delivered, TupleTableSlot *row)
 {
@@ -251,14 +314,18 @@ stride_delivered_covers(DeliveredRows *delivered, TupleTableSlot *row)
 
 	if (delivered->rows == NIL)
 		return false;
+	if (!delivered->is_sorted)
+		sort_rows(delivered);
+	if (delivered->is_unique)
+		return has_unique_row(delivered, row);
 	if (delivered->ties == NULL)
 		hash_ties(delivered);
 
 	order = compare_with_last(delivered, row);
-	if (order != 0 || delivered->is_unique)
+	if (order != 0)
 	{
 		delivered->others -= order < 0;
-		return order <= 0;
+		return order < 0;
 	}
 
 	/* Some ties may have gone unseen. Nobody knows which, so any will do. */
