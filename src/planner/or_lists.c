@@ -70,7 +70,11 @@ values_allowed(PlannerInfo *root, IndexOptInfo *index, int column, Node *test, C
 		return NIL;
 
 	elements = elements_of(lsecond(list->args));
-	foreach(cell, elements)
+
+	/* A constant array may be very long, and what holds of one element holds of all. */
+	foreach(cell, IsA(lsecond(list->args), Const) && elements != NIL
+					  ? list_make1(linitial(elements))
+					  : elements)
 	{
 		Expr *one = make_opclause(list->opno, BOOLOID, false, linitial(list->args), lfirst(cell),
 								  InvalidOid, list->inputcollid);

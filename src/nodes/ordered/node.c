@@ -4,8 +4,8 @@
  *
  * It is named for the first of these that it does: having our engine merge the groups of a stock
  * index scan; reading the rows with a value and those without in passes of their own; counting off
- * the rows that an OFFSET will discard, without fetching them; or reading a keyset's rows on a
- * guard's meter.
+ * the rows that an OFFSET will discard, without fetching them; or starting at a keyset's bound,
+ * in two passes if its directions are mixed.
  */
 #include "postgres.h"
 
