@@ -15,6 +15,12 @@ CREATE FUNCTION pg_stride_index_counters(
     OUT heap_pages_prefetched bigint)
 AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
 
+CREATE FUNCTION pg_stride_executor_counters(
+    indexrelid oid,
+    OUT batched_probes bigint,
+    OUT fused_rows bigint)
+AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
+
 CREATE FUNCTION pg_stride_index_features(
     indexrelid oid,
     OUT accelerated boolean,
@@ -70,8 +76,9 @@ WHERE a.amname = 'btree' AND c.relkind = 'i' AND t.relkind <> 't' AND n.nspname 
 
 CREATE VIEW pg_stat_stride AS
 SELECT b.*, s.scans, s.fallback_scans, s.last_fallback_reason, s.cache_hits, s.cache_misses,
-       s.pages_skipped, s.pages_prefetched, s.heap_pages_prefetched
-FROM pg_stride_btrees b, pg_stride_index_counters(b.indexrelid) s;
+       s.pages_skipped, s.pages_prefetched, s.heap_pages_prefetched, e.*
+FROM pg_stride_btrees b, pg_stride_index_counters(b.indexrelid) s,
+     pg_stride_executor_counters(b.indexrelid) e;
 
 CREATE VIEW pg_stride_indexes AS
 SELECT b.*, f.*, o.*

@@ -5,9 +5,10 @@
  *   Hook               Before other extensions       After them
  *   planner            remembered plans              lazy scan, which may plan again
  *   new relation       lazy scan, or early pruning   skip costing
- *   relation's paths   skip costing, keyset bounds   early pruning, lazy scan
+ *   relation's paths   keyset bounds                 early pruning, lazy scan
  *   upper paths                                      loose and ordered scans, if no table is lazy
- *   executor start     early pruning's recheck       our engine, and a guard's limits
+ *   executor start     early pruning's recheck       our engine and node functions, a guard's
+ *limits executor run       notes how many rows are wanted
  *
  * "Other extensions" are those loaded before us. Features do not call one another: where one must
  * keep off another's relation, this file says so.
@@ -24,6 +25,10 @@
 #include "am/attach.h"
 #include "base/settings.h"
 #include "compat/hooks.h"
+#include "executor/demand.h"
+#include "executor/fused_scan.h"
+#include "executor/index_only.h"
+#include "executor/nested_loop.h"
 #include "hooks.h"
 #include "nodes/common/guard.h"
 #include "nodes/distinct/node.h"
@@ -57,6 +62,7 @@ static struct
 	set_rel_pathlist_hook_type on_relation_paths;
 	create_upper_paths_hook_type on_upper_paths;
 	ExecutorStart_hook_type on_executor_start;
+	ExecutorRun_hook_type on_executor_run;
 #if EXPLAIN_IS_EXTENSIBLE
 	explain_validate_options_hook_type on_explain_options;
 	explain_per_node_hook_type on_explain_node;
@@ -137,7 +143,6 @@ static void
 on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
 	/* First, so that others can still remove or replace any path. */
-	stride_add_skip_paths(root, rel);
 	stride_add_keyset_bounds(root, rel);
 	if (previous.on_relation_paths)
 		previous.on_relation_paths(root, rel, rti, rte);
@@ -171,6 +176,12 @@ prepare_node(PlanState *node)
 	stride_attach_node(node);
 	if (IsA(node, LimitState))
 		stride_guard_meet_limit((LimitState *) node);
+	else if (IsA(node, IndexOnlyScanState))
+		(void) stride_take_index_only_scan((IndexOnlyScanState *) node);
+	else if (IsA(node, NestLoopState))
+		stride_take_nested_loop((NestLoopState *) node);
+	else if (IsA(node, AggState))
+		stride_fuse_aggregates((AggState *) node);
 }
 
 /* Whether the outer plan, if any, is all that lies below a node. */
@@ -233,8 +244,20 @@ on_executor_start(QueryDesc *query, int eflags)
 		walk_plan(lfirst(cell), NULL);
 }
 
-#if EXPLAIN_IS_EXTENSIBLE
+static void
+on_executor_run(EXECUTOR_RUN_PARAMETERS)
+{
+	ExecutorCall outer_call = stride_executor_call;
 
+	stride_executor_call = (ExecutorCall){query->estate, query->planstate, count};
+	if (previous.on_executor_run)
+		previous.on_executor_run(EXECUTOR_RUN_ARGUMENTS);
+	else
+		standard_ExecutorRun(EXECUTOR_RUN_ARGUMENTS);
+	stride_executor_call = outer_call;
+}
+
+#if EXPLAIN_IS_EXTENSIBLE
 static void
 on_explain_options(ExplainState *state, List *options, ParseState *parse_state)
 {
@@ -273,6 +296,7 @@ stride_install_hooks(void)
 	CHAIN(set_rel_pathlist_hook, on_relation_paths);
 	CHAIN(create_upper_paths_hook, on_upper_paths);
 	CHAIN(ExecutorStart_hook, on_executor_start);
+	CHAIN(ExecutorRun_hook, on_executor_run);
 
 #if EXPLAIN_IS_EXTENSIBLE
 	stride_register_explain_option();

@@ -11,6 +11,7 @@
 #include "am/attach.h"
 #include "am/callbacks.h"
 #include "am/eligibility.h"
+#include "am/parallel.h"
 #include "am/state.h"
 
 /* Chosen: glibc then keeps twice this, as much as a statement of a few milliseconds uses. */
@@ -21,6 +22,7 @@ stride_init_access_method(void)
 {
 	stride_init_routine();
 	stride_install_callbacks(&stride_routine);
+	stride_install_parallel_callbacks(&stride_routine);
 }
 
 /*

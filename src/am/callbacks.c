@@ -12,12 +12,14 @@
 
 #include "am/callbacks.h"
 #include "am/eligibility.h"
+#include "am/parallel.h"
 #include "am/state.h"
 #include "base/cpu.h"
 #include "base/settings.h"
 #include "bounds/filter.h"
 #include "bounds/preprocess.h"
 #include "compat/btree.h"
+#include "prefetch/rows.h"
 
 /* One allocation holds the scan and everything whose size depends on the index or the keys. */
 typedef struct ScanMemory
@@ -93,16 +95,14 @@ start_stock_engine(StrideScan *scan)
 	scan->engine = ENGINE_STOCK;
 }
 
-static pg_noinline SHORT_SCAN_PATH Fallback
-open_scan(StrideScan *scan)
+pg_noinline SHORT_SCAN_PATH Fallback
+stride_scan_open(StrideScan *scan)
 {
 	IndexScanDesc descriptor = scan->descriptor;
 	Relation index = descriptor->indexRelation;
 	ScanMemory memory = scan_memory(descriptor);
 	Fallback fallback;
 
-	if (descriptor->parallel_scan != NULL)
-		return FALLBACK_PARALLEL;
 	fallback = stride_index_fallback(index);
 	if (fallback != FALLBACK_NONE)
 		return fallback;
@@ -148,46 +148,70 @@ set_bounds_of_course(StrideScan *scan)
 }
 
 static inline Fallback
-start_our_engine(StrideScan *scan)
+set_bounds(StrideScan *scan)
 {
 	IndexScanDesc descriptor = scan->descriptor;
-	Bounds *bounds = &scan->bounds;
 	Fallback fallback = FALLBACK_NONE;
 
-	Assert(scan->engine == ENGINE_UNDECIDED && scan->marked_item < 0);
 	if (descriptor->xs_snapshot->snapshot_type != SNAPSHOT_MVCC)
 		return FALLBACK_SNAPSHOT;
 	if (unlikely(!scan->opened))
-		fallback = open_scan(scan);
-	if (fallback == FALLBACK_NONE)
-		fallback = unlikely(scan->course != NULL) ? set_bounds_of_course(scan)
-												  : stride_bounds_set(bounds, descriptor->keyData,
-																	  descriptor->numberOfKeys, 0);
+		fallback = stride_scan_open(scan);
 	if (fallback != FALLBACK_NONE)
 		return fallback;
+	if (unlikely(scan->course != NULL))
+		return set_bounds_of_course(scan);
+	return stride_bounds_set(&scan->bounds, descriptor->keyData, descriptor->numberOfKeys, 0);
+}
 
-	stride_reader_restart(&scan->reader, scan->course != NULL ? scan->course->group_columns : 0);
+/* The reader is ready. */
+static inline bool
+start_our_engine(StrideScan *scan)
+{
+	Assert(scan->engine == ENGINE_UNDECIDED && scan->marked_item < 0);
 	heap_prefetch_restart(&scan->heap_prefetch, &scan->reader);
 	scan->engine = ENGINE_STRIDE;
 	scan->counters.counts[COUNTER_SCANS]++;
-	descriptor->xs_recheck = false;
-	return FALLBACK_NONE;
+	scan->descriptor->xs_recheck = false;
+	return true;
+}
+
+static pg_noinline __attribute__((flatten)) bool
+start_from_answer(StrideScan *scan)
+{
+	stride_reader_take_answer(&scan->reader, scan->answer);
+	scan->answer = NULL;
+	return start_our_engine(scan);
 }
 
 static inline bool
 runs_on_our_engine(StrideScan *scan)
 {
-	Fallback fallback;
+	bool is_parallel;
 
 	if (scan == NULL || scan->engine != ENGINE_UNDECIDED)
 		return scan != NULL && scan->engine == ENGINE_STRIDE;
+	if (scan->answer != NULL)
+		return start_from_answer(scan);
 
-	/* The planner's look at a column's extreme values is no scan of the user's. */
-	if (stride_enabled && scan->descriptor->xs_snapshot->snapshot_type != SNAPSHOT_NON_VACUUMABLE)
+	/*
+	 * The planner's look at a column's extreme values is no scan of the user's. A parallel scan
+	 * must follow the other processes, whatever has become of the setting.
+	 */
+	is_parallel = scan->descriptor->parallel_scan != NULL;
+	if ((stride_enabled || is_parallel) &&
+		scan->descriptor->xs_snapshot->snapshot_type != SNAPSHOT_NON_VACUUMABLE)
 	{
-		fallback = start_our_engine(scan);
+		Fallback fallback = set_bounds(scan);
+
+		if (unlikely(is_parallel))
+			fallback = stride_agree_on_engine(scan, fallback);
 		if (likely(fallback == FALLBACK_NONE))
-			return true;
+		{
+			stride_reader_restart(&scan->reader,
+								  scan->course != NULL ? scan->course->group_columns : 0);
+			return start_our_engine(scan);
+		}
 		scan->counters.counts[COUNTER_FALLBACK_SCANS]++;
 		scan->counters.last_fallback = fallback;
 	}
@@ -274,13 +298,14 @@ return_item(IndexScanDesc descriptor, StrideScan *scan, int item, ScanDirection 
 
 	Assert(scan->engine == ENGINE_STRIDE && batch_is_consistent(batch));
 	Assert(item >= 0 && item < batch->count);
-	Assert(!descriptor->xs_want_itup || BufferIsValid(batch->leaf.buffer));
 	batch->current = item;
 	if (scan->reader.sibling.page != NULL)
-		prefetch_more_of_sibling(&scan->reader.sibling);
+		prefetch_sibling_for_rows(&scan->reader.sibling, 1);
 	descriptor->xs_heaptid = batch->tids[item];
 	if (descriptor->xs_want_itup)
 		descriptor->xs_itup = batch_tuple(batch, item);
+	else if (unlikely(scan->reader.rows_are_requested))
+		stride_pin_page_of_row(descriptor);
 	return likely(--scan->heap_prefetch.countdown > 0) || prefetch_heap(scan, direction);
 }
 

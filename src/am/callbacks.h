@@ -5,11 +5,14 @@
 #ifndef STRIDE_AM_CALLBACKS_H
 #define STRIDE_AM_CALLBACKS_H
 
-#include "access/amapi.h"
+#include "am/state.h"
 
 extern void stride_install_callbacks(IndexAmRoutine *routine);
 
 /* Adds our engine's state to a scan that has read nothing yet. */
 extern void stride_scan_adopt(IndexScanDesc descriptor);
+
+/* Readies the B-tree, the bounds and the reader, once, or says why our engine cannot run. */
+extern Fallback stride_scan_open(StrideScan *scan);
 
 #endif

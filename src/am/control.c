@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "am/callbacks.h"
 #include "am/control.h"
 #include "am/eligibility.h"
 #include "am/state.h"
+#include "scan/alike.h"
 #include "scan/groups.h"
 
 bool
@@ -104,4 +106,53 @@ stride_scan_is_all_visible(IndexScanDesc descriptor)
 	return scan->merge != NULL
 			   ? scan->merged_all_visible
 			   : reader_item_is_all_visible(&scan->reader, scan->reader.batch.current);
+}
+
+Probes *
+stride_scan_create_probes(IndexScanDesc descriptor, const ProbeShape *shape)
+{
+	StrideScan *scan = attached_scan_of(descriptor);
+
+	if (scan == NULL || descriptor->xs_snapshot->snapshot_type != SNAPSHOT_MVCC ||
+		(!scan->opened && stride_scan_open(scan) != FALLBACK_NONE))
+		return NULL;
+	Assert(scan->course == NULL && descriptor->parallel_scan == NULL);
+	return stride_probes_create(&scan->reader, shape);
+}
+
+void
+stride_scan_expect(IndexScanDesc descriptor, const Answer *answer)
+{
+	scan_of(descriptor)->answer = answer;
+}
+
+bool
+stride_scan_has_own_rows(IndexScanDesc descriptor)
+{
+	StrideScan *scan = attached_scan_of(descriptor);
+
+	return scan != NULL && scan->course == NULL &&
+		   (scan->engine == ENGINE_STRIDE || scan->answer != NULL);
+}
+
+const KeyLayout *
+stride_scan_layout(IndexScanDesc descriptor)
+{
+	return &scan_of(descriptor)->btree.layout;
+}
+
+int
+stride_scan_take_alike(IndexScanDesc descriptor, int ncolumns, const Batch **batch)
+{
+	StrideScan *scan = running_scan_of(descriptor);
+	int count;
+
+	if (scan == NULL || scan->course != NULL)
+		return 0;
+	count = stride_reader_pass_alike(&scan->reader, ncolumns);
+	scan->heap_prefetch.countdown -= count;
+	scan->counters.counts[COUNTER_FUSED_ROWS] += count;
+	pgstat_count_index_tuples(descriptor->indexRelation, count);
+	*batch = &scan->reader.batch;
+	return count;
 }

@@ -10,6 +10,7 @@
 #include "am/course.h"
 #include "am/routine.h"
 #include "scan/heap_prefetch.h"
+#include "scan/probes.h"
 #include "scan/reader.h"
 
 /* Chosen at the first fetch after each rescan, when the descriptor is complete. */
@@ -29,7 +30,9 @@ typedef struct StrideScan
 	const ScanCourse *course; /* NULL unless a node of ours directs the scan */
 	Merge *merge;			  /* from the first fetch after each rescan, if the course has one */
 	bool merged_all_visible;  /* see MergedEntry */
-	IndexTuple noted;		  /* see stride_scan_columns_repeated */
+	const Answer *answer;	  /* stands for the next search, whatever the keys say; or NULL */
+	struct ParallelArea *parallel; /* NULL unless that is laid out for us, and has been found */
+	IndexTuple noted;			   /* see stride_scan_columns_repeated */
 
 	Btree btree;
 	Bounds bounds;

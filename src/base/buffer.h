@@ -24,6 +24,13 @@ unpinned_page(Buffer buffer)
 	return BufferBlocks + (Size) (buffer - 1) * BLCKSZ;
 }
 
+/* Where a line pointer of such a page lies. Any offset gives an address within the page. */
+static inline ItemId
+unpinned_line_address(Page page, uint32 offset)
+{
+	return (ItemId) (page + (SizeOfPageHeaderData + (offset - 1) * sizeof(ItemIdData)) % BLCKSZ);
+}
+
 /* The tag is read without a lock, so the answer may be out of date at once. */
 static inline bool
 buffer_seems_to_hold(Buffer recent, Relation relation, BlockNumber block)
@@ -33,6 +40,13 @@ buffer_seems_to_hold(Buffer recent, Relation relation, BlockNumber block)
 	set_buffer_tag(&tag, relation, block);
 	return is_shared_buffer(recent) &&
 		   memcmp(&GetBufferDescriptor(recent - 1)->tag, &tag, sizeof(tag)) == 0;
+}
+
+/* Pages that were read one after another tend to lie in consecutive buffers. */
+static inline Buffer
+likely_buffer_of(BlockNumber block, BlockNumber known_block, Buffer known_buffer)
+{
+	return (Buffer) ((uint32) known_buffer + block - known_block);
 }
 
 /* For assertions. A page outside shared buffers is local, and needs no lock. */

@@ -24,7 +24,7 @@ stride_fallback_reason(Fallback fallback)
 		case FALLBACK_OLD_SNAPSHOT_THRESHOLD:
 			return "old_snapshot_threshold is enabled";
 		case FALLBACK_PARALLEL:
-			return "parallel scan";
+			return "parallel scan that another process began with stock code";
 		case FALLBACK_SNAPSHOT:
 			return "non-MVCC snapshot";
 		case FALLBACK_CROSS_TYPE:

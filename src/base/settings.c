@@ -15,6 +15,9 @@
 /* Chosen: twice the relation locks that stock takes by its fast path before 18. */
 #define DEFAULT_LAZY_PARTITION_THRESHOLD 32
 
+/* Estimated: setting up takes as long as a few probes, which is then a small part of the join. */
+#define DEFAULT_BATCHED_PROBE_THRESHOLD 32
+
 bool stride_preloaded = false;
 bool stride_enabled = true;
 int stride_page_search = PAGE_SEARCH_AUTO;
@@ -23,9 +26,12 @@ bool stride_enable_slot_guess = true;
 bool stride_enable_skip_scan = true;
 bool stride_enable_distinct_scan = true;
 bool stride_enable_ordered_scan = true;
+bool stride_enable_batched_probes = true;
+bool stride_enable_fused_aggregates = true;
 bool stride_enable_prefetch = true;
 bool stride_enable_lazy_partitions = true;
 int stride_cache_size_kb = -1;
+int stride_batched_probe_threshold = DEFAULT_BATCHED_PROBE_THRESHOLD;
 int stride_lazy_partition_threshold = DEFAULT_LAZY_PARTITION_THRESHOLD;
 int stride_partition_locking = PARTITION_LOCKING_STOCK;
 
@@ -90,6 +96,12 @@ stride_define_settings(void (*on_planner_setting)(void))
 	define_bool("pg_stride.enable_ordered_scan",
 				"Enables merging groups, and other ways to the first rows of an order.",
 				&stride_enable_ordered_scan, replan_for_stride_enable_ordered_scan);
+	define_bool("pg_stride.enable_batched_probes",
+				"Enables searching an index for several keys of a join or a list at once.",
+				&stride_enable_batched_probes, NULL);
+	define_bool("pg_stride.enable_fused_aggregates",
+				"Enables computing simple aggregates within an index-only scan.",
+				&stride_enable_fused_aggregates, NULL);
 	define_bool("pg_stride.enable_prefetch", "Enables read-ahead of index and heap pages.",
 				&stride_enable_prefetch, NULL);
 	define_bool("pg_stride.enable_lazy_partitions",
@@ -99,6 +111,12 @@ stride_define_settings(void (*on_planner_setting)(void))
 	DefineCustomEnumVariable("pg_stride.page_search", "Selects how an index page is searched.",
 							 NULL, &stride_page_search, PAGE_SEARCH_AUTO, page_search_names,
 							 PGC_USERSET, 0, NULL, NULL, NULL);
+
+	DefineCustomIntVariable(
+		"pg_stride.batched_probe_threshold",
+		"Sets how many outer rows a nested loop joins before it batches probes.", NULL,
+		&stride_batched_probe_threshold, DEFAULT_BATCHED_PROBE_THRESHOLD, 0, INT_MAX, PGC_USERSET,
+		0, NULL, NULL, NULL);
 
 	DefineCustomIntVariable(
 		"pg_stride.lazy_partition_threshold",

@@ -33,9 +33,12 @@ extern bool stride_enable_slot_guess;
 extern bool stride_enable_skip_scan;
 extern bool stride_enable_distinct_scan;
 extern bool stride_enable_ordered_scan;
+extern bool stride_enable_batched_probes;
+extern bool stride_enable_fused_aggregates;
 extern bool stride_enable_prefetch;
 extern bool stride_enable_lazy_partitions;
 extern int stride_cache_size_kb;
+extern int stride_batched_probe_threshold;
 extern int stride_lazy_partition_threshold;
 extern int stride_partition_locking;
 

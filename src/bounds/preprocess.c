@@ -95,13 +95,40 @@ reason_to_let_stock_skip(const Bounds *bounds)
 	return FALLBACK_COLLATION_VERSION;
 }
 
+/* The low end's values are in place. */
+static inline void
+finish_point(Bounds *bounds, int ncolumns)
+{
+	SearchKey *low = &bounds->ends[SIDE_LOW];
+	SearchKey *high = &bounds->ends[SIDE_HIGH];
+
+	for (int i = 0; i < ncolumns; i++)
+		high->values[i] = low->values[i];
+	low->ncolumns = high->ncolumns = ncolumns;
+	low->after = false;
+	high->after = true;
+	bounds->nequal = bounds->nproven = bounds->nsought = bounds->nsearched = bounds->ntested =
+		ncolumns;
+}
+
+void
+stride_bounds_set_point(Bounds *bounds, const SearchKey *key)
+{
+	Assert(key->ncolumns > 0);
+	bounds->empty = bounds->skips = bounds->costly_range = false;
+	bounds->rows = NULL;
+	bounds->point = true;
+	for (int i = 0; i < key->ncolumns; i++)
+		bounds->ends[SIDE_LOW].values[i] = key->values[i];
+	finish_point(bounds, key->ncolumns);
+}
+
 /* The inner side of a nested loop comes here once for each outer row. */
 static inline bool
 set_point(Bounds *bounds, const ScanKeyData *keys, int nkeys)
 {
 	Builder builder = {bounds, 0, FALLBACK_NONE};
 	SearchKey *low = &bounds->ends[SIDE_LOW];
-	SearchKey *high = &bounds->ends[SIDE_HIGH];
 
 	for (int i = 0; i < nkeys; i++)
 	{
@@ -118,14 +145,8 @@ set_point(Bounds *bounds, const ScanKeyData *keys, int nkeys)
 				return false;
 		}
 		set_argument(&builder, &low->values[i], bounds->comparators[i], key->sk_argument);
-		high->values[i] = low->values[i];
 	}
-
-	low->ncolumns = high->ncolumns = nkeys;
-	low->after = false;
-	high->after = true;
-	bounds->nequal = bounds->nproven = bounds->nsought = bounds->nsearched = bounds->ntested =
-		nkeys;
+	finish_point(bounds, nkeys);
 	return nkeys > 0 && builder.fallback == FALLBACK_NONE;
 }
 

@@ -17,4 +17,7 @@ extern Fallback stride_known_disorder(const KeyLayout *layout, int ncolumns);
 extern Fallback stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys,
 								  int group_columns);
 
+/* Takes equalities with a key's values, none NULL, which must outlive the bounds' use. */
+extern void stride_bounds_set_point(Bounds *bounds, const SearchKey *key);
+
 #endif

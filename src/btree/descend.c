@@ -31,17 +31,6 @@
 #define BYPASS_SCORE 64
 #define DESCENTS_PER_RETRY 16
 
-typedef struct Descent
-{
-	Btree *btree;
-	const SearchKey *key;
-	ScanDirection direction;
-	bool cached;	  /* the cache is in use, and the key has an image */
-	bool misled;	  /* it suggested a leaf that failed the proof */
-	LeafPlace routed; /* where the routes put a leaf that could not be tried */
-	KeyImage image;
-} Descent;
-
 bool
 stride_btree_is_cacheable(const KeyLayout *layout)
 {
@@ -164,50 +153,88 @@ page_holds_position(const Descent *descent, Page page, PagePosition position)
 		   !key_is_right_of_page(&descent->btree->layout, descent->key, page, descent->direction);
 }
 
-/* The info of the key's probable leaf, or NULL. Decides whether this descent uses the cache. */
-static inline PageInfo *
-consult_routes(Descent *descent, LeafPlace *place)
+/* Leaves the image uninitialised: it is large, and most of it is never used. */
+static inline void
+begin_descent(Descent *descent, Btree *btree, const SearchKey *key, ScanDirection direction)
+{
+	Assert(is_direction(direction));
+	descent->btree = btree;
+	descent->key = key;
+	descent->direction = direction;
+	descent->uses_cache = btree->cache_tag != 0 && stride_enable_key_cache;
+	descent->cached = descent->misled = false;
+	descent->routed.parent = P_NONE;
+	descent->info = descent->next_info = NULL;
+	descent->buffer = InvalidBuffer;
+	descent->guess = NO_GUESS;
+}
+
+/* The first stage finds the info of the key's probable leaf. */
+static inline void
+consult_routes(Descent *descent, bool is_awaited)
 {
 	Btree *btree = descent->btree;
-	PageInfo *root = stride_arena_root(btree->cache_tag, false);
+	PageInfo *root = descent->uses_cache ? stride_arena_root(btree->cache_tag, false) : NULL;
 
 	if (root == NULL || !stride_image_of_key(&descent->image, &btree->layout, descent->key))
-		return NULL;
+		return;
 	descent->cached = true;
-	return stride_route_find(root, btree->cache_tag, &descent->image, descent->direction, place);
+	descent->info = stride_route_find(root, btree->cache_tag, &descent->image, descent->direction,
+									  is_awaited, &descent->place);
 }
 
 /*
- * Only a page that is already in a buffer is considered, so no block number from the cache ever
- * reaches the disk.
+ * The second requests that leaf. Only a page that is already in a buffer is considered, so no block
+ * number from the cache is ever read from disk.
  */
-static inline bool
-land_on_suggested_leaf(Descent *descent, PageInfo *info, Landing *landing)
+static inline void
+request_leaf(Descent *descent)
 {
-	Relation index = descent->btree->layout.index;
-	Buffer buffer = *(volatile Buffer *) &info->buffer;
-	PageInfo *next_info = NULL;
-	Page page;
-	int guess;
+	const Btree *btree = descent->btree;
+	PageInfo *info = descent->info;
+	Buffer buffer;
 
-	Assert(descent->cached && !RelationUsesLocalBuffers(index));
-	if (!is_shared_buffer(buffer))
-		return false;
-	if (unlikely(descent->btree->meets_evictions) &&
-		!buffer_seems_to_hold(buffer, index, info->block))
-		return false;
-	page = prefetch_buffer_lines(buffer);
-	if (info->linked_lsn == 0 && landing->place.slot + 1 < landing->place.nslots)
+	if (info == NULL ||
+		(btree->miss_score >= BYPASS_SCORE && btree->cache_misses % DESCENTS_PER_RETRY != 0))
+		return;
+	buffer = *(volatile Buffer *) &info->buffer;
+	if (!is_shared_buffer(buffer) ||
+		(unlikely(btree->meets_evictions) &&
+		 !buffer_seems_to_hold(buffer, btree->layout.index, info->block)))
+		return;
+
+	descent->buffer = buffer;
+	prefetch_buffer_lines(buffer);
+	if (info->linked_lsn == 0 && descent->place.slot + 1 < descent->place.nslots)
 	{
 		/* Pages that no WAL record has touched need their sibling's word every time. */
 		Buffer recent_sibling = *(volatile Buffer *) &info[1].buffer;
 
-		next_info = &info[1];
+		descent->next_info = &info[1];
 		if (is_shared_buffer(recent_sibling))
 			prefetch_buffer_lines(recent_sibling);
 	}
-	guess = guess_rank(descent, info, page);
+	if (wants_guess(descent, info))
+		stride_digest_request(info);
+}
 
+/* The third guesses the key's place in it, and requests the tuples there. */
+static inline void
+request_tuples(Descent *descent)
+{
+	if (BufferIsValid(descent->buffer))
+		descent->guess = guess_rank(descent, descent->info, unpinned_page(descent->buffer));
+}
+
+static inline bool
+land_on_suggested_leaf(Descent *descent, Landing *landing)
+{
+	Relation index = descent->btree->layout.index;
+	PageInfo *info = descent->info;
+	Buffer buffer = descent->buffer;
+	Page page = unpinned_page(buffer);
+
+	Assert(descent->cached && !RelationUsesLocalBuffers(index));
 	stride_pause_point("before-cached-leaf");
 	if (!stride_pin_recent_buffer(index, info->block, buffer))
 		return false;
@@ -215,12 +242,13 @@ land_on_suggested_leaf(Descent *descent, PageInfo *info, Landing *landing)
 
 	if (likely(page_is_live(page, 0)))
 	{
-		landing->position = search_from_rank(descent, page, guess);
+		landing->position = search_from_rank(descent, page, descent->guess);
 		if (likely(page_holds_position(descent, page, landing->position) &&
-				   is_part_of_tree(index, buffer, info, next_info)))
+				   is_part_of_tree(index, buffer, info, descent->next_info)))
 		{
-			review_guess(descent, info, page, guess, landing->position);
+			review_guess(descent, info, page, descent->guess, landing->position);
 			landing->buffer = buffer;
+			landing->place = descent->place;
 			return true;
 		}
 	}
@@ -295,7 +323,7 @@ walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageInfo **i
 }
 
 static pg_noinline bool
-descend_from_root(Descent *descent, bool use_cache, Landing *landing)
+descend_from_root(Descent *descent, Landing *landing)
 {
 	Buffer root = lock_root_page(descent->btree->layout.index);
 	PageInfo *info = NULL;
@@ -304,7 +332,7 @@ descend_from_root(Descent *descent, bool use_cache, Landing *landing)
 
 	if (!BufferIsValid(root))
 		return false;
-	if (use_cache && !P_ISLEAF(BTPageGetOpaque(BufferGetPage(root))))
+	if (descent->uses_cache && !P_ISLEAF(BTPageGetOpaque(BufferGetPage(root))))
 	{
 		descent->btree->cache_misses++;
 		info = root_info(descent, root);
@@ -330,68 +358,100 @@ descend_from_root(Descent *descent, bool use_cache, Landing *landing)
 			info = NULL;
 		}
 	}
+	if (wants_guess(descent, info))
+		stride_digest_request(info);
 	guess = guess_rank(descent, info, page);
 	landing->position = search_from_rank(descent, page, guess);
 	review_guess(descent, info, page, guess, landing->position);
 	return true;
 }
 
-/* Leaves the image uninitialised: it is large, and most of it is never used. */
-static inline bool
-begin_descent(Descent *descent, Btree *btree, const SearchKey *key, ScanDirection direction)
+bool
+stride_btree_land(Descent *descent, Landing *landing)
 {
-	Assert(is_direction(direction));
-	descent->btree = btree;
-	descent->key = key;
-	descent->direction = direction;
-	descent->cached = false;
-	descent->misled = false;
-	descent->routed.parent = P_NONE;
-	return btree->cache_tag != 0 && stride_enable_key_cache;
+	Btree *btree = descent->btree;
+
+	if (BufferIsValid(descent->buffer) && land_on_suggested_leaf(descent, landing))
+	{
+		arena_count_descent(true);
+		btree->cache_hits++;
+		btree->miss_score -= btree->miss_score > 0;
+		return true;
+	}
+	if (descent->uses_cache)
+		arena_count_descent(false);
+	if (descent->misled)
+		btree->miss_score = Min(btree->miss_score + WRONG_LEAF_SCORE, BYPASS_SCORE);
+	else if (descent->info != NULL)
+		descent->routed = descent->place;
+	return descend_from_root(descent, landing);
 }
 
 bool
 stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirection direction, Landing *landing)
 {
 	Descent descent;
-	bool use_cache = begin_descent(&descent, btree, key, direction);
 
-	if (use_cache)
-	{
-		PageInfo *info = consult_routes(&descent, &landing->place);
-
-		if (info != NULL &&
-			(btree->miss_score < BYPASS_SCORE || btree->cache_misses % DESCENTS_PER_RETRY == 0) &&
-			land_on_suggested_leaf(&descent, info, landing))
-		{
-			arena_count_descent(true);
-			btree->cache_hits++;
-			btree->miss_score -= btree->miss_score > 0;
-			return true;
-		}
-		arena_count_descent(false);
-		if (descent.misled)
-			btree->miss_score = Min(btree->miss_score + WRONG_LEAF_SCORE, BYPASS_SCORE);
-		else if (info != NULL)
-			descent.routed = landing->place;
-	}
-	return descend_from_root(&descent, use_cache, landing);
+	begin_descent(&descent, btree, key, direction);
+	consult_routes(&descent, true);
+	request_leaf(&descent);
+	request_tuples(&descent);
+	return stride_btree_land(&descent, landing);
 }
 
-void
-stride_btree_prefetch_leaf(Btree *btree, const SearchKey *key, ScanDirection direction)
+pg_noinline __attribute__((flatten)) void
+stride_btree_approach(Btree *btree, const SearchKey *keys, int count, ScanDirection direction,
+					  Descent *descents)
 {
-	Descent descent;
-	LeafPlace place;
-	PageInfo *info;
-	Buffer buffer;
+	for (int i = 0; i < count; i++)
+	{
+		begin_descent(&descents[i], btree, &keys[i], direction);
+		consult_routes(&descents[i], false);
+	}
+	for (int i = 0; i < count; i++)
+		request_leaf(&descents[i]);
+	for (int i = 0; i < count; i++)
+		request_tuples(&descents[i]);
+}
 
-	if (!begin_descent(&descent, btree, key, direction))
-		return;
-	info = consult_routes(&descent, &place);
-	buffer = info != NULL ? *(volatile Buffer *) &info->buffer : InvalidBuffer;
-	if (is_shared_buffer(buffer))
-		(void) guess_rank(&descent, info, prefetch_buffer_lines(buffer));
+BlockNumber
+stride_btree_foresee_leaf(const Descent *descent)
+{
+	const KeyLayout *layout = &descent->btree->layout;
+	BlockNumber block;
+	Buffer parent;
+	Page page;
+
+	if (descent->info != NULL)
+		return descent->info->block;
+	parent = stride_btree_find_parent(descent->btree, descent->key, descent->direction);
+	if (!BufferIsValid(parent))
+		return BTREE_METAPAGE;
+	page = BufferGetPage(parent);
+	block = BTreeTupleGetDownLink(page_tuple(
+		page, stride_search_inner(layout, descent->key, page, descent->direction, NO_GUESS)));
+	_bt_relbuf(layout->index, parent);
+	return block;
+}
+
+/* The page is not pinned, so it may hold anything. Every address is forced to lie within it. */
+bool
+stride_btree_foresee_row(const Descent *descent, ItemPointer row)
+{
+	IndexTupleData tuple;
+	BTPageOpaque opaque;
+	ItemIdData id;
+	Page page;
+
+	if (descent->guess == NO_GUESS)
+		return false;
+	page = unpinned_page(descent->buffer);
+	opaque = (BTPageOpaque) (page + BLCKSZ - MAXALIGN(sizeof(BTPageOpaqueData)));
+	id = *unpinned_line_address(
+		page, offset_ahead(P_FIRSTDATAKEY(opaque) + descent->guess, descent->direction));
+	memcpy(&tuple, page + MAXALIGN_DOWN(ItemIdGetOffset(&id) % BLCKSZ), sizeof(tuple));
+	*row = tuple.t_tid;
+	return (tuple.t_info & INDEX_ALT_TID_MASK) == 0;
 }
 
 Buffer

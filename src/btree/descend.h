@@ -8,6 +8,9 @@
 #include "cache/route.h"
 #include "page/search.h"
 
+/* Measured by the "joins" workloads: from 8 to 32 overlap about equally well. */
+#define DESCENTS_AT_ONCE 16
+
 /* One scan's handle on an index. */
 typedef struct Btree
 {
@@ -26,6 +29,27 @@ typedef struct Landing
 	LeafPlace place;
 } Landing;
 
+/* One search for a key's leaf. */
+typedef struct Descent
+{
+	Btree *btree;
+	const SearchKey *key;
+	ScanDirection direction;
+	bool uses_cache;
+	bool cached;	  /* and the key has an image */
+	bool misled;	  /* the cache suggested a leaf that failed the proof */
+	LeafPlace routed; /* where the routes put a leaf that could not be tried */
+
+	/* What the cache suggests. */
+	PageInfo *info;		 /* NULL if nothing */
+	PageInfo *next_info; /* see sibling_links_back */
+	LeafPlace place;
+	Buffer buffer; /* a shared buffer, or InvalidBuffer */
+	int guess;
+
+	KeyImage image;
+} Descent;
+
 extern void stride_btree_open(Btree *btree, Relation index, KeyColumn *columns);
 
 /* Whether routes and digests are kept for an index with this layout. */
@@ -41,7 +65,21 @@ extern bool stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirecti
 /* Locks the parent of the key's leaf instead. InvalidBuffer if there is no such level. */
 extern Buffer stride_btree_find_parent(Btree *btree, const SearchKey *key, ScanDirection direction);
 
-/* Starts fetching into the CPU's cache what a later descent to this key will read. */
-extern void stride_btree_prefetch_leaf(Btree *btree, const SearchKey *key, ScanDirection direction);
+/*
+ * Begins a descent for each key, as far as that takes no pin: asks the cache, and starts fetching
+ * the lines that it points to. The keys take each stage together, so their waits for memory
+ * overlap.
+ */
+extern void stride_btree_approach(Btree *btree, const SearchKey *keys, int count,
+								  ScanDirection direction, Descent *descents);
+
+/* Finishes one of those, as stride_btree_descend does. Its key must still exist. */
+extern bool stride_btree_land(Descent *descent, Landing *landing);
+
+/* For advice: the block on which it will land, or any other. May read inner pages. */
+extern BlockNumber stride_btree_foresee_leaf(const Descent *descent);
+
+/* For advice: the row of its first match, or any other. False if there is no guess. */
+extern bool stride_btree_foresee_row(const Descent *descent, ItemPointer row);
 
 #endif

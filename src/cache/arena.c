@@ -14,6 +14,7 @@
 
 #include "access/itup.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
 #include "base/settings.h"
@@ -34,6 +35,9 @@
  */
 #define DIRECTORY_DIVISOR 64
 #define DIRECTORY_WAYS 4
+
+/* Derived: at the default size, this share holds 1.6 to 3.2 recent buffers for each shared one. */
+#define RECENT_BUFFERS_DIVISOR 32
 
 /*
  * Eviction: a newcomer displaces only what has lain unused for several of its own intervals between
@@ -95,7 +99,8 @@ configured_size(Size automatic)
 	return size < SMALLEST_SIZE ? 0 : size;
 }
 
-/* Touches only the directory, so the operating system supplies the rest as it fills. */
+/* Touches only the directory and the recent buffers, so the operating system supplies the rest as
+ * it fills. */
 static void
 use_memory(void *memory, Size size, bool initialize)
 {
@@ -103,19 +108,23 @@ use_memory(void *memory, Size size, bool initialize)
 	uint32 nlines = (uint32) ((size - CONTROL_SIZE) / CACHE_LINE - 1);
 	uint32 ndirectory = Max(nlines / DIRECTORY_DIVISOR, DIRECTORY_WAYS);
 	Size directory_size = TYPEALIGN(CACHE_LINE, ndirectory * sizeof(DirectoryEntry));
+	uint32 nrecent = pg_prevpower2_32((uint32) (size / RECENT_BUFFERS_DIVISOR / sizeof(Buffer)));
+	Size tables_size = directory_size + nrecent * sizeof(Buffer);
 
 	stride_arena.control = (ArenaControl *) start;
 	stride_arena.directory = (DirectoryEntry *) (start + CONTROL_SIZE);
 	stride_arena.ndirectory = ndirectory;
-	stride_arena.lines = start + CONTROL_SIZE + directory_size;
-	stride_arena.nlines = nlines - directory_size / CACHE_LINE;
+	stride_arena.recent_buffers = (Buffer *) (start + CONTROL_SIZE + directory_size);
+	stride_arena.recent_mask = nrecent - 1;
+	stride_arena.lines = start + CONTROL_SIZE + tables_size;
+	stride_arena.nlines = nlines - tables_size / CACHE_LINE;
 
 	/* Marking every object then takes a write for several descents, however large the arena. */
 	stride_arena.grain = Max(CACHE_TIME_GRAIN, nlines / DESCENTS_PER_TICK);
 
 	if (initialize)
 	{
-		memset(start, 0, CONTROL_SIZE + directory_size);
+		memset(start, 0, CONTROL_SIZE + tables_size);
 		pg_atomic_init_u32(&stride_arena.control->clock, 0);
 		pg_atomic_init_flag(&stride_arena.control->writing);
 	}

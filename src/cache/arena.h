@@ -105,6 +105,8 @@ typedef struct Arena
 	struct ArenaControl *control;
 	struct DirectoryEntry *directory;
 	uint32 ndirectory;
+	Buffer *recent_buffers; /* of tables' blocks */
+	uint32 recent_mask;		/* their number, a power of two, less one */
 	char *lines;
 	uint32 nlines;
 	bool shared;
@@ -201,6 +203,17 @@ arena_mark_used(CacheTime *last_used, CacheTime grain)
 {
 	if (unlikely(is_older_than(*last_used, grain)))
 		*last_used = stride_arena.now;
+}
+
+/*
+ * Where the cache notes the buffer that last held a table's block. Blocks share these places, and a
+ * file's take consecutive ones, so that a table that fits has no collisions of its own.
+ */
+static inline volatile Buffer *
+arena_recent_buffer(uint32 file_tag, BlockNumber block)
+{
+	Assert(stride_arena.nlines > 0);
+	return &stride_arena.recent_buffers[(file_tag + block) & stride_arena.recent_mask];
 }
 
 /* Whether "size" bytes from an object's start lie within the arena. */

@@ -181,6 +181,18 @@ rank_in_digest(const char *digest, DigestShape shape, int ntuples, const SearchK
 	return key->after ? end : first;
 }
 
+void
+stride_digest_request(const PageInfo *info)
+{
+	const char *digest = (const char *) summary_address(info);
+	Size size = digest_shape(info->ntuples, info->first_address == 0).fingerprints;
+
+	if (digest == NULL || size > BLCKSZ || !arena_holds(digest, size))
+		return;
+	for (Size offset = 0; offset < size; offset += CACHE_LINE)
+		__builtin_prefetch(digest + offset);
+}
+
 int
 stride_digest_guess(const PageInfo *shared_info, uint32 index_tag, const SearchKey *key,
 					const KeyImage *image, Page page)
@@ -202,8 +214,6 @@ stride_digest_guess(const PageInfo *shared_info, uint32 index_tag, const SearchK
 
 		if (digest == NULL || !arena_holds(digest, shape.fingerprints))
 			return NO_GUESS;
-		for (Size offset = 0; offset < shape.fingerprints; offset += CACHE_LINE)
-			__builtin_prefetch(digest + offset);
 		if (summary_object(&info, index_tag, CACHE_DIGEST) == NULL)
 			return NO_GUESS;
 

@@ -9,6 +9,9 @@
 #include "key/image.h"
 #include "page/search.h"
 
+/* Starts fetching what stride_digest_guess will read. */
+extern void stride_digest_request(const PageInfo *info);
+
 /*
  * How many of the leaf's tuples probably precede the key, or NO_GUESS. "page" is where the leaf
  * probably is; it is not read, but the lines that a search from the guess needs are prefetched.

@@ -112,14 +112,14 @@ head_of(const void *bytes)
 }
 
 static pg_attribute_always_inline int
-count_heads_below(const Route *route, int32 head)
+count_heads_below(const Route *route, int32 head, bool is_awaited)
 {
 	int line = count_less_int32(route->last_heads, TYPEALIGN(INT32_LANES, route->nlines), head);
 	int first = Min(line, route->nlines - 1) * HEADS_PER_LINE;
 	int count;
 
 	/* One of these is the child's; fetching it only after the heads would be a second wait. */
-	for (int i = 0; i < HEADS_PER_LINE; i += CACHE_LINE / sizeof(PageInfo))
+	for (int i = 0; is_awaited && i < HEADS_PER_LINE; i += CACHE_LINE / sizeof(PageInfo))
 		__builtin_prefetch(&route->children[first + i]);
 	count = first + count_less_int32(route->heads + first, HEADS_PER_LINE, head);
 	return Min(count, route->npivots);
@@ -139,7 +139,7 @@ pivot_tail(const Route *route, int n)
 
 /* The number of pivots that precede the key, which is the slot of its child. */
 static pg_attribute_always_inline int
-choose_child(const Route *route, const KeyImage *image, ScanDirection direction)
+choose_child(const Route *route, const KeyImage *image, ScanDirection direction, bool is_awaited)
 {
 	int prefix_length = route->header.prefix_length;
 	int order = memcmp(image->bytes, route->prefix, Min(image->length, prefix_length));
@@ -152,11 +152,11 @@ choose_child(const Route *route, const KeyImage *image, ScanDirection direction)
 
 	tail = (ByteString){(const char *) image->bytes + prefix_length, image->length - prefix_length};
 	head = head_of(tail.data);
-	low = count_heads_below(route, head);
+	low = count_heads_below(route, head, is_awaited);
 	if (likely(route->heads[low] != head))
 		return low;
 
-	high = head == PG_INT32_MAX ? route->npivots : count_heads_below(route, head + 1);
+	high = head == PG_INT32_MAX ? route->npivots : count_heads_below(route, head + 1, is_awaited);
 	while (low < high)
 	{
 		int middle = (low + high) / 2;
@@ -172,7 +172,7 @@ choose_child(const Route *route, const KeyImage *image, ScanDirection direction)
 
 PageInfo *
 stride_route_find(const PageInfo *root, uint32 index_tag, const KeyImage *image,
-				  ScanDirection direction, LeafPlace *place)
+				  ScanDirection direction, bool is_awaited, LeafPlace *place)
 {
 	const PageInfo *info = root;
 
@@ -188,10 +188,11 @@ stride_route_find(const PageInfo *root, uint32 index_tag, const KeyImage *image,
 		if (open_route(&route, info, index_tag) == NULL)
 			return NULL;
 
-		slot = choose_child(&route, image, direction);
+		slot = choose_child(&route, image, direction, is_awaited);
 		if (route.header.level == 1)
 		{
 			*place = (LeafPlace){info->block, slot, route.header.nchildren};
+			__builtin_prefetch(&route.children[slot]);
 			return &route.children[slot];
 		}
 		info = &route.children[slot];
@@ -341,7 +342,7 @@ stride_route_learn(PageInfo *info, uint32 index_tag, const KeyLayout *layout, Pa
 	else
 	{
 		/* So many misses pay for the build themselves, and must not queue behind digests. */
-		due = misled != NULL && choose_child(&route, misled, direction) != slot &&
+		due = misled != NULL && choose_child(&route, misled, direction, false) != slot &&
 			  add_staleness(info, STALENESS_IF_MISLED);
 	}
 

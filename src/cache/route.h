@@ -17,9 +17,12 @@ typedef struct LeafPlace
 	int nslots;
 } LeafPlace;
 
-/* The info of the leaf that probably holds the key, or NULL. Its siblings' lie beside it. */
+/*
+ * The info of the leaf that probably holds the key, or NULL. Its siblings' lie beside it. Unless it
+ * "is_awaited", it is only requested from memory, and the caller has other work until it comes.
+ */
 extern PageInfo *stride_route_find(const PageInfo *root, uint32 index_tag, const KeyImage *image,
-								   ScanDirection direction, LeafPlace *place);
+								   ScanDirection direction, bool is_awaited, LeafPlace *place);
 
 /*
  * Tells the cache that a real descent has locked the info's inner page and will follow the

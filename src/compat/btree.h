@@ -60,7 +60,7 @@ count_index_search(IndexScanDesc scan)
 #endif
 }
 
-/* Before 17, idx_scan also counts a scan whose keys can match nothing. */
+/* Before 17, idx_scan also counts a scan that needs no descent: a futile one, or a latecomer. */
 static inline void
 count_futile_search(IndexScanDesc scan)
 {
@@ -68,6 +68,21 @@ count_futile_search(IndexScanDesc scan)
 	count_index_search(scan);
 #endif
 }
+
+/* The parameters of amestimateparallelscan, and a parallel scan's offset to its method's state. */
+#if PG_VERSION_NUM >= 180000
+#define PARALLEL_SIZE_PARAMETERS Relation index, int nkeys, int norderbys
+#define PARALLEL_SIZE_ARGUMENTS index, nkeys, norderbys
+#define parallel_state_offset(header) ((header)->ps_offset_am)
+#elif PG_VERSION_NUM >= 170000
+#define PARALLEL_SIZE_PARAMETERS int nkeys, int norderbys
+#define PARALLEL_SIZE_ARGUMENTS nkeys, norderbys
+#define parallel_state_offset(header) ((header)->ps_offset)
+#else
+#define PARALLEL_SIZE_PARAMETERS void
+#define PARALLEL_SIZE_ARGUMENTS
+#define parallel_state_offset(header) ((header)->ps_offset)
+#endif
 
 static inline bool
 old_snapshots_expire(void)

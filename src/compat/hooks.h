@@ -58,4 +58,12 @@ typedef get_relation_info_hook_type new_relation_hook_type;
 #define NEW_RELATION_ARGUMENTS root, oid, is_parent, rel
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count
+#else
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
+#endif
+
 #endif

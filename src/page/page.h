@@ -105,6 +105,14 @@ opposite_direction(ScanDirection direction)
 	return (ScanDirection) -direction;
 }
 
+/* The tuple that a scan meets last on a page that has any. */
+static inline IndexTuple
+last_tuple(Page page, ScanDirection direction)
+{
+	return page_tuple(page,
+					  offset_ahead(page_exit(page, direction), opposite_direction(direction)));
+}
+
 /* Starts fetching what pinning a shared buffer, and checking its B-tree page, will read. */
 static inline Page
 prefetch_buffer_lines(Buffer buffer)

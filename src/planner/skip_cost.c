@@ -2,13 +2,6 @@
  * skip_cost.c
  *		Prices index paths that will run as skip scans.
  *
- * An index's cost estimator cannot tell a serial path from its parallel twin, which stock code
- * runs. So where there may be a twin, we leave stock's price and only note the index. The planner
- * then makes the table's index paths again, at our prices and without parallel scans of the noted
- * indexes. An index's estimator says which stage it has reached:
- *
- *		estimate_or_note  ->  estimate_noted  ->  estimate_with_skipping
- *
  * Statistics that miss most of a column's values would make a scan of the whole index look like a
  * few searches. So a price that would be a gain is worked out again, from the index's own groups.
  */
@@ -327,36 +320,9 @@ estimate_with_skipping(PlannerInfo *root, IndexPath *path, double loop_count, Co
 					   Cost *total, Selectivity *selectivity, double *correlation, double *pages)
 {
 	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
-	if (has_column_to_skip(path))
+	if (*pages > 1 && has_column_to_skip(path) && stride_consult_switch(root, SWITCH_SKIP_SCAN) &&
+		!is_probed(root, path->indexinfo->rel))
 		*total = discounted_cost(root, path, loop_count, *startup, *total);
-}
-
-static void
-estimate_noted(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup, Cost *total,
-			   Selectivity *selectivity, double *correlation, double *pages)
-{
-	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
-}
-
-static void
-estimate_or_note(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup, Cost *total,
-				 Selectivity *selectivity, double *correlation, double *pages)
-{
-	IndexOptInfo *index = path->indexinfo;
-	Cost discounted;
-
-	btcostestimate(root, path, loop_count, startup, total, selectivity, correlation, pages);
-	if (*pages <= 1 || !has_column_to_skip(path) ||
-		!stride_consult_switch(root, SWITCH_SKIP_SCAN) || is_probed(root, index->rel))
-		return;
-	discounted = discounted_cost(root, path, loop_count, *startup, *total);
-	if (discounted >= *total)
-		return;
-
-	if (index->rel->consider_parallel && path->path.param_info == NULL)
-		index->amcostestimate = estimate_noted;
-	else
-		*total = discounted;
 }
 
 void
@@ -369,29 +335,6 @@ stride_install_skip_estimators(RelOptInfo *rel)
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
 
 		if (index->nkeycolumns > 1 && index->amcostestimate == btcostestimate)
-			index->amcostestimate = estimate_or_note;
-	}
-}
-
-void
-stride_add_skip_paths(PlannerInfo *root, RelOptInfo *rel)
-{
-	bool any_noted = false;
-	ListCell *cell;
-
-	foreach(cell, rel->indexlist)
-	{
-		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
-
-		if (index->amcostestimate == estimate_noted)
-		{
 			index->amcostestimate = estimate_with_skipping;
-			index->amcanparallel = false;
-			any_noted = true;
-		}
 	}
-
-	/* The other indexes take part again, because a bitmap scan may combine them with these. */
-	if (any_noted)
-		create_index_paths(root, rel);
 }

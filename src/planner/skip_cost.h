@@ -10,7 +10,4 @@
 /* Gives our cost estimator to those of a new relation's B-trees that still have stock's. */
 extern void stride_install_skip_estimators(RelOptInfo *rel);
 
-/* After stock has made the relation's paths, adds the serial skip scans that it priced too high. */
-extern void stride_add_skip_paths(PlannerInfo *root, RelOptInfo *rel);
-
 #endif

@@ -13,12 +13,9 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-
-#include "base/buffer.h"
-#include "base/cpu.h"
 #include "prefetch/calibrate.h"
 #include "prefetch/pipeline.h"
+#include "prefetch/rows.h"
 
 /*
  * Chosen: a trial is long enough to dwarf reading the clock, and the slower way takes a tenth of
@@ -34,25 +31,13 @@
  */
 #define CHEAP_ROW_LOOKUPS 6
 
-static inline ItemId
-line_pointer(Page page, OffsetNumber offset)
-{
-	return &((PageHeader) page)->pd_linp[(offset - 1U) % MaxHeapTuplesPerPage];
-}
-
 static void
 request_tuples(Pipeline *pipeline)
 {
 	for (int i = 0; i < PIPELINE_STAGE_ROWS; i++)
 	{
 		if (BufferIsValid(pipeline->buffers[i]))
-		{
-			Page page = unpinned_page(pipeline->buffers[i]);
-			ItemIdData id = *line_pointer(page, pipeline->offsets[i]);
-
-			__builtin_prefetch(page + ItemIdGetOffset(&id) % BLCKSZ);
-			__builtin_prefetch(page + (ItemIdGetOffset(&id) + CACHE_LINE - 1) % BLCKSZ);
-		}
+			request_heap_tuple(pipeline->buffers[i], pipeline->offsets[i]);
 		pipeline->buffers[i] = InvalidBuffer;
 	}
 }
@@ -73,9 +58,7 @@ request_pages(Pipeline *pipeline, Relation heap, const ItemPointerData *coming, 
 
 		pipeline->buffers[i] = buffer;
 		pipeline->offsets[i] = ItemPointerGetOffsetNumberNoCheck(&coming[n]);
-		__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
-		__builtin_prefetch(unpinned_page(buffer));
-		__builtin_prefetch(line_pointer(unpinned_page(buffer), pipeline->offsets[i]));
+		request_heap_page(buffer, pipeline->offsets[i]);
 	}
 }
 

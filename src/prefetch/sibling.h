@@ -19,9 +19,9 @@ typedef struct SiblingPrefetch
 
 /* A CPU drops most of a long burst of prefetches, so they are spread over this leaf's rows. */
 static inline void
-prefetch_more_of_sibling(SiblingPrefetch *sibling)
+prefetch_sibling_for_rows(SiblingPrefetch *sibling, int rows)
 {
-	int end = Min(sibling->fetched + sibling->bytes_per_row, BLCKSZ);
+	int end = Min(sibling->fetched + rows * sibling->bytes_per_row, BLCKSZ);
 
 	for (int offset = sibling->fetched; offset < end; offset += CACHE_LINE)
 		__builtin_prefetch(sibling->page + offset, 0, 2);
@@ -30,7 +30,7 @@ prefetch_more_of_sibling(SiblingPrefetch *sibling)
 		sibling->page = NULL;
 }
 
-/* Asks for the whole page, a part at each of the next "rows" calls of the above, or at once. */
+/* Asks for the whole page, a part for each of the next "rows" rows, or at once. */
 static inline void
 prefetch_all_of_sibling(SiblingPrefetch *sibling, int rows)
 {
@@ -38,7 +38,7 @@ prefetch_all_of_sibling(SiblingPrefetch *sibling, int rows)
 	sibling->fetched = CACHE_LINE;
 	sibling->bytes_per_row = TYPEALIGN(CACHE_LINE, BLCKSZ / Max(rows, 1));
 	if (rows == 0)
-		prefetch_more_of_sibling(sibling);
+		prefetch_sibling_for_rows(sibling, 1);
 }
 
 #endif

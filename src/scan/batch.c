@@ -203,5 +203,8 @@ stride_batch_copy(Batch *to, const Batch *from)
 	memcpy(to->tids, from->tids, from->count * sizeof(ItemPointerData));
 	memcpy(to->tuples, from->tuples, from->tuple_bytes);
 	for (int i = 0; i < from->count; i++)
-		to->items[i] = (BatchItem){from->items[i].offset, from->items[i].tuple_start, false};
+	{
+		to->items[i] = from->items[i];
+		to->items[i].dead = false;
+	}
 }

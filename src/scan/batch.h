@@ -18,7 +18,7 @@ typedef struct BatchItem
 	OffsetNumber offset; /* where its tuple was on the page */
 	uint16 tuple_start;	 /* in the batch's "tuples" */
 	bool dead;			 /* to everyone, so worth a hint */
-	bool all_visible;	 /* only in a run: see MergedEntry */
+	bool all_visible;	 /* was, while the leaf was pinned; only in a run or an answer */
 } BatchItem;
 
 /* What a batch knows of its leaf. */

@@ -8,10 +8,10 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/tableam.h"
 #include "access/visibilitymap.h"
 
 #include "base/settings.h"
+#include "prefetch/rows.h"
 #include "scan/heap_prefetch.h"
 #include "scan/scout.h"
 
@@ -113,11 +113,12 @@ advise_coming_rows(HeapPrefetch *prefetch, Reader *reader, ScanDirection directi
 	if (prefetch->lead <= in_batch || prefetch->scout == NULL)
 	{
 		gather(prefetch, &gathering, batch, batch->current + 1 + prefetch->lead);
-		if (wants_more(prefetch, &gathering))
+		if (wants_more(prefetch, &gathering) && reader->shared == NULL)
 			send_scout(prefetch, reader);
 	}
 
-	while (wants_more(prefetch, &gathering) && leaves_allowed-- > 0)
+	/* A process of a parallel scan cannot know which leaves will be its own. */
+	while (reader->shared == NULL && wants_more(prefetch, &gathering) && leaves_allowed-- > 0)
 	{
 		Batch *ahead = stride_scout_batch(prefetch->scout, direction);
 
@@ -139,15 +140,12 @@ advise_coming_rows(HeapPrefetch *prefetch, Reader *reader, ScanDirection directi
 						 gathering.count, gathering.nspared);
 }
 
-/* Other table access methods need not keep a row in the block that its TID names. */
 static bool
 can_prefetch(const Reader *reader, ScanDirection direction)
 {
-	Relation heap = reader->descriptor->heapRelation;
-
 	return stride_enable_prefetch && reader->group_columns == 0 && !reader->counts_rows &&
-		   direction == reader->batch.leaf.direction && !RelationUsesLocalBuffers(heap) &&
-		   heap->rd_tableam == GetHeapamTableAmRoutine();
+		   direction == reader->batch.leaf.direction &&
+		   stride_rows_can_be_requested(reader->descriptor->heapRelation);
 }
 
 int
@@ -156,7 +154,7 @@ stride_prefetch_heap(HeapPrefetch *prefetch, Reader *reader, ScanDirection direc
 	Advisor *advisor = &prefetch->advisor;
 	Relation heap = reader->descriptor->heapRelation;
 	const Batch *batch = &reader->batch;
-	int rows = prefetch->interval;
+	int rows = prefetch->interval - prefetch->countdown;
 	int interval = IDLE_INTERVAL;
 	int advised = 0;
 

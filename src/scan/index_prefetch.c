@@ -19,9 +19,8 @@ prefetch_sibling(Reader *reader, Buffer own_buffer, ScanDirection direction)
 	if (reader->next_move == MOVE_JUMP || RelationUsesLocalBuffers(index))
 		return;
 
-	/* Pages that were read one after another tend to lie in consecutive buffers. */
 	buffer = stride_find_buffer_near(
-		index, sibling, (Buffer) ((uint32) own_buffer + sibling - reader->batch.leaf.block));
+		index, sibling, likely_buffer_of(sibling, reader->batch.leaf.block, own_buffer));
 	reader->sibling.buffer = buffer;
 	if (!BufferIsValid(buffer))
 		return;
@@ -43,7 +42,8 @@ stride_prefetch_index(Reader *reader, BlockNumber from, Buffer buffer, ScanDirec
 	Assert(batch_is_on_leaf(&reader->batch) && batch_is_consistent(&reader->batch));
 	if (!leaf->more[far_side(direction)] || !stride_enable_prefetch || reader->group_columns > 0)
 		return;
-	if (!was_read)
+	/* In a parallel scan the sibling is probably another process's. */
+	if (!was_read && reader->shared == NULL)
 		prefetch_sibling(reader, buffer, direction);
 	if (reader->next_move != MOVE_JUMP &&
 		blocks_ascend(from, leaf->block, leaf->links[far_side(direction)]))

@@ -5,13 +5,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "common/int.h"
 #include "storage/predicate.h"
 
 #include "base/pause.h"
 #include "btree/step.h"
 #include "compat/btree.h"
 #include "scan/move.h"
+#include "scan/target_prefetch.h"
 
 /* An index without a root has no page to predicate-lock. */
 static pg_noinline bool
@@ -40,43 +40,6 @@ leaves_between(LeafPlace from, LeafPlace to, ScanDirection direction)
 	else
 		distance = from.slot + to.nslots - to.slot;
 	return Max(distance - 1, 0);
-}
-
-/* Guesses the target after the present one: at an array's next element, or the next integer. */
-static bool
-guess_next_target(const Reader *reader, ScanDirection direction, KeyValue *values)
-{
-	const Target *target = &reader->skipper.target;
-	int n = target->nshared;
-	const ColumnBounds *tests;
-
-	if (n >= target->key.ncolumns)
-		return false;
-	memcpy(values, target->key.values, target->key.ncolumns * sizeof(KeyValue));
-	tests = &reader->bounds->columns[n];
-	if (tests->test != TEST_ARRAY)
-		return tests->test != TEST_EQUAL && kind_is_ordinal(values[n].kind) &&
-			   !pg_add_s64_overflow(values[n].ordinal,
-									direction * reader->bounds->layout->columns[n].order_sign,
-									&values[n].ordinal);
-
-	if (tests->array->current + direction < 0 ||
-		tests->array->current + direction >= tests->array->count)
-		return false;
-	array_element(tests->array, tests->array->current + direction, &values[n]);
-	return true;
-}
-
-/* While this target's leaf is read, the CPU can fetch the next one's. */
-static void
-prefetch_next_target(Reader *reader, ScanDirection direction)
-{
-	const SearchKey *target = &reader->skipper.target.key;
-	KeyValue values[INDEX_MAX_KEYS];
-	SearchKey key = {target->ncolumns, target->after, values};
-
-	if (guess_next_target(reader, direction, values))
-		stride_btree_prefetch_leaf(reader->btree, &key, direction);
 }
 
 static inline bool
@@ -142,14 +105,16 @@ jump(Reader *reader, const BatchLeaf *from, ScanDirection direction, Landing *la
 	/* The target must not point into the page that it came from, which is no longer locked. */
 	Assert(reader->skipper.target.source == NULL);
 
-	if (target_needs_watching(&reader->skipper))
+	/* A descent could land on a leaf that another process has read. A climb only goes on. */
+	if (target_needs_watching(&reader->skipper) ||
+		(reader->tracks_visits && reader->shared != NULL))
 	{
 		if (!climb_to_target(reader, from->block, direction, landing))
 			return false;
 	}
 	else
 	{
-		prefetch_next_target(reader, direction);
+		stride_prefetch_targets(reader, direction);
 		if (!stride_btree_descend(reader->btree, &reader->skipper.target.key, direction, landing))
 			return false;
 	}

@@ -6,6 +6,7 @@
 
 #include "storage/predicate.h"
 
+#include "base/pause.h"
 #include "bounds/filter.h"
 #include "scan/read_leaf.h"
 
@@ -133,7 +134,17 @@ select_equal(Reader *reader, Page page, PagePosition position, ScanDirection dir
 	return span_continues(reader, page, next, direction);
 }
 
-/* The same for any other conditions. It also plans the next move. */
+/* The first sample comes before the first skip. */
+static inline void
+sample_order(Reader *reader, Page page)
+{
+	if (reader->skipper.watch.ncolumns == 0)
+		return;
+	stride_sample_order(&reader->skipper.watch, page, reader->has_sampled ? 1 : PAIRS_IN_SAMPLE);
+	reader->has_sampled = true;
+}
+
+/* As select_equal, for any other conditions. It also plans the next move. */
 static pg_noinline bool
 select_matches(Reader *reader, Page page, int position, Move move, ScanDirection direction,
 			   Selection *selection)
@@ -143,13 +154,7 @@ select_matches(Reader *reader, Page page, int position, Move move, ScanDirection
 	int limit = find_limit(reader, page, position, exit, move, direction);
 	PageOutcome outcome = OUTCOME_CONTINUE;
 
-	if (reader->skipper.watch.ncolumns > 0)
-	{
-		/* The first sample comes before the first skip. */
-		stride_sample_order(&reader->skipper.watch, page,
-							reader->has_sampled ? 1 : PAIRS_IN_SAMPLE);
-		reader->has_sampled = true;
-	}
+	sample_order(reader, page);
 
 	selection->count = 0;
 	if (bounds->nsought <= bounds->nproven)
@@ -182,6 +187,77 @@ select_matches(Reader *reader, Page page, int position, Move move, ScanDirection
 	if (outcome == OUTCOME_TARGET)
 		reader->next_move = choose_move_to_target(reader, page, direction);
 	return true;
+}
+
+bool
+stride_foresee_move(Reader *reader, Page page, int position, Move *move, ScanDirection direction)
+{
+	Bounds *bounds = reader->bounds;
+	Skipper *skipper = &reader->skipper;
+	int exit = page_exit(page, direction);
+	bool missed_target = position == exit && *move == MOVE_STEP_TO_TARGET;
+	Verdict verdict;
+
+	if (!span_continues(reader, page, find_limit(reader, page, position, exit, *move, direction),
+						direction))
+		return false;
+	*move = MOVE_STEP;
+	reader->short_jumps &= !missed_target;
+
+	/* Only a tuple within the scan's ends can give a target. */
+	if (bounds->nsought <= bounds->nproven || skipper->seek_backoff > 0 ||
+		page_start(page) == page_end(page) || (position == exit && !missed_target))
+		return true;
+	sample_order(reader, page);
+	if (must_not_seek(skipper, bounds))
+		return true;
+
+	verdict = stride_target_examine(&skipper->target, bounds, last_tuple(page, direction),
+									bounds->nsought, direction);
+	if (verdict == VERDICT_SEEK)
+		*move = choose_move_to_target(reader, page, direction);
+	return verdict != VERDICT_END;
+}
+
+static inline void
+describe_leaf(BatchLeaf *leaf, Buffer buffer, Move move, ScanDirection direction)
+{
+	BTPageOpaque opaque = BTPageGetOpaque(BufferGetPage(buffer));
+
+	leaf->direction = direction;
+	leaf->links[SIDE_LOW] = opaque->btpo_prev;
+	leaf->links[SIDE_HIGH] = opaque->btpo_next;
+	leaf->more[near_side(direction)] = move != MOVE_START;
+}
+
+void
+stride_read_answer(Reader *reader, const Landing *landing, ScanDirection direction, Batch *answer)
+{
+	IndexScanDesc descriptor = reader->descriptor;
+	Buffer buffer = landing->buffer;
+	Page page = BufferGetPage(buffer);
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	Selection selection;
+
+	Assert(buffer_is_locked(buffer) && RelationNeedsWAL(descriptor->indexRelation));
+	PredicateLockPage(descriptor->indexRelation, block, descriptor->xs_snapshot);
+
+	answer->leaf.more[far_side(direction)] =
+		select_equal(reader, page, landing->position, direction, &selection);
+	stride_batch_fill(answer, reader->bounds->layout, page, &selection,
+					  descriptor->ignore_killed_tuples, descriptor->xs_want_itup);
+	describe_leaf(&answer->leaf, buffer, MOVE_START, direction);
+	answer->leaf.block = block;
+	if (answer->count > 0)
+		answer->leaf.lsn = BufferGetLSNAtomic(buffer);
+	_bt_unlockbuf(descriptor->indexRelation, buffer);
+
+	/* The pin still keeps VACUUM from removing these rows and then marking their pages. */
+	stride_pause_point("before-answer-visibility");
+	for (int i = 0; descriptor->xs_want_itup && i < answer->count; i++)
+		answer->items[i].all_visible = block_is_all_visible(
+			&reader->map, descriptor->heapRelation, ItemPointerGetBlockNumber(&answer->tids[i]));
+	ReleaseBuffer(buffer);
 }
 
 void
@@ -219,10 +295,7 @@ stride_read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move
 	reader->batch.current = 0;
 
 	leaf->block = block;
-	leaf->direction = direction;
-	leaf->links[SIDE_LOW] = BTPageGetOpaque(page)->btpo_prev;
-	leaf->links[SIDE_HIGH] = BTPageGetOpaque(page)->btpo_next;
-	leaf->more[near_side(direction)] = move != MOVE_START;
+	describe_leaf(leaf, buffer, move, direction);
 
 	if (reader->batch.count > 0 && descriptor->heapRelation != NULL &&
 		(!reader->keeps_pins || reader->merged_columns > 0))

@@ -10,8 +10,10 @@
 #include "compat/btree.h"
 #include "scan/index_prefetch.h"
 #include "scan/move.h"
+#include "scan/parallel.h"
 #include "scan/read_leaf.h"
 #include "scan/reader.h"
+#include "scan/target_prefetch.h"
 
 /* A scan that has run off an end is on no leaf, and starts afresh if asked again, as stock does. */
 static inline bool
@@ -23,7 +25,7 @@ advance(Reader *reader, ScanDirection direction)
 	int64 reads;
 
 	Assert(is_direction(direction) && batch_is_consistent(&reader->batch));
-	if (batch_is_on_leaf(&reader->batch))
+	if (batch_is_on_leaf(&reader->batch) && likely(reader->shared == NULL))
 	{
 		reader_leave_leaf(reader);
 		if (!from.more[far_side(direction)])
@@ -42,7 +44,9 @@ advance(Reader *reader, ScanDirection direction)
 	}
 
 	reads = pgBufferUsage.shared_blks_read;
-	if (!stride_move(reader, &move, &from, direction, &landing))
+	if (!(likely(reader->shared == NULL)
+			  ? stride_move(reader, &move, &from, direction, &landing)
+			  : stride_claim_leaf(reader, &move, &from, direction, &landing)))
 		return false;
 	stride_read_leaf(reader, landing.buffer, landing.position, move, direction);
 
@@ -105,8 +109,13 @@ stride_reader_restart(Reader *reader, int group_columns)
 	reader->tracks_visits = ncolumns > bounds->layout->nfixed && !reader->is_scout;
 	reader->skipper.watch.layout = bounds->layout;
 	reader->skipper.watch.ncolumns =
-		reader->tracks_visits && (bounds->skips || reader->group_columns > 0) ? ncolumns : 0;
-	reader->short_jumps = false;
+		reader->tracks_visits &&
+				(bounds->skips || reader->group_columns > 0 || reader->shared != NULL)
+			? ncolumns
+			: 0;
+	reader->short_jumps = reader->rows_are_requested = false;
+	if (seeks && reader->target_prefetch != NULL)
+		stride_forget_targets(reader->target_prefetch);
 	stride_reader_forget_course(reader);
 }
 
@@ -119,8 +128,9 @@ stride_reader_free(Reader *reader)
 	stride_forget_visits(&reader->visited);
 	if (reader->cut_tuple != NULL)
 		pfree(reader->cut_tuple);
-	if (BufferIsValid(reader->map_buffer))
-		ReleaseBuffer(reader->map_buffer);
+	release_map_pages(&reader->map);
+	if (reader->target_prefetch != NULL)
+		pfree(reader->target_prefetch);
 	if (reader->leaf_prefetch != NULL)
 		stride_leaves_free(reader->leaf_prefetch);
 }

@@ -5,8 +5,6 @@
 #ifndef STRIDE_SCAN_READER_H
 #define STRIDE_SCAN_READER_H
 
-#include "access/visibilitymap.h"
-
 #include "scan/hints.h"
 #include "scan/state.h"
 
@@ -40,14 +38,16 @@ reader_leave_leaf(Reader *reader)
 	batch_release(batch);
 }
 
-/* False unless the leaf is pinned, since VACUUM might have removed the item's row. */
+/* Once the leaf's pin is gone VACUUM may remove the row, so only an earlier answer counts. */
 static inline bool
 reader_item_is_all_visible(Reader *reader, int item)
 {
-	return BufferIsValid(reader->batch.leaf.buffer) &&
-		   VM_ALL_VISIBLE(reader->descriptor->heapRelation,
-						  ItemPointerGetBlockNumber(&reader->batch.tids[item]),
-						  &reader->map_buffer);
+	const Batch *batch = &reader->batch;
+
+	if (!BufferIsValid(batch->leaf.buffer))
+		return batch->items[item].all_visible;
+	return block_is_all_visible(&reader->map, reader->descriptor->heapRelation,
+								ItemPointerGetBlockNumber(&batch->tids[item]));
 }
 
 #endif

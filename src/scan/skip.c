@@ -110,13 +110,6 @@ seek_next_run(Skipper *skipper, const Bounds *bounds, Page page, int position, i
 	return found;
 }
 
-/* Whether the scan has seen that skipping could lose rows. Stock code seeks array elements too. */
-static inline bool
-must_not_seek(const Skipper *skipper, const Bounds *bounds)
-{
-	return unlikely(skipper->watch.broken) && bounds->skips;
-}
-
 /* The sought columns in which the tuples of a run are equal. Only the last can have a range. */
 static inline int
 run_columns(const Bounds *bounds)

@@ -34,6 +34,13 @@ extern void stride_skipper_reset(Skipper *skipper, const Bounds *bounds);
 extern PageOutcome stride_skip_page(Skipper *skipper, Bounds *bounds, Page page, int position,
 									int limit, ScanDirection direction, Selection *selection);
 
+/* Whether the scan has seen that skipping could lose rows. Stock code seeks array elements too. */
+static inline bool
+must_not_seek(const Skipper *skipper, const Bounds *bounds)
+{
+	return unlikely(skipper->watch.broken) && bounds->skips;
+}
+
 /* Whether the way to the target must be checked, since the order that finds it can change. */
 static inline bool
 target_needs_watching(const Skipper *skipper)

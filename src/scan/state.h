@@ -14,6 +14,7 @@
 #include "prefetch/sibling.h"
 #include "scan/batch.h"
 #include "scan/skip.h"
+#include "scan/visibility.h"
 #include "scan/visited.h"
 
 /* How a reader reaches a leaf. */
@@ -44,18 +45,22 @@ typedef struct Reader
 	int rows_per_group;
 	bool counts_rows;
 	Meter *meter;
-	Buffer map_buffer;	  /* of the visibility map */
+
+	struct SharedPlace *shared; /* NULL unless other processes take some of the leaves */
+	MapPages map;
 	IndexTuple cut_tuple; /* the last before a cut; allocated when first needed */
 
 	Skipper skipper;
 	Ancestors ancestors;
 	VisitedLeaves visited;
 	SiblingPrefetch sibling;
-	Move next_move;				 /* in the direction in which the batch was read */
-	bool short_jumps;			 /* the last target beyond a page lay on the next one */
-	LeafPlace place;			 /* of the last descent's leaf, moved along by steps */
-	LeafPrefetch *leaf_prefetch; /* created when a leaf first has to be read */
-	int64 index_reads;			 /* blocks that reading leaves has brought into shared buffers */
+	struct TargetPrefetch *target_prefetch; /* created at the first jump */
+	bool rows_are_requested;				/* so the cache probably knows their buffers */
+	Move next_move;							/* in the direction in which the batch was read */
+	bool short_jumps;						/* the last target beyond a page lay on the next one */
+	LeafPlace place;						/* of the last descent's leaf, moved along by steps */
+	LeafPrefetch *leaf_prefetch;			/* created when a leaf first has to be read */
+	int64 index_reads; /* blocks that reading leaves has brought into shared buffers */
 
 	/* Last, because it is large and needs no zeroing. */
 	Batch batch;

@@ -18,7 +18,9 @@ static const char *const counter_labels[NUM_COUNTERS] = {
 	[COUNTER_CACHE_MISSES] = "Stride Cache Misses",
 	[COUNTER_PAGES_SKIPPED] = "Stride Pages Skipped",
 	[COUNTER_PAGES_PREFETCHED] = "Stride Pages Prefetched",
-	[COUNTER_HEAP_PAGES_PREFETCHED] = "Stride Heap Pages Prefetched"};
+	[COUNTER_HEAP_PAGES_PREFETCHED] = "Stride Heap Pages Prefetched",
+	[COUNTER_BATCHED_PROBES] = "Stride Batched Probes",
+	[COUNTER_FUSED_ROWS] = "Stride Fused Rows"};
 
 static int extension_id;
 
@@ -52,9 +54,6 @@ stride_explain_node(PlanState *node, ExplainState *state)
 		node->instrument == NULL || node->instrument->nloops == 0)
 		return;
 
-	/* The leader may have left all of the work to its workers. */
-	if (node->plan->parallel_aware && counters.last_fallback == FALLBACK_NONE)
-		counters.last_fallback = FALLBACK_PARALLEL;
 	if (counters.counts[COUNTER_SCANS] > 0)
 		engine = counters.counts[COUNTER_FALLBACK_SCANS] > 0 ? "both" : "pg_stride";
 	else if (counters.last_fallback == FALLBACK_NONE && node->worker_instrument != NULL)

@@ -31,7 +31,7 @@ pg_stride_test_scramble_cache(PG_FUNCTION_ARGS)
 	if (!stride_arena_open())
 		PG_RETURN_VOID();
 
-	/* The directory of roots lies just before the lines. */
+	/* The directory of roots and the recent buffers lie just before the lines. */
 	pg_prng_seed(&random, PG_GETARG_INT32(0));
 	end = stride_arena.lines + (Size) stride_arena.nlines * CACHE_LINE;
 	for (char *byte = (char *) stride_arena.directory; byte < end; byte++)

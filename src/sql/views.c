@@ -22,6 +22,7 @@
 #include "btree/descend.h"
 
 STRIDE_SQL_FUNCTION(pg_stride_index_counters);
+STRIDE_SQL_FUNCTION(pg_stride_executor_counters);
 STRIDE_SQL_FUNCTION(pg_stride_totals);
 STRIDE_SQL_FUNCTION(pg_stride_reset);
 STRIDE_SQL_FUNCTION(pg_stride_cache_usage);
@@ -82,6 +83,18 @@ pg_stride_index_counters(PG_FUNCTION_ARGS)
 	values[0] = text_or_null(stride_fallback_reason(counters.last_fallback), &nulls[0]);
 	for (int i = 0; i < NUM_COUNTERS; i++)
 		values[1 + i] = Int64GetDatum((int64) counters.counts[i]);
+	return result_row(fcinfo, values, nulls, lengthof(values));
+}
+
+/* The columns of pg_stat_stride that version 1.1 added. */
+Datum
+pg_stride_executor_counters(PG_FUNCTION_ARGS)
+{
+	ScanCounters counters = stride_counters_read(PG_GETARG_OID(0));
+	Datum values[] = {Int64GetDatum((int64) counters.counts[COUNTER_BATCHED_PROBES]),
+					  Int64GetDatum((int64) counters.counts[COUNTER_FUSED_ROWS])};
+	bool nulls[lengthof(values)] = {false};
+
 	return result_row(fcinfo, values, nulls, lengthof(values));
 }
 

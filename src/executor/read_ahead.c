@@ -1,0 +1,205 @@
+/*
+ * read_ahead.c
+ *		Reads a round of a nested loop's outer rows, and probes the index for all of them.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "am/control.h"
+#include "executor/harmless.h"
+#include "executor/held_rows.h"
+#include "executor/probe_keys.h"
+#include "executor/read_ahead.h"
+
+/* Chosen to stay in a second-level cache. Copying wider rows costs more than their probes. */
+#define MOST_BYTES_HELD (64 * 1024)
+
+/*
+ * Under Memoize: a probe for a key that it has is wasted, and costs about half of what a needed one
+ * saves. So rounds go on while a third of the rows miss. That is estimated; the span is chosen to
+ * be a few rounds.
+ */
+#define ROWS_PER_MISS 3
+#define ROWS_TO_JUDGE 64
+
+#define NO_PROBE (-1)
+
+struct ReadAhead
+{
+	NestLoopState *join;
+	Demand *demand;
+	PlanState *scan;
+	bool rescans_directly; /* nothing on the inner side needs to hear of new parameters */
+	ProbeKeys keys;
+	Probes *probes;
+
+	MemoizeInstrumentation memoized; /* when it was last judged */
+	bool is_memoized;
+
+	MemoryContext context; /* of one round */
+	HeldRows *rows;
+	int nrows;
+	bool outer_has_ended;
+	int probe_numbers[MOST_PROBES];
+};
+
+static ReadAhead *
+create(NestLoopState *join, Demand *demand)
+{
+	Bitmapset *params = NULL;
+	ReadAhead *ahead;
+
+	if (!stride_more_rows_are_harmless(outerPlanState(join), &params))
+		return NULL;
+	ahead = palloc0(sizeof(ReadAhead));
+	if (!stride_probe_keys_init(&ahead->keys, join))
+		return NULL;
+	ahead->keys.params = bms_join(ahead->keys.params, params);
+	ahead->probes = stride_scan_create_probes(ahead->keys.descriptor, &ahead->keys.shape);
+	if (ahead->probes == NULL)
+		return NULL;
+
+	ahead->join = join;
+	ahead->demand = demand;
+	ahead->scan = inner_index_scan(join);
+	ahead->rescans_directly = ahead->scan == innerPlanState(join) && ahead->scan->initPlan == NIL &&
+							  ahead->scan->subPlan == NIL;
+	ahead->rows = stride_held_rows_create(join, MOST_PROBES);
+	ahead->context =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_stride probes", ALLOCSET_DEFAULT_SIZES);
+	return ahead;
+}
+
+ReadAhead *
+stride_read_ahead_create(NestLoopState *join, Demand *demand)
+{
+	MemoryContext caller = MemoryContextSwitchTo(join->js.ps.state->es_query_cxt);
+	ReadAhead *ahead = create(join, demand);
+
+	MemoryContextSwitchTo(caller);
+	return ahead;
+}
+
+static bool
+is_mostly_memoized(ReadAhead *ahead)
+{
+	const MemoizeState *node = (MemoizeState *) innerPlanState(ahead->join);
+	uint64 misses;
+	uint64 rows;
+
+	if (!IsA(node, MemoizeState))
+		return false;
+	misses = node->stats.cache_misses - ahead->memoized.cache_misses;
+	rows = misses + node->stats.cache_hits - ahead->memoized.cache_hits;
+	if (rows >= ROWS_TO_JUDGE)
+	{
+		ahead->is_memoized = misses * ROWS_PER_MISS < rows;
+		ahead->memoized = node->stats;
+	}
+	return ahead->is_memoized;
+}
+
+/* Stock's nested loop is done with the last outer row by now, and so is the inner side. */
+static inline void
+restart_scan(const ReadAhead *ahead)
+{
+	IndexScanDesc descriptor = ahead->keys.descriptor;
+
+	index_rescan(descriptor, NULL, descriptor->numberOfKeys, NULL, 0);
+}
+
+static void
+hold_rows(ReadAhead *ahead, TupleTableSlot *row, int64 wanted)
+{
+	Size size = 0;
+
+	for (ahead->nrows = 0; !TupIsNull(row); row = ExecProcNode(outerPlanState(ahead->join)))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(ahead->context);
+
+		size += stride_hold_row(ahead->rows, ahead->nrows, row);
+		MemoryContextSwitchTo(caller);
+		ahead->demand->rows_held = ++ahead->nrows;
+		if (ahead->nrows == wanted || size > MOST_BYTES_HELD)
+			return;
+	}
+	ahead->outer_has_ended = true;
+}
+
+static void
+add_probes(ReadAhead *ahead)
+{
+	MemoryContext caller = MemoryContextSwitchTo(ahead->context);
+	Datum values[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < ahead->nrows; i++)
+		ahead->probe_numbers[i] =
+			stride_probe_values(&ahead->keys, stride_held_row(ahead->rows, i), values)
+				? stride_probes_add(ahead->probes, values)
+				: NO_PROBE;
+	MemoryContextSwitchTo(caller);
+}
+
+/* The time and the buffers go to the scan's last loop, if it is in one. */
+static void
+run_probes(ReadAhead *ahead)
+{
+	Instrumentation *instrument = ahead->scan->instrument;
+	bool is_measured = instrument != NULL && instrument->running;
+
+	if (is_measured)
+		InstrStartNode(instrument);
+	restart_scan(ahead);
+	stride_probes_run(ahead->probes);
+	if (is_measured)
+		InstrStopNode(instrument, 0);
+}
+
+pg_noinline __attribute__((flatten)) bool
+stride_begin_round(ReadAhead *ahead, TupleTableSlot *first, int64 wanted)
+{
+	int size;
+
+	Assert(ahead->demand->rows_held == 0 && !ahead->outer_has_ended);
+	if (is_mostly_memoized(ahead) ||
+		!stride_params_are_computed(ahead->join->js.ps.state, ahead->keys.params))
+		return false;
+
+	MemoryContextReset(ahead->context);
+	size = stride_probes_restart(ahead->probes);
+	hold_rows(ahead, first, Min(wanted, size));
+	add_probes(ahead);
+	run_probes(ahead);
+	return true;
+}
+
+TupleTableSlot *
+stride_next_held_row(ReadAhead *ahead, bool *is_rescanned)
+{
+	int number = ahead->nrows - ahead->demand->rows_held--;
+	int probe = ahead->probe_numbers[number];
+	const Answer *answer = probe != NO_PROBE ? stride_probes_answer(ahead->probes, probe) : NULL;
+
+	stride_scan_expect(ahead->keys.descriptor, answer);
+	*is_rescanned = answer != NULL && ahead->rescans_directly;
+	if (*is_rescanned)
+	{
+		if (ahead->scan->instrument != NULL)
+			InstrEndLoop(ahead->scan->instrument);
+		restart_scan(ahead);
+	}
+	return stride_held_row(ahead->rows, number);
+}
+
+bool
+stride_end_round(ReadAhead *ahead)
+{
+	bool outer_has_ended = ahead->outer_has_ended;
+
+	stride_scan_expect(ahead->keys.descriptor, NULL);
+	ahead->demand->rows_held = 0;
+	ahead->outer_has_ended = false;
+	return outer_has_ended;
+}

@@ -1,0 +1,47 @@
+/*
+ * rows.h
+ *		Fetches a table's rows into the CPU's cache, and reaches their pages without a lookup.
+ *
+ * Pages are read without a pin, but only to compute an address within the buffer to prefetch.
+ */
+#ifndef STRIDE_PREFETCH_ROWS_H
+#define STRIDE_PREFETCH_ROWS_H
+
+#include "access/genam.h"
+#include "access/relscan.h"
+
+#include "base/buffer.h"
+#include "base/cpu.h"
+
+/* Chosen: their six lines each leave most of a first-level cache to the rest of the plan. */
+#define MOST_ROWS_TO_REQUEST 48
+
+/* Whether the table keeps each row in a shared buffer, in the block that its TID names. */
+extern bool stride_rows_can_be_requested(Relation table);
+
+/* The key cache must be open for these two. The TIDs may be anything. */
+extern void stride_request_rows(Relation table, const ItemPointerData *rows, int count);
+
+/* Has the scan's next fetch find its page pinned, if the cache knows where that is. */
+extern void stride_pin_page_of_row(IndexScanDesc descriptor);
+
+/* Requests what pinning the page, and finding a tuple on it, will read. */
+static inline void
+request_heap_page(Buffer buffer, OffsetNumber offset)
+{
+	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+	__builtin_prefetch(unpinned_page(buffer));
+	__builtin_prefetch(unpinned_line_address(unpinned_page(buffer), offset));
+}
+
+static inline void
+request_heap_tuple(Buffer buffer, OffsetNumber offset)
+{
+	Page page = unpinned_page(buffer);
+	ItemIdData id = *unpinned_line_address(page, offset);
+
+	__builtin_prefetch(page + ItemIdGetOffset(&id) % BLCKSZ);
+	__builtin_prefetch(page + (ItemIdGetOffset(&id) + CACHE_LINE - 1) % BLCKSZ);
+}
+
+#endif
