@@ -24,8 +24,8 @@ PG_CFLAGS = -fvisibility=hidden -fno-plt -MMD -MP
 # Only on 15 do we call ICU. Its symbols are versioned, so a rebuilt server may not bring ours.
 SHLIB_LINK = $(if $(filter 15,$(MAJORVERSION)),$(ICU_LIBS))
 # Inlining across files lays a short scan out in one piece; see SHORT_SCAN_PATH. With other
-# compilers that takes a special linker.
-LINK_TIME_OPTIMIZATION ?= $(if $(findstring gcc,$(CC)),-flto=auto)
+# compilers than GCC, which may go by any name, that takes a special linker.
+LINK_TIME_OPTIMIZATION ?= $(if $(findstring Free Software,$(shell $(CC) --version)),-flto=auto)
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # Each of these adds its targets to HARNESS_TARGETS, which work with no PostgreSQL installed.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from bench.dataset import Dataset
 from bench.query import Query
-from bench.workload import Result
+from bench.workload import NEVER_SLOWER, STOCK, Result, Side
 from tools.server import Server, Settings
 
 PROBES = 500_000
@@ -17,6 +17,13 @@ NESTED_LOOP: Settings = {
     "enable_bitmapscan": "off",
     "join_collapse_limit": 1,
 }
+
+UNBATCHED = Side("without batching", {"pg_stride.enable_batched_probes": "off"})
+AGAINST_UNBATCHED = Side("pg_stride without batching", UNBATCHED.settings, target=NEVER_SLOWER)
+OWN_PLAN = Side(
+    "the serial plan that stock picks by itself",
+    {**STOCK.settings, **dict.fromkeys(NESTED_LOOP, "on"), "join_collapse_limit": 8},
+)
 
 
 def join(

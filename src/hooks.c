@@ -7,8 +7,8 @@
  *   new relation       lazy scan, or early pruning   skip costing
  *   relation's paths   keyset bounds                 early pruning, lazy scan
  *   upper paths                                      loose and ordered scans, if no table is lazy
- *   executor start     early pruning's recheck       our engine and node functions, a guard's
- *limits executor run       notes how many rows are wanted
+ *   executor start     early pruning's recheck       our engine and functions, a guard's limits
+ *   executor run       notes how many rows are wanted
  *
  * "Other extensions" are those loaded before us. Features do not call one another: where one must
  * keep off another's relation, this file says so.
@@ -250,11 +250,18 @@ on_executor_run(EXECUTOR_RUN_PARAMETERS)
 	ExecutorCall outer_call = stride_executor_call;
 
 	stride_executor_call = (ExecutorCall){query->estate, query->planstate, count};
-	if (previous.on_executor_run)
-		previous.on_executor_run(EXECUTOR_RUN_ARGUMENTS);
-	else
-		standard_ExecutorRun(EXECUTOR_RUN_ARGUMENTS);
-	stride_executor_call = outer_call;
+	PG_TRY();
+	{
+		if (previous.on_executor_run)
+			previous.on_executor_run(EXECUTOR_RUN_ARGUMENTS);
+		else
+			standard_ExecutorRun(EXECUTOR_RUN_ARGUMENTS);
+	}
+	PG_FINALLY();
+	{
+		stride_executor_call = outer_call;
+	}
+	PG_END_TRY();
 }
 
 #if EXPLAIN_IS_EXTENSIBLE

@@ -60,7 +60,8 @@ def test_a_hot_leaf_is_pinned_without_the_spinlock(db, connect):
     db.execute(probes("g", 5000))
     reader = connect()
     force(reader, INDEX_ONLY)
-    reader.execute("SELECT k FROM t WHERE k = 100")
+    for _ in range(2):
+        reader.execute("SELECT k FROM t WHERE k = 100")
     reader.execute("SET lock_timeout = '10ms'")
     with pause_point(db, reader, "before-spinlock"):
         with counting(db) as grown:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bench.dataset import prewarm
 from bench.datasets import ACCOUNTS_CHECK, INT4, pgbench_tables, select_only
 from bench.pgbench import Pgbench
-from bench.probe import Probes, WeighedProbes, join
+from bench.probe import OWN_PLAN, UNBATCHED, Probes, WeighedProbes, join
 from bench.workload import OURS, STOCK, Result, Side
 from tools.server import Server, unstarted_server
 from tools.system import run
@@ -36,13 +36,15 @@ WORKLOADS = [
         title="Random probes of a 10M-row int4 primary key, index-only",
         dataset=INT4,
         sql=join("t.k"),
-        target=3,
+        target=7,
+        rivals=[OWN_PLAN],
         variants=[
+            UNBATCHED,
             Side("inlined comparator alone", {**NO_CACHE, "pg_stride.page_search": "binary"}),
             *(
                 Side(
-                    f"with the route, {name} search, no slot guess",
-                    {**NO_SLOT_GUESS, "pg_stride.page_search": name},
+                    f"with the route, {name} search, no slot guess or batching",
+                    {**UNBATCHED.settings, **NO_SLOT_GUESS, "pg_stride.page_search": name},
                 )
                 for name in STRATEGIES
             ),
@@ -53,7 +55,9 @@ WORKLOADS = [
         title="Random probes of a 10M-row int4 primary key, with the heap fetch",
         dataset=INT4,
         sql=join("t.v"),
-        target=1.8,
+        target=6,
+        rivals=[OWN_PLAN],
+        variants=[UNBATCHED],
     ),
     Pgbench(
         name="pgbench-select",

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from bench.dataset import prewarm
 from bench.datasets import C_URLS, ICU_URLS, INT8_GROWN, LIBC_URLS
-from bench.probe import Probes, WeighedProbes, join, keyed_table
+from bench.probe import OWN_PLAN, Probes, WeighedProbes, join, keyed_table
 from bench.workload import NEVER_SLOWER, OURS, Result, Sample, Side
 from tools.server import Server
 
@@ -90,6 +90,9 @@ def with_heap_fetch(probes: Probes) -> Probes:
         dataset=probes.dataset,
         sql=probes.sql,
         settings={**probes.settings, "enable_indexonlyscan": "off"},
+        counter="batched_probes",
+        target=None if probes.dataset is ICU_URLS else 4,
+        rivals=[OWN_PLAN],
     )
 
 

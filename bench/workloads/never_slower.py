@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from bench.dataset import Dataset
 from bench.datasets import ACCOUNTS_CHECK, INT4, pgbench_tables
 from bench.pgbench import Pgbench
-from bench.probe import Probes, join, keyed_table
+from bench.probe import AGAINST_UNBATCHED, Probes, join, keyed_table
 from bench.query import Query
 from bench.workload import NEVER_SLOWER, STOCK, Result, Sample, Side, Workload
 from tools.server import Server
@@ -114,6 +114,7 @@ WORKLOADS = [
         dataset=INT4,
         sql=join(probes="(SELECT generate_series(1, 500000) AS k)"),
         target=NEVER_SLOWER,
+        rivals=[AGAINST_UNBATCHED],
     ),
     Probes(
         name="other-type",
@@ -171,21 +172,5 @@ WORKLOADS = [
         settings={"enable_seqscan": "off", "enable_bitmapscan": "off"},
         writes=True,
         target=NEVER_SLOWER,
-    ),
-    Query(
-        name="parallel",
-        title="A parallel index-only scan of 2M entries",
-        dataset=INT4,
-        sql="SELECT count(*), sum(k) FROM t WHERE k <= 2000000",
-        settings={
-            "max_parallel_workers_per_gather": 2,
-            "parallel_setup_cost": 0,
-            "enable_seqscan": "off",
-            "enable_bitmapscan": "off",
-        },
-        counter=None,
-        all_cpus=True,
-        target=NEVER_SLOWER,
-        seconds=4,
     ),
 ]

@@ -53,7 +53,7 @@ def group_size_point(size: int) -> Query:
         sql=f"SELECT count(*) FROM t WHERE b = {min(size - 1, 1)}",
         settings=NO_SEQSCAN,
         # Groups of 10 are where PostgreSQL 18's own skip scan does worst.
-        target=2 if size == 10 else 1,
+        target=4 if size == 10 else 1,
         seconds=1,
         curve=("group size", size),
     )
@@ -120,6 +120,7 @@ WORKLOADS = [
         dataset=GROUPS_OF[1],
         sql="SELECT count(*) FROM t WHERE a >= 2500000 AND a < 7500000",
         settings=NO_SEQSCAN,
-        target=1.15,
+        counter="fused_rows",
+        target=5,
     ),
 ]

@@ -51,7 +51,11 @@ stride_attach_node(PlanState *node)
 		return;
 	if (unlikely(!index_is_attached(index)))
 	{
-		if (stride_reason_not_to_attach(index) != FALLBACK_NONE)
+		Fallback reason = stride_reason_not_to_attach(index);
+
+		if (reason == FALLBACK_OTHER_EXTENSION)
+			stride_expect_stock_layout(node);
+		if (reason != FALLBACK_NONE)
 			return;
 		Assert(!RelationHasReferenceCountZero(index));
 		index->rd_indam = &stride_routine;

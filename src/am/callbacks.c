@@ -19,7 +19,7 @@
 #include "bounds/filter.h"
 #include "bounds/preprocess.h"
 #include "compat/btree.h"
-#include "prefetch/rows.h"
+#include "scan/row_page.h"
 
 /* One allocation holds the scan and everything whose size depends on the index or the keys. */
 typedef struct ScanMemory

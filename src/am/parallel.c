@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
+#include "executor/executor.h"
 #include "storage/shmem.h"
 
 #include "am/parallel.h"
@@ -66,14 +68,21 @@ init_area(void *memory)
 	btinitparallelscan((char *) stock_header(area) + HEADER_SIZE);
 }
 
-/* From the first call on, the descriptor leads to stock's part. NULL if there is no other. */
 static ParallelArea *
-find_area(StrideScan *scan)
+area_behind(ParallelIndexScanDesc header)
 {
-	ParallelIndexScanDesc header = scan->descriptor->parallel_scan;
 	ParallelArea *area = (ParallelArea *) ((char *) header + parallel_state_offset(header));
 
-	if (scan->parallel == NULL && area->layout == OUR_LAYOUT)
+	return area->layout == OUR_LAYOUT ? area : NULL;
+}
+
+/* From the first call on, the descriptor leads to stock's part. NULL if there is no other. */
+static ParallelArea *
+enter_area(StrideScan *scan)
+{
+	ParallelArea *area = area_behind(scan->descriptor->parallel_scan);
+
+	if (area != NULL)
 	{
 		scan->parallel = area;
 		scan->descriptor->parallel_scan = stock_header(area);
@@ -85,17 +94,46 @@ static void
 rescan_area(IndexScanDesc descriptor)
 {
 	StrideScan *scan = scan_of(descriptor);
-	ParallelArea *area = scan != NULL ? find_area(scan) : NULL;
+	ParallelArea *area = scan != NULL ? enter_area(scan) : NULL;
 
 	if (area != NULL)
 		restart_area(area);
 	btparallelrescan(descriptor);
 }
 
+static STRIDE_NORETURN void
+report_disagreement(Relation index)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("pg_stride can scan index \"%s\" in only some processes of a parallel query",
+				   RelationGetRelationName(index)),
+			errhint("Another extension may have replaced the index's callbacks."));
+}
+
+static TupleTableSlot *
+check_layout_and_run(PlanState *node)
+{
+	IndexScanDesc descriptor;
+	Relation index = node_index(node, &descriptor);
+
+	if (descriptor != NULL && descriptor->parallel_scan != NULL &&
+		area_behind(descriptor->parallel_scan) != NULL)
+		report_disagreement(index);
+	ExecSetExecProcNode(node, node->ExecProcNodeReal);
+	return node->ExecProcNode(node);
+}
+
+void
+stride_expect_stock_layout(PlanState *node)
+{
+	if (IsParallelWorker() && node->plan->parallel_aware && !IsA(node, BitmapIndexScanState))
+		node->ExecProcNode = check_layout_and_run;
+}
+
 pg_noinline Fallback
 stride_agree_on_engine(StrideScan *scan, Fallback fallback)
 {
-	ParallelArea *area = find_area(scan);
+	ParallelArea *area = enter_area(scan);
 	uint32 chosen = ENGINE_UNDECIDED;
 	Engine wanted = fallback == FALLBACK_NONE ? ENGINE_STRIDE : ENGINE_STOCK;
 
@@ -109,8 +147,7 @@ stride_agree_on_engine(StrideScan *scan, Fallback fallback)
 
 	/* The process that chose our engine will read whatever leaves this one cannot. */
 	if (fallback != FALLBACK_NONE && !scan->opened)
-		elog(ERROR, "processes of a parallel scan disagree about index \"%s\"",
-			 RelationGetRelationName(scan->descriptor->indexRelation));
+		report_disagreement(scan->descriptor->indexRelation);
 	scan->bounds.empty |= fallback != FALLBACK_NONE;
 	scan->reader.shared = &area->place;
 	return FALLBACK_NONE;

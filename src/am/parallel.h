@@ -15,4 +15,7 @@ extern void stride_install_parallel_callbacks(IndexAmRoutine *routine);
  */
 extern Fallback stride_agree_on_engine(StrideScan *scan, Fallback fallback);
 
+/* For a scan whose B-tree another extension has. Fails at its first row if the leader is ours. */
+extern void stride_expect_stock_layout(PlanState *node);
+
 #endif

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/pause.h"
 
-/* A backend spinlocks any one buffer at most about once in so many pins. Chosen to fit in 4 kB. */
+/* A backend spinlocks any one buffer at most about twice in so many pins. Chosen to fit in 4 kB. */
 #define RECENT_PINS 1024
 
 Buffer
@@ -32,15 +32,18 @@ stride_find_buffer_near(Relation relation, BlockNumber block, Buffer likely)
 														 : stride_find_buffer(relation, block);
 }
 
-/* Whether this backend has pinned the buffer lately. Notes that it now has. */
+/*
+ * Whether this backend has pinned the buffer twice lately, as a large index's leaves seldom are by
+ * chance. Notes that it now has once more.
+ */
 static inline bool
 was_pinned_lately(Buffer buffer)
 {
-	static Buffer pinned[RECENT_PINS];
-	bool found = pinned[(uint32) buffer % RECENT_PINS] == buffer;
+	static Buffer pinned[RECENT_PINS]; /* negated after the second time */
+	Buffer last = pinned[(uint32) buffer % RECENT_PINS];
 
-	pinned[(uint32) buffer % RECENT_PINS] = buffer;
-	return found;
+	pinned[(uint32) buffer % RECENT_PINS] = abs(last) == buffer ? -buffer : buffer;
+	return last == -buffer;
 }
 
 /* ReadRecentBuffer leaves the usage count alone, so the hottest leaves would be evicted first. */

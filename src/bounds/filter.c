@@ -85,7 +85,7 @@ find_ordinal_range(const KeyColumn *column, const ColumnBounds *tests, OrdinalRa
  * whose address depended on one would hold up the next tuple's loads.
  */
 static pg_attribute_always_inline int
-filter_ordinals(KeyKind kind, Bounds *bounds, int n, OrdinalRange range, Page page,
+filter_ordinals(KeyKind kind, Bounds *bounds, int n, OrdinalRange range, Page page, Page next_page,
 				OffsetNumber *offsets, int count)
 {
 	int fixed_offset = bounds->layout->columns[n].fixed_offset;
@@ -103,6 +103,8 @@ filter_ordinals(KeyKind kind, Bounds *bounds, int n, OrdinalRange range, Page pa
 		{
 			IndexTuple tuple = page_tuple(page, chunk[i]);
 
+			/* Leaves are laid out alike. In a burst these would stall; here they are free. */
+			__builtin_prefetch(next_page + ((char *) tuple - page), 0, 2);
 			if (unlikely(IndexTupleHasNulls(tuple)))
 			{
 				with_nulls |= UINT64CONST(1) << i;
@@ -203,7 +205,7 @@ extremes_pass(Bounds *bounds, int n, Page page, const OffsetNumber *offsets, int
 }
 
 static __attribute__((flatten)) int
-filter_column(Bounds *bounds, int n, Page page, OffsetNumber *offsets, int count)
+filter_column(Bounds *bounds, int n, Page page, Page next_page, OffsetNumber *offsets, int count)
 {
 	const KeyColumn *column = &bounds->layout->columns[n];
 	const ColumnBounds *tests = &bounds->columns[n];
@@ -212,7 +214,7 @@ filter_column(Bounds *bounds, int n, Page page, OffsetNumber *offsets, int count
 
 #define FILTER_CASE(kind)                                                                          \
 	case kind:                                                                                     \
-		return filter_ordinals(kind, bounds, n, range, page, offsets, count);
+		return filter_ordinals(kind, bounds, n, range, page, next_page, offsets, count);
 
 	if (column->fixed_offset >= 0 && find_ordinal_range(column, tests, &range))
 	{
@@ -250,8 +252,9 @@ stride_filter_columns(Bounds *bounds, int from, int to, Page page, Selection *se
 	for (int n = from; n < to; n++)
 	{
 		if (bounds->columns[n].test != TEST_NONE)
-			selection->count = first + filter_column(bounds, n, page, selection->offsets + first,
-													 selection->count - first);
+			selection->count =
+				first + filter_column(bounds, n, page, selection->next_page,
+									  selection->offsets + first, selection->count - first);
 	}
 }
 

@@ -119,7 +119,7 @@ guess_rank(const Descent *descent, const PageInfo *info, Page page)
 {
 	if (!wants_guess(descent, info))
 		return NO_GUESS;
-	return stride_digest_guess(info, descent->btree->cache_tag, descent->key, &descent->image,
+	return stride_digest_guess(info, descent->btree->cache_tag, descent->key, &descent->route.image,
 							   page);
 }
 
@@ -164,23 +164,22 @@ begin_descent(Descent *descent, Btree *btree, const SearchKey *key, ScanDirectio
 	descent->uses_cache = btree->cache_tag != 0 && stride_enable_key_cache;
 	descent->cached = descent->misled = false;
 	descent->routed.parent = P_NONE;
-	descent->info = descent->next_info = NULL;
+	descent->route.info = descent->next_info = NULL;
 	descent->buffer = InvalidBuffer;
 	descent->guess = NO_GUESS;
 }
 
-/* The first stage finds the info of the key's probable leaf. */
-static inline void
-consult_routes(Descent *descent, bool is_awaited)
+/* The first stage finds the info of the key's probable leaf. This says whether it can start. */
+static inline bool
+enter_routes(Descent *descent)
 {
 	Btree *btree = descent->btree;
 	PageInfo *root = descent->uses_cache ? stride_arena_root(btree->cache_tag, false) : NULL;
 
-	if (root == NULL || !stride_image_of_key(&descent->image, &btree->layout, descent->key))
-		return;
-	descent->cached = true;
-	descent->info = stride_route_find(root, btree->cache_tag, &descent->image, descent->direction,
-									  is_awaited, &descent->place);
+	descent->cached =
+		root != NULL && stride_image_of_key(&descent->route.image, &btree->layout, descent->key);
+	descent->route.info = descent->cached ? root : NULL;
+	return descent->cached;
 }
 
 /*
@@ -191,7 +190,7 @@ static inline void
 request_leaf(Descent *descent)
 {
 	const Btree *btree = descent->btree;
-	PageInfo *info = descent->info;
+	PageInfo *info = descent->route.info;
 	Buffer buffer;
 
 	if (info == NULL ||
@@ -205,7 +204,7 @@ request_leaf(Descent *descent)
 
 	descent->buffer = buffer;
 	prefetch_buffer_lines(buffer);
-	if (info->linked_lsn == 0 && descent->place.slot + 1 < descent->place.nslots)
+	if (info->linked_lsn == 0 && descent->route.place.slot + 1 < descent->route.place.nslots)
 	{
 		/* Pages that no WAL record has touched need their sibling's word every time. */
 		Buffer recent_sibling = *(volatile Buffer *) &info[1].buffer;
@@ -223,14 +222,14 @@ static inline void
 request_tuples(Descent *descent)
 {
 	if (BufferIsValid(descent->buffer))
-		descent->guess = guess_rank(descent, descent->info, unpinned_page(descent->buffer));
+		descent->guess = guess_rank(descent, descent->route.info, unpinned_page(descent->buffer));
 }
 
 static inline bool
 land_on_suggested_leaf(Descent *descent, Landing *landing)
 {
 	Relation index = descent->btree->layout.index;
-	PageInfo *info = descent->info;
+	PageInfo *info = descent->route.info;
 	Buffer buffer = descent->buffer;
 	Page page = unpinned_page(buffer);
 
@@ -248,7 +247,7 @@ land_on_suggested_leaf(Descent *descent, Landing *landing)
 		{
 			review_guess(descent, info, page, descent->guess, landing->position);
 			landing->buffer = buffer;
-			landing->place = descent->place;
+			landing->place = descent->route.place;
 			return true;
 		}
 	}
@@ -311,9 +310,9 @@ walk_down(const Descent *descent, Buffer buffer, uint32 last_level, PageInfo **i
 			block == descent->routed.parent ? page_start(page) + descent->routed.slot : NO_GUESS);
 		*place = (LeafPlace){block, offset - page_start(page), page_end(page) - page_start(page)};
 		if (*info != NULL)
-			*info =
-				stride_route_learn(*info, descent->btree->cache_tag, layout, page, offset,
-								   descent->misled ? &descent->image : NULL, descent->direction);
+			*info = stride_route_learn(*info, descent->btree->cache_tag, layout, page, offset,
+									   descent->misled ? &descent->route.image : NULL,
+									   descent->direction);
 
 		block = BTreeTupleGetDownLink(page_tuple(page, offset));
 		_bt_relbuf(layout->index, buffer);
@@ -382,8 +381,8 @@ stride_btree_land(Descent *descent, Landing *landing)
 		arena_count_descent(false);
 	if (descent->misled)
 		btree->miss_score = Min(btree->miss_score + WRONG_LEAF_SCORE, BYPASS_SCORE);
-	else if (descent->info != NULL)
-		descent->routed = descent->place;
+	else if (descent->route.info != NULL)
+		descent->routed = descent->route.place;
 	return descend_from_root(descent, landing);
 }
 
@@ -393,7 +392,8 @@ stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirection direction
 	Descent descent;
 
 	begin_descent(&descent, btree, key, direction);
-	consult_routes(&descent, true);
+	if (enter_routes(&descent))
+		stride_route_find(&descent.route, btree->cache_tag, direction);
 	request_leaf(&descent);
 	request_tuples(&descent);
 	return stride_btree_land(&descent, landing);
@@ -403,11 +403,17 @@ pg_noinline __attribute__((flatten)) void
 stride_btree_approach(Btree *btree, const SearchKey *keys, int count, ScanDirection direction,
 					  Descent *descents)
 {
+	RouteSearch *searches[MOST_DESCENTS_AT_ONCE];
+	int nsearches = 0;
+
+	Assert(count <= MOST_DESCENTS_AT_ONCE);
 	for (int i = 0; i < count; i++)
 	{
 		begin_descent(&descents[i], btree, &keys[i], direction);
-		consult_routes(&descents[i], false);
+		if (enter_routes(&descents[i]))
+			searches[nsearches++] = &descents[i].route;
 	}
+	stride_route_find_all(searches, nsearches, btree->cache_tag, direction);
 	for (int i = 0; i < count; i++)
 		request_leaf(&descents[i]);
 	for (int i = 0; i < count; i++)
@@ -422,8 +428,8 @@ stride_btree_foresee_leaf(const Descent *descent)
 	Buffer parent;
 	Page page;
 
-	if (descent->info != NULL)
-		return descent->info->block;
+	if (descent->route.info != NULL)
+		return descent->route.info->block;
 	parent = stride_btree_find_parent(descent->btree, descent->key, descent->direction);
 	if (!BufferIsValid(parent))
 		return BTREE_METAPAGE;

@@ -11,6 +11,9 @@
 /* Measured by the "joins" workloads: from 8 to 32 overlap about equally well. */
 #define DESCENTS_AT_ONCE 16
 
+/* From disk. Chosen to equal the advisor's greatest distance under default settings. */
+#define MOST_DESCENTS_AT_ONCE 64
+
 /* One scan's handle on an index. */
 typedef struct Btree
 {
@@ -41,13 +44,10 @@ typedef struct Descent
 	LeafPlace routed; /* where the routes put a leaf that could not be tried */
 
 	/* What the cache suggests. */
-	PageInfo *info;		 /* NULL if nothing */
-	PageInfo *next_info; /* see sibling_links_back */
-	LeafPlace place;
 	Buffer buffer; /* a shared buffer, or InvalidBuffer */
 	int guess;
-
-	KeyImage image;
+	PageInfo *next_info; /* see sibling_links_back */
+	RouteSearch route;
 } Descent;
 
 extern void stride_btree_open(Btree *btree, Relation index, KeyColumn *columns);

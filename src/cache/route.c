@@ -137,12 +137,28 @@ pivot_tail(const Route *route, int n)
 	return (ByteString){route->tails + start, end - start};
 }
 
+/* Most prefixes are short. A word can be read from either, since the heads follow the route's. */
+static pg_attribute_always_inline int
+compare_with_prefix(const Route *route, const KeyImage *image, int length)
+{
+	int unused_bits = ((int) sizeof(uint64) - length) * BITS_PER_BYTE;
+	uint64 key, prefix;
+
+	if (length == 0 || unused_bits < 0)
+		return memcmp(image->bytes, route->prefix, length);
+	memcpy(&key, image->bytes, sizeof(key));
+	memcpy(&prefix, route->prefix, sizeof(prefix));
+	key = pg_ntoh64(key) >> unused_bits;
+	prefix = pg_ntoh64(prefix) >> unused_bits;
+	return (key > prefix) - (key < prefix);
+}
+
 /* The number of pivots that precede the key, which is the slot of its child. */
 static pg_attribute_always_inline int
 choose_child(const Route *route, const KeyImage *image, ScanDirection direction, bool is_awaited)
 {
 	int prefix_length = route->header.prefix_length;
-	int order = memcmp(image->bytes, route->prefix, Min(image->length, prefix_length));
+	int order = compare_with_prefix(route, image, Min(image->length, prefix_length));
 	ByteString tail;
 	int32 head;
 	int low, high;
@@ -170,34 +186,72 @@ choose_child(const Route *route, const KeyImage *image, ScanDirection direction,
 	return low;
 }
 
-PageInfo *
-stride_route_find(const PageInfo *root, uint32 index_tag, const KeyImage *image,
-				  ScanDirection direction, bool is_awaited, LeafPlace *place)
+/* Returns whether there is a level below. */
+static pg_attribute_always_inline bool
+follow_route(const Route *route, RouteSearch *search, ScanDirection direction, bool is_awaited)
 {
-	const PageInfo *info = root;
+	int slot = choose_child(route, &search->image, direction, is_awaited);
+
+	if (route->header.level == 1)
+		search->place = (LeafPlace){search->info->block, slot, route->header.nchildren};
+	search->info = &route->children[slot];
+	return route->header.level != 1;
+}
+
+static inline void
+request_route(const PageInfo *info)
+{
+	const char *address = (const char *) summary_address(info);
+
+	if (address == NULL)
+		return;
+	__builtin_prefetch(address);
+	__builtin_prefetch(address + CACHE_LINE);
+}
+
+void
+stride_route_find(RouteSearch *search, uint32 index_tag, ScanDirection direction)
+{
+	Route route;
 
 	for (int depth = 0; depth < MAX_LEVELS; depth++)
 	{
-		const char *address = (const char *) summary_address(info);
-		Route route;
-		int slot;
-
-		if (address == NULL)
-			return NULL;
-		__builtin_prefetch(address + CACHE_LINE);
-		if (open_route(&route, info, index_tag) == NULL)
-			return NULL;
-
-		slot = choose_child(&route, image, direction, is_awaited);
-		if (route.header.level == 1)
-		{
-			*place = (LeafPlace){info->block, slot, route.header.nchildren};
-			__builtin_prefetch(&route.children[slot]);
-			return &route.children[slot];
-		}
-		info = &route.children[slot];
+		request_route(search->info);
+		if (open_route(&route, search->info, index_tag) == NULL)
+			break;
+		if (!follow_route(&route, search, direction, true))
+			return;
 	}
-	return NULL;
+	search->info = NULL;
+}
+
+void
+stride_route_find_all(RouteSearch **searches, int count, uint32 index_tag, ScanDirection direction)
+{
+	for (int depth = 0; count > 0; depth++)
+	{
+		const PageInfo *opened = NULL;
+		int ndeeper = 0;
+		Route route = {0};
+
+		for (int i = 0; i < count; i++)
+		{
+			RouteSearch *search = searches[i];
+
+			if (search->info != opened)
+				opened = open_route(&route, search->info, index_tag) != NULL ? search->info : NULL;
+			if (opened == NULL || depth == MAX_LEVELS)
+				search->info = NULL;
+			else if (follow_route(&route, search, direction, false))
+			{
+				request_route(search->info);
+				searches[ndeeper++] = search;
+			}
+			else
+				__builtin_prefetch(search->info);
+		}
+		count = ndeeper;
+	}
 }
 
 static BlockNumber

@@ -17,12 +17,23 @@ typedef struct LeafPlace
 	int nslots;
 } LeafPlace;
 
+/* One key's way through the routes. */
+typedef struct RouteSearch
+{
+	PageInfo *info; /* of the leaf that probably holds it, or NULL. Its siblings' lie beside it */
+	LeafPlace place;
+	KeyImage image;
+} RouteSearch;
+
+/* Goes from the root's info, in "info", to the leaf's. */
+extern void stride_route_find(RouteSearch *search, uint32 index_tag, ScanDirection direction);
+
 /*
- * The info of the leaf that probably holds the key, or NULL. Its siblings' lie beside it. Unless it
- * "is_awaited", it is only requested from memory, and the caller has other work until it comes.
+ * The same for several keys, a level at a time. The leaves' infos are only requested.
+ * Overwrites the array.
  */
-extern PageInfo *stride_route_find(const PageInfo *root, uint32 index_tag, const KeyImage *image,
-								   ScanDirection direction, bool is_awaited, LeafPlace *place);
+extern void stride_route_find_all(RouteSearch **searches, int count, uint32 index_tag,
+								  ScanDirection direction);
 
 /*
  * Tells the cache that a real descent has locked the info's inner page and will follow the

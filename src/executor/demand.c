@@ -121,8 +121,13 @@ rows_wanted(const PlanLink *link)
 	switch (nodeTag(parent))
 	{
 		case T_HashState:
-		case T_ModifyTableState:
 		case T_SortState:
+			return ALL_ROWS;
+		case T_ModifyTableState:
+			/* SPI can stop at some row of a statement's own RETURNING. */
+			if (((ModifyTable *) parent->plan)->canSetTag &&
+				((ModifyTable *) parent->plan)->returningLists != NIL)
+				return all_or_one(rows_wanted(link->parent));
 			return ALL_ROWS;
 		case T_AggState:
 			if (((AggState *) parent)->aggstrategy == AGG_HASHED ||

@@ -24,7 +24,7 @@ typedef struct ExecutorCall
 	uint64 count;
 } ExecutorCall;
 
-/* The innermost. After an error it may be one that has ended, so it is only compared at first. */
+/* The innermost that is under way, if any. A plan can also run outside one. */
 extern ExecutorCall stride_executor_call;
 
 /*

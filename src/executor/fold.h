@@ -28,7 +28,7 @@ typedef struct Fold
 	AggStatePerTrans transition;
 } Fold;
 
-/* What an aggregate computes, if it is built in, simple, and takes all its rows in any order. */
+/* What an aggregate computes, if it is built in, cannot fail, and takes all rows in any order. */
 extern FoldKind stride_fold_kind(const Aggref *aggregate);
 
 extern Fold stride_fold_create(FoldKind kind, AggStatePerTrans transition, TupleDesc columns,

@@ -3,7 +3,7 @@
  *		Our own function for index-only scans.
  *
  * It reads the visibility map and simple tuples inline, and can serve a batched probe, whose leaf
- *is no longer pinned. Starting a scan, and any scan that is not plainly ours, it leaves to stock's.
+ * is no longer pinned. Stock's function starts each scan, and runs any that is not plainly ours.
  */
 #include "postgres.h"
 
@@ -18,7 +18,6 @@
 #include "executor/index_only.h"
 #include "executor/node_state.h"
 
-/* Core does not export it. It is what the first such node of this process had. */
 static ExecProcNodeMtd stock_function = NULL;
 
 static inline bool
@@ -117,10 +116,8 @@ stride_take_index_only_scan(IndexOnlyScanState *node)
 	PlanState *self = &node->ss.ps;
 	Relation index = node->ioss_RelationDesc;
 
-	if (unlikely(stock_function == NULL))
-		stock_function = self->ExecProcNodeReal;
-	if (self->ExecProcNodeReal == stock_function && index != NULL && index_is_attached(index) &&
-		!stores_names(index) && !is_in_recheck(self))
+	if (runs_by_stock_function(self, &stock_function) && index != NULL &&
+		index_is_attached(index) && !stores_names(index) && !is_in_recheck(self))
 		run_node_by(self, stride_next_index_only_row);
 	return self->ExecProcNodeReal == stride_next_index_only_row;
 }

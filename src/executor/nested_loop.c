@@ -149,11 +149,13 @@ next_row(PlanState *self)
 void
 stride_take_nested_loop(NestLoopState *node)
 {
+	static ExecProcNodeMtd stock_function = NULL;
 	PlanState *self = &node->js.ps;
 	NestedLoop *loop;
 
 	if (!stride_enable_batched_probes || ((NestLoop *) self->plan)->nestParams == NIL ||
-		inner_index_scan(node) == NULL || own_state(self) != NULL || is_in_recheck(self))
+		inner_index_scan(node) == NULL || !runs_by_stock_function(self, &stock_function) ||
+		is_in_recheck(self))
 		return;
 	loop = create_own_state(self, sizeof(NestedLoop));
 	loop->rows_before_try = stride_batched_probe_threshold;

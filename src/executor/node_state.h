@@ -32,6 +32,18 @@ run_node_by(PlanState *node, ExecProcNodeMtd function)
 	node->ExecProcNodeReal = function;
 }
 
+/*
+ * Core does not export its functions, so "*stock" learns one from the first node of its kind. A
+ * node that has another is some other extension's, or already ours.
+ */
+static inline bool
+runs_by_stock_function(const PlanState *node, ExecProcNodeMtd *stock)
+{
+	if (unlikely(*stock == NULL))
+		*stock = node->ExecProcNodeReal;
+	return node->ExecProcNodeReal == *stock;
+}
+
 /* A recheck of one row has a plan of its own, whose scans return that row and read no index. */
 static inline bool
 is_in_recheck(const PlanState *node)

@@ -153,6 +153,11 @@ stride_probe_keys_init(ProbeKeys *keys, NestLoopState *join)
 	*keys = (ProbeKeys){.join = join, .is_ready = scan.is_ready};
 	keys->shape.direction = scan.direction;
 	keys->shape.wants_one_match = join->js.jointype == JOIN_SEMI || join->js.jointype == JOIN_ANTI;
+
+	/* A sub-select here gives a key a new value at each rescan, which its parameter does not show.
+	 */
+	if (node->initPlan != NIL || innerPlanState(join)->initPlan != NIL)
+		return false;
 	if (!index_is_attached(scan.index) || !is_direction(scan.direction) ||
 		node->plan->parallel_aware || !find_sources(keys, &scan))
 		return false;
@@ -162,6 +167,14 @@ stride_probe_keys_init(ProbeKeys *keys, NestLoopState *join)
 		keys->shape.is_exact = false;
 	keys->descriptor = begin_scan(node);
 	return true;
+}
+
+/* Once a parameter from above has changed, a key that was computed from it may point anywhere. */
+static bool
+keys_are_current(const ProbeKeys *keys)
+{
+	return *keys->is_ready && innerPlanState(keys->join)->chgParam == NULL &&
+		   inner_index_scan(keys->join)->chgParam == NULL;
 }
 
 bool
@@ -184,7 +197,7 @@ stride_probe_values(const ProbeKeys *keys, TupleTableSlot *row, Datum *values)
 		{
 			values[i] = source->key->sk_argument;
 			is_null = (source->key->sk_flags & SK_ISNULL) != 0 ||
-					  !(keys->shape.is_exact || *keys->is_ready);
+					  !(keys->shape.is_exact || keys_are_current(keys));
 		}
 		if (is_null)
 			return false;

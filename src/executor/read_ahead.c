@@ -24,8 +24,6 @@
 #define ROWS_PER_MISS 3
 #define ROWS_TO_JUDGE 64
 
-#define NO_PROBE (-1)
-
 struct ReadAhead
 {
 	NestLoopState *join;
@@ -36,7 +34,7 @@ struct ReadAhead
 	Probes *probes;
 
 	MemoizeInstrumentation memoized; /* when it was last judged */
-	bool is_memoized;
+	bool is_mostly_memoized;
 
 	MemoryContext context; /* of one round */
 	HeldRows *rows;
@@ -64,8 +62,7 @@ create(NestLoopState *join, Demand *demand)
 	ahead->join = join;
 	ahead->demand = demand;
 	ahead->scan = inner_index_scan(join);
-	ahead->rescans_directly = ahead->scan == innerPlanState(join) && ahead->scan->initPlan == NIL &&
-							  ahead->scan->subPlan == NIL;
+	ahead->rescans_directly = ahead->scan == innerPlanState(join) && ahead->scan->subPlan == NIL;
 	ahead->rows = stride_held_rows_create(join, MOST_PROBES);
 	ahead->context =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_stride probes", ALLOCSET_DEFAULT_SIZES);
@@ -82,26 +79,25 @@ stride_read_ahead_create(NestLoopState *join, Demand *demand)
 	return ahead;
 }
 
-static bool
-is_mostly_memoized(ReadAhead *ahead)
+static void
+judge_memoize(ReadAhead *ahead)
 {
 	const MemoizeState *node = (MemoizeState *) innerPlanState(ahead->join);
 	uint64 misses;
 	uint64 rows;
 
 	if (!IsA(node, MemoizeState))
-		return false;
+		return;
 	misses = node->stats.cache_misses - ahead->memoized.cache_misses;
 	rows = misses + node->stats.cache_hits - ahead->memoized.cache_hits;
 	if (rows >= ROWS_TO_JUDGE)
 	{
-		ahead->is_memoized = misses * ROWS_PER_MISS < rows;
+		ahead->is_mostly_memoized = misses * ROWS_PER_MISS < rows;
 		ahead->memoized = node->stats;
 	}
-	return ahead->is_memoized;
 }
 
-/* Stock's nested loop is done with the last outer row by now, and so is the inner side. */
+/* Only for plain equalities: before 17, stock code would read an array key again. */
 static inline void
 restart_scan(const ReadAhead *ahead)
 {
@@ -151,7 +147,8 @@ run_probes(ReadAhead *ahead)
 
 	if (is_measured)
 		InstrStartNode(instrument);
-	restart_scan(ahead);
+	if (ahead->keys.shape.is_exact)
+		restart_scan(ahead);
 	stride_probes_run(ahead->probes);
 	if (is_measured)
 		InstrStopNode(instrument, 0);
@@ -163,7 +160,8 @@ stride_begin_round(ReadAhead *ahead, TupleTableSlot *first, int64 wanted)
 	int size;
 
 	Assert(ahead->demand->rows_held == 0 && !ahead->outer_has_ended);
-	if (is_mostly_memoized(ahead) ||
+	judge_memoize(ahead);
+	if (ahead->is_mostly_memoized ||
 		!stride_params_are_computed(ahead->join->js.ps.state, ahead->keys.params))
 		return false;
 
@@ -189,6 +187,10 @@ stride_next_held_row(ReadAhead *ahead, bool *is_rescanned)
 		if (ahead->scan->instrument != NULL)
 			InstrEndLoop(ahead->scan->instrument);
 		restart_scan(ahead);
+
+		/* A page that the slot still pins could not be pruned. */
+		if (IsA(ahead->scan, IndexScanState))
+			ExecClearTuple(((ScanState *) ahead->scan)->ss_ScanTupleSlot);
 	}
 	return stride_held_row(ahead->rows, number);
 }

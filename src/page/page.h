@@ -105,6 +105,14 @@ opposite_direction(ScanDirection direction)
 	return (ScanDirection) -direction;
 }
 
+static inline BlockNumber
+sibling_of(Page page, ScanDirection direction)
+{
+	BTPageOpaque opaque = BTPageGetOpaque(page);
+
+	return ScanDirectionIsForward(direction) ? opaque->btpo_next : opaque->btpo_prev;
+}
+
 /* The tuple that a scan meets last on a page that has any. */
 static inline IndexTuple
 last_tuple(Page page, ScanDirection direction)
@@ -132,6 +140,8 @@ prefetch_buffer_lines(Buffer buffer)
 typedef struct Selection
 {
 	int count;
+	Page
+		next_page; /* for a filter to prefetch as it goes. Not pinned; the page itself if unknown */
 	OffsetNumber offsets[MaxOffsetNumber + SELECTION_LANES];
 } Selection;
 

@@ -105,14 +105,6 @@ lock_parent(LeafPrefetch *prefetch, BlockNumber block)
 	return InvalidBuffer;
 }
 
-static BlockNumber
-sibling_of(Page page, ScanDirection direction)
-{
-	BTPageOpaque opaque = BTPageGetOpaque(page);
-
-	return ScanDirectionIsForward(direction) ? opaque->btpo_next : opaque->btpo_prev;
-}
-
 /* The pivot between a child and the next one, or NULL if this page does not have it. */
 static IndexTuple
 pivot_after(Page page, int offset, ScanDirection direction)

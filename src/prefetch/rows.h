@@ -1,17 +1,16 @@
 /*
  * rows.h
- *		Fetches a table's rows into the CPU's cache, and reaches their pages without a lookup.
+ *		Fetches a table's rows into the CPU's cache.
  *
  * Pages are read without a pin, but only to compute an address within the buffer to prefetch.
  */
 #ifndef STRIDE_PREFETCH_ROWS_H
 #define STRIDE_PREFETCH_ROWS_H
 
-#include "access/genam.h"
-#include "access/relscan.h"
+#include "common/hashfn.h"
 
 #include "base/buffer.h"
-#include "base/cpu.h"
+#include "cache/arena.h"
 
 /* Chosen: their six lines each leave most of a first-level cache to the rest of the plan. */
 #define MOST_ROWS_TO_REQUEST 48
@@ -19,11 +18,15 @@
 /* Whether the table keeps each row in a shared buffer, in the block that its TID names. */
 extern bool stride_rows_can_be_requested(Relation table);
 
-/* The key cache must be open for these two. The TIDs may be anything. */
+/* The key cache must be open. The TIDs may be anything. */
 extern void stride_request_rows(Relation table, const ItemPointerData *rows, int count);
 
-/* Has the scan's next fetch find its page pinned, if the cache knows where that is. */
-extern void stride_pin_page_of_row(IndexScanDesc descriptor);
+/* Names a table's file among the cache's recent buffers. */
+static inline uint32
+table_tag(Relation table)
+{
+	return murmurhash32(relation_file_number(table) + MyDatabaseId);
+}
 
 /* Requests what pinning the page, and finding a tuple on it, will read. */
 static inline void

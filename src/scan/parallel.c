@@ -4,7 +4,7 @@
  *
  * They take turns at making the moves that one reader would make. A turn ends as soon as the leaf
  * is locked and the way on is known, before the leaf is read. A target cannot be shared, as it
- *holds pointers; so the tuple that gave it is, and the next process works it out again.
+ * holds pointers; so the tuple that gave it is, and the next process works it out again.
  *
  * The turn is never held while rows are returned, nor waited for under a page's lock. If its holder
  * fails, the whole query does, which wakes the others.
@@ -83,6 +83,7 @@ make_next_move(Reader *reader, Move *move, BatchLeaf *from, ScanDirection direct
 	reader->sibling.buffer = shared->likely_buffer;
 	reader->place = shared->place;
 	reader->short_jumps = shared->short_jumps;
+	reader->skipper.watch.broken |= shared->is_out_of_order;
 	if (*move == MOVE_JUMP || *move == MOVE_STEP_TO_TARGET)
 		*move = adopt_target(reader, *move, direction);
 	return stride_move(reader, move, from, direction, landing);
@@ -94,19 +95,24 @@ share_way_on(Reader *reader, Move move, ScanDirection direction, const Landing *
 {
 	SharedPlace *shared = reader->shared;
 	Page page = BufferGetPage(landing->buffer);
-	BTPageOpaque opaque = BTPageGetOpaque(page);
 
 	shared->has_ended =
 		!stride_foresee_move(reader, page, landing->position.offset, &move, direction);
 	shared->move = move;
 	shared->from = BufferGetBlockNumber(landing->buffer);
-	shared->link = ScanDirectionIsForward(direction) ? opaque->btpo_next : opaque->btpo_prev;
+	shared->link = sibling_of(page, direction);
 	shared->likely_buffer = likely_buffer_of(shared->link, shared->from, landing->buffer);
 	shared->place = reader->place;
 	shared->short_jumps = reader->short_jumps;
+	shared->is_out_of_order = reader->skipper.watch.broken;
 	if (!shared->has_ended && move != MOVE_STEP)
-		memcpy(shared->last_tuple, last_tuple(page, direction),
-			   IndexTupleSize(last_tuple(page, direction)));
+	{
+		IndexTuple tuple = last_tuple(page, direction);
+
+		/* A corrupt tuple may claim to reach past its page. */
+		memcpy(shared->last_tuple, tuple,
+			   Min(IndexTupleSize(tuple), BLCKSZ - (Size) ((char *) tuple - page) % BLCKSZ));
+	}
 }
 
 pg_noinline bool

@@ -22,6 +22,7 @@ typedef struct SharedPlace
 	Buffer likely_buffer;
 	LeafPlace place;
 	bool short_jumps;
+	bool is_out_of_order;									   /* some process has seen that */
 	uint64 last_tuple[(INDEX_SIZE_MASK + 1) / sizeof(uint64)]; /* gives a move's target */
 } SharedPlace;
 

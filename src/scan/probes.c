@@ -30,7 +30,7 @@ struct Probes
 	Reader *reader;
 	ProbeShape shape;
 	const KeyComparator *comparators[INDEX_MAX_KEYS];
-	bool reads_ahead;
+	bool gives_answers;
 	bool requests_rows;
 
 	Advisor leaf_advisor;
@@ -89,7 +89,7 @@ stride_probes_create(Reader *reader, const ProbeShape *shape)
 	probes->reader = reader;
 	probes->shape = *shape;
 	probes->shape.ncolumns = builder.column;
-	probes->reads_ahead =
+	probes->gives_answers =
 		shape->is_exact && builder.column == shape->ncolumns && may_drop_pins(reader->descriptor);
 	probes->requests_rows = stride_rows_can_be_requested(reader->descriptor->heapRelation);
 	probes->values = palloc(sizeof(KeyValue) * MOST_PROBES * builder.column);
@@ -126,7 +126,7 @@ stride_probes_add(Probes *probes, const Datum *values)
 		Datum value = values[i];
 
 		if (kind_is_varlena(comparator->argument_kind) && !varlena_is_plain(DatumGetPointer(value)))
-			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+			return NO_PROBE;
 		value_set_datum(&key->values[i], comparator, value);
 	}
 	return probes->count++;
@@ -194,6 +194,7 @@ read_answers(Probes *probes)
 {
 	Reader *reader = probes->reader;
 
+	Assert(!batch_is_on_leaf(&reader->batch));
 	for (; probes->ninitialized < probes->count; probes->ninitialized++)
 		stride_batch_init(&probes->answers[probes->ninitialized].batch,
 						  reader->bounds->scan_context);
@@ -221,7 +222,6 @@ stride_probes_run(Probes *probes)
 	IndexScanDesc descriptor = reader->descriptor;
 	int64 reads = pgBufferUsage.shared_blks_read;
 
-	Assert(!batch_is_on_leaf(&reader->batch));
 	reader->counters->counts[COUNTER_BATCHED_PROBES] += probes->count;
 	stride_btree_approach(reader->btree, probes->keys, probes->count, probes->shape.direction,
 						  probes->descents);
@@ -229,7 +229,7 @@ stride_probes_run(Probes *probes)
 					 &probes->index_reads))
 		advise_leaves(probes);
 
-	if (probes->reads_ahead)
+	if (probes->gives_answers)
 		read_answers(probes);
 	else if (!descriptor->xs_want_itup)
 	{
@@ -255,14 +255,15 @@ stride_probes_answer(const Probes *probes, int number)
 	const Answer *answer = &probes->answers[number];
 
 	Assert(number >= 0 && number < probes->count);
-	return probes->reads_ahead && batch_is_on_leaf(&answer->batch) ? answer : NULL;
+	return probes->gives_answers && batch_is_on_leaf(&answer->batch) ? answer : NULL;
 }
 
 void
 stride_reader_take_answer(Reader *reader, const Answer *answer)
 {
 	count_index_search(reader->descriptor);
-	stride_bounds_set_point(reader->bounds, answer->key);
+	if (answer->batch.leaf.more[far_side(answer->batch.leaf.direction)])
+		stride_bounds_set_point(reader->bounds, answer->key);
 	stride_reader_restart(reader, 0);
 	stride_batch_copy(&reader->batch, &answer->batch);
 	reader->place = answer->place;

@@ -7,8 +7,7 @@
 
 #include "scan/state.h"
 
-/* Chosen to equal the advisor's greatest distance under default settings. */
-#define MOST_PROBES 64
+#define MOST_PROBES MOST_DESCENTS_AT_ONCE
 
 typedef struct Probes Probes;
 
@@ -37,13 +36,15 @@ extern Probes *stride_probes_create(Reader *reader, const ProbeShape *shape);
 /* Forgets the last round's probes, and returns how many the next should have. */
 extern int stride_probes_restart(Probes *probes);
 
+#define NO_PROBE (-1)
+
 /*
- * Takes a value for each column, none NULL, and returns the probe's number. The values, and the
- * current memory context, must last for the round.
+ * Takes a value for each column, none NULL, which must last for the round. Returns the probe's
+ * number, or NO_PROBE if a value is toasted, and so could be of any size.
  */
 extern int stride_probes_add(Probes *probes, const Datum *values);
 
-/* The reader must be on no leaf. It loses its bounds. */
+/* If the shape is exact, the reader must be on no leaf, and loses its bounds. */
 extern void stride_probes_run(Probes *probes);
 
 /* NULL if the probe was only prefetched, and takes an ordinary search. */

@@ -7,6 +7,7 @@
 #include "storage/predicate.h"
 
 #include "base/pause.h"
+#include "base/settings.h"
 #include "bounds/filter.h"
 #include "scan/read_leaf.h"
 
@@ -144,12 +145,27 @@ sample_order(Reader *reader, Page page)
 	reader->has_sampled = true;
 }
 
+/* In a parallel scan the sibling is probably another process's. */
+static inline Page
+likely_next_page(const Reader *reader, Buffer buffer, ScanDirection direction)
+{
+	Page page = BufferGetPage(buffer);
+	BlockNumber next = sibling_of(page, direction);
+	Buffer likely = likely_buffer_of(next, BufferGetBlockNumber(buffer), buffer);
+
+	if (!stride_enable_prefetch || reader->shared != NULL ||
+		!buffer_seems_to_hold(likely, reader->descriptor->indexRelation, next))
+		return page;
+	return unpinned_page(likely);
+}
+
 /* As select_equal, for any other conditions. It also plans the next move. */
 static pg_noinline bool
-select_matches(Reader *reader, Page page, int position, Move move, ScanDirection direction,
+select_matches(Reader *reader, Buffer buffer, int position, Move move, ScanDirection direction,
 			   Selection *selection)
 {
 	Bounds *bounds = reader->bounds;
+	Page page = BufferGetPage(buffer);
 	int exit = find_exit(reader, page, position, move, direction);
 	int limit = find_limit(reader, page, position, exit, move, direction);
 	PageOutcome outcome = OUTCOME_CONTINUE;
@@ -157,6 +173,7 @@ select_matches(Reader *reader, Page page, int position, Move move, ScanDirection
 	sample_order(reader, page);
 
 	selection->count = 0;
+	selection->next_page = move == MOVE_STEP ? likely_next_page(reader, buffer, direction) : page;
 	if (bounds->nsought <= bounds->nproven)
 		select_span(selection, position, limit, direction);
 	else if (position != limit)
@@ -204,9 +221,11 @@ stride_foresee_move(Reader *reader, Page page, int position, Move *move, ScanDir
 	*move = MOVE_STEP;
 	reader->short_jumps &= !missed_target;
 
-	/* Only a tuple within the scan's ends can give a target. */
+	/* Only a tuple within the scan's ends gives a target. New keys can lie before the near one. */
 	if (bounds->nsought <= bounds->nproven || skipper->seek_backoff > 0 ||
-		page_start(page) == page_end(page) || (position == exit && !missed_target))
+		page_start(page) == page_end(page) ||
+		stride_tuple_precedes(bounds->layout, &bounds->ends[near_side(direction)],
+							  last_tuple(page, direction)) == ScanDirectionIsForward(direction))
 		return true;
 	sample_order(reader, page);
 	if (must_not_seek(skipper, bounds))
@@ -230,6 +249,30 @@ describe_leaf(BatchLeaf *leaf, Buffer buffer, Move move, ScanDirection direction
 	leaf->more[near_side(direction)] = move != MOVE_START;
 }
 
+/*
+ * The pin still keeps VACUUM from removing these rows and then marking their pages. So the leaf's
+ * LSN, which only the hints of rows in doubt will need, is as good now as when they were read.
+ */
+static inline void
+note_visibility(Reader *reader, Buffer pinned, Batch *answer)
+{
+	IndexScanDesc descriptor = reader->descriptor;
+	bool all_visible = true;
+
+	stride_pause_point("before-answer-visibility");
+	for (int i = 0; i < answer->count; i++)
+	{
+		answer->items[i].all_visible = block_is_all_visible(
+			&reader->map, descriptor->heapRelation, ItemPointerGetBlockNumber(&answer->tids[i]));
+		all_visible &= answer->items[i].all_visible;
+	}
+	if (likely(all_visible))
+		return;
+	_bt_lockbuf(descriptor->indexRelation, pinned, BT_READ);
+	answer->leaf.lsn = BufferGetLSNAtomic(pinned);
+	_bt_unlockbuf(descriptor->indexRelation, pinned);
+}
+
 void
 stride_read_answer(Reader *reader, const Landing *landing, ScanDirection direction, Batch *answer)
 {
@@ -248,15 +291,12 @@ stride_read_answer(Reader *reader, const Landing *landing, ScanDirection directi
 					  descriptor->ignore_killed_tuples, descriptor->xs_want_itup);
 	describe_leaf(&answer->leaf, buffer, MOVE_START, direction);
 	answer->leaf.block = block;
-	if (answer->count > 0)
+	if (answer->count > 0 && !descriptor->xs_want_itup)
 		answer->leaf.lsn = BufferGetLSNAtomic(buffer);
 	_bt_unlockbuf(descriptor->indexRelation, buffer);
 
-	/* The pin still keeps VACUUM from removing these rows and then marking their pages. */
-	stride_pause_point("before-answer-visibility");
-	for (int i = 0; descriptor->xs_want_itup && i < answer->count; i++)
-		answer->items[i].all_visible = block_is_all_visible(
-			&reader->map, descriptor->heapRelation, ItemPointerGetBlockNumber(&answer->tids[i]));
+	if (descriptor->xs_want_itup)
+		note_visibility(reader, buffer, answer);
 	ReleaseBuffer(buffer);
 }
 
@@ -287,7 +327,7 @@ stride_read_leaf(Reader *reader, Buffer buffer, PagePosition position, Move move
 	leaf->more[far_side(direction)] =
 		reader->bounds->point
 			? select_equal(reader, page, position, direction, &selection)
-			: select_matches(reader, page, position.offset, move, direction, &selection);
+			: select_matches(reader, buffer, position.offset, move, direction, &selection);
 	stride_batch_fill(&reader->batch, reader->bounds->layout, page, &selection,
 					  descriptor->ignore_killed_tuples,
 					  !reader->is_scout && (descriptor->xs_want_itup || reader->group_columns > 0 ||
