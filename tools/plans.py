@@ -7,6 +7,8 @@ from typing import Any
 Node = dict[str, Any]
 
 EXPLAIN_JSON = "EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) "
+# Also has each worker's rows.
+EXPLAIN_VERBOSE_JSON = "EXPLAIN (ANALYZE, VERBOSE, TIMING OFF, FORMAT JSON) "
 
 MERGE_SCAN = "StrideMergeScan"
 NULLS_SCAN = "StrideNullsScan"

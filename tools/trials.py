@@ -27,6 +27,7 @@ def stride_choices(connection: Connection) -> Choices:
     return {
         **{name: values or ["on"] * 5 + ["off"] for name, values in listed},
         "pg_stride.lazy_partition_threshold": ["1", "1", "1", "3"],
+        "pg_stride.batched_probe_threshold": ["0", "0", "3", "32"],
         "effective_io_concurrency": ["0", "1", "16"],
     }
 

@@ -10,12 +10,13 @@ from collections.abc import Callable, Sequence
 import psycopg
 
 from tools import postgres
+from tools.fuzz.executor.session import FEATURES as EXECUTOR_FEATURES
+from tools.fuzz.executor.session import ExecutorSession
 from tools.fuzz.ordered.session import FEATURES as ORDERED_FEATURES
 from tools.fuzz.ordered.session import Find as OrderedFind
 from tools.fuzz.ordered.session import OrderedSession
 from tools.fuzz.partitions.session import LAZY_PLANS, REMEMBERED_PLANS, PartitionSession
 from tools.fuzz.partitions.session import Find as PartitionFind
-from tools.fuzz.queries import DisorderedQuery
 from tools.fuzz.session import Find, Session, crash_report
 from tools.postgres import Installation
 from tools.server import Server, unstarted_server
@@ -24,17 +25,24 @@ from tools.system import HarnessError, note, run, run_main
 
 _REPORT_SECONDS = 60
 _DISORDERED_EVERY = 6
-_PARTS = ("indexes", "partitions", "ordered")
+_PARTS = ("indexes", "executor", "partitions", "ordered")
 _QUERIES_PER_CASE = 30
 _OUTLINE = re.compile(r"(TABLE|INDEX ON) t \(|^CREATE (COLLATION|OR REPLACE)|^UPDATE pg_")
 
 # A run in which one of these counts stays at zero has shown nothing about it.
-ESSENTIALS = ("comparisons", "scans by pg_stride", "partition comparisons", "ordered comparisons")
+ESSENTIALS = (
+    "comparisons",
+    "scans by pg_stride",
+    "executor comparisons",
+    "partition comparisons",
+    "ordered comparisons",
+)
 FEATURES = (
     "key cache hits",
     "pages skipped",
     "plans with Custom Scan (StrideDistinctScan)",
     "plans with Custom Scan (StrideLazyPartitionScan)",
+    *(f"executor {name}" for name in EXECUTOR_FEATURES),
     LAZY_PLANS,
     REMEMBERED_PLANS,
     *ORDERED_FEATURES,
@@ -59,7 +67,7 @@ def main() -> int:
     parser.add_argument(
         "--cases",
         type=int,
-        help=f"on partitions, and ordered; one for {_QUERIES_PER_CASE} queries by default",
+        help=f"in each other part; one for {_QUERIES_PER_CASE} queries by default",
     )
     parser.add_argument("--only", choices=_PARTS, help="leave out the other parts")
     parser.add_argument("--seed", type=int, help="the first table's; each next one adds 1")
@@ -71,7 +79,7 @@ def main() -> int:
     parser.add_argument(
         "--require-features",
         action="store_true",
-        help="fail unless the key cache, skipping and each of our plan nodes ran",
+        help="fail unless the key cache, skipping and each of our plan nodes and fast paths ran",
     )
     arguments = parser.parse_args()
     seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
@@ -87,6 +95,8 @@ def main() -> int:
         try:
             if "indexes" in parts:
                 fuzz_indexes(server, seed, arguments, counts)
+            if "executor" in parts:
+                fuzz_executor(server, seed, arguments, counts)
             if "partitions" in parts:
                 fuzz_partitions(server, seed, arguments, counts)
             if "ordered" in parts:
@@ -100,7 +110,8 @@ def main() -> int:
 
 
 def _part_of(count: str) -> str:
-    return {"partition": "partitions", "ordered": "ordered"}.get(count.split()[0], "indexes")
+    parts = {"executor": "executor", "partition": "partitions", "ordered": "ordered"}
+    return parts.get(count.split()[0], "indexes")
 
 
 def _usual_locale() -> str:
@@ -124,9 +135,30 @@ def fuzz_indexes(
         is_disordered = arguments.disordered or (can_disorder and seed % _DISORDERED_EVERY == 0)
         if find := session.run(seed, arguments.variants, is_disordered):
             counts["differences"] += 1
-            _report(session, session.shrink(find), server.postgres)
+            part = "--disordered" if is_disordered else "--only=indexes"
+            _report(session, session.shrink(find), server.postgres, f"--queries=1 {part}")
 
     _run_seeds(server, run_seed, first_seed, counts, "queries", arguments.queries, arguments.finds)
+    session.close()
+
+
+def fuzz_executor(
+    server: Server, first_seed: int, arguments: argparse.Namespace, counts: Counter[str]
+) -> None:
+    session = ExecutorSession(server)
+
+    def run_seed(seed: int) -> None:
+        find = session.run(seed, arguments.variants, is_disordered=False)
+        counts.update({f"executor {name}": count for name, count in session.counts.items()})
+        session.counts.clear()
+        if find:
+            counts["differences"] += 1
+            _report(session, session.shrink(find), server.postgres, "--cases=1 --only=executor")
+
+    _run_seeds(
+        server, run_seed, first_seed, counts, "executor queries", _cases(arguments), arguments.finds
+    )
+    session.close()
 
 
 def fuzz_partitions(
@@ -196,7 +228,7 @@ def exit_status(counts: Counter[str], required: Sequence[str]) -> int:
     return int(bool(missing))
 
 
-def _report(session: Session, find: Find, installation: Installation) -> None:
+def _report(session: Session, find: Find, installation: Installation, options: str) -> None:
     path = workspace(installation) / f"fuzz-{find.seed}.sql"
     path.write_text("\n".join(session.script(find)) + "\n")
     outline = [statement for statement in find.setup if _OUTLINE.search(statement)]
@@ -204,10 +236,7 @@ def _report(session: Session, find: Find, installation: Installation) -> None:
     for line in (*outline, *find.difference.query.statements()):
         note(f"  {line:.600};")
     note(f"  with {dict(find.difference.settings)}")
-    flag = (
-        " --disordered" if isinstance(find.difference.query, DisorderedQuery) else " --only=indexes"
-    )
-    note(f"To reproduce: psql -f {path}, or make fuzz FUZZ='--seed={find.seed} --queries=1{flag}'")
+    note(f"To reproduce: psql -f {path}, or make fuzz FUZZ='--seed={find.seed} {options}'")
 
 
 def _report_case(

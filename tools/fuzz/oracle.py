@@ -19,8 +19,8 @@ Result = list[Row] | str
 EXPLAIN = "EXPLAIN (VERBOSE) "
 EXPLAIN_ANALYZE = "EXPLAIN (ANALYZE, VERBOSE) "
 
-_STOCK = {"pg_stride.enabled": "off"}
-_UNPRUNED = {**_STOCK, "enable_partition_pruning": "off"}
+STOCK = {"pg_stride.enabled": "off"}
+_UNPRUNED = {**STOCK, "enable_partition_pruning": "off"}
 _UNINDEXED = {
     "enable_seqscan": "on",
     "enable_indexscan": "off",
@@ -65,7 +65,7 @@ class Oracle:
             return self._check_disordered(disordered, planner, variants)
         # Ours go first, so that it is they that meet dead entries and mark them.
         results = [self.run(queries, {**planner, **variant}) for variant in variants]
-        stock = self.run(queries, {**planner, **_STOCK})
+        stock = self.run(queries, {**planner, **STOCK})
         whole = [query for query in queries if not query.is_partial]
         sequential = iter(self.run(whole, sequential_settings(planner)))
 
@@ -123,7 +123,7 @@ class Oracle:
         (actual,) = self.run([query], settings)
         after = scan_totals(self.connection)
         if isinstance(actual, str):
-            if query.is_flipped or isinstance(self.run([query], {**settings, **_STOCK})[0], str):
+            if query.is_flipped or isinstance(self.run([query], {**settings, **STOCK})[0], str):
                 self.counts["disordered errors tolerated"] += 1
                 return None
             return f"an error that stock does not raise: {actual}"
@@ -144,7 +144,7 @@ class Oracle:
         self.counts["disordered comparisons that may lose nothing"] += 1
         if not (lost := _lost(query, actual, candidates)):
             return None
-        (pruned,) = self.run([query.candidates], {**settings, **_STOCK, **_UNINDEXED})
+        (pruned,) = self.run([query.candidates], {**settings, **STOCK, **_UNINDEXED})
         if not isinstance(pruned, str) and not _lost(query, actual, pruned):
             self.counts["pruned wrongly by stock"] += 1
             return None
@@ -201,14 +201,14 @@ class Oracle:
             return f"{culprit}: {_contrast(query, actual, sequential)}"
 
         if _equivalent(query, stock, sequential) and self._order_must_match(query, settings):
-            return f"not stock's order: {_first_difference(actual, stock)}"
+            return f"not stock's order: {first_difference(actual, stock)}"
         return None
 
     def _order_must_match(self, query: Query, settings: Settings) -> bool:
         """Whether even the rows that ORDER BY leaves free must come as they do from stock."""
         ours, stock = (
             str(self.run([query], each, "EXPLAIN (COSTS OFF) "))
-            for each in (settings, {**settings, **_STOCK})
+            for each in (settings, {**settings, **STOCK})
         )
         # Before 17, stock makes a pass for each array element, which need not be in index order.
         has_passes = self.connection.info.server_version < 170000 and " ANY " in stock
@@ -246,17 +246,17 @@ def blurred(row: Row) -> Row:
 
 def _contrast(query: Query, actual: Result, expected: Result) -> str:
     if isinstance(actual, str) or isinstance(expected, str) or query.is_partial:
-        return _first_difference(actual, expected)
+        return first_difference(actual, expected)
     missing, extra = Counter(expected) - Counter(actual), Counter(actual) - Counter(expected)
     if not missing and not extra:
-        return _first_difference(actual, expected)
+        return first_difference(actual, expected)
     return (
         f"{missing.total()} missing {list(missing)[:3]!s:.300},"
         f" {extra.total()} extra {list(extra)[:3]!s:.300}"
     )
 
 
-def _first_difference(actual: Result, expected: Result) -> str:
+def first_difference(actual: Result, expected: Result) -> str:
     if isinstance(actual, str) or isinstance(expected, str):
         return f"{actual!s:.300}, expected {expected!s:.300}"
     at = next(n for n in range(len(actual) + 1) if actual[n : n + 1] != expected[n : n + 1])

@@ -7,7 +7,7 @@ from random import Random
 from tools.fuzz.schema import Column, Table
 from tools.fuzz.values import Type
 
-_INEQUALITIES = ("<", "<=", ">", ">=")
+INEQUALITIES = ("<", "<=", ">", ">=")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Query:
     fetches: tuple[str, ...] = ()
     # The type and value of each parameter, for a prepared statement.
     parameters: tuple[tuple[str, str], ...] = ()
+    scrolls: bool = True
 
     def statements(self, prefix: str = "") -> list[str]:
         """The SQL. With an EXPLAIN as the prefix, that which shows the plan instead."""
@@ -33,7 +34,7 @@ class Query:
             execute = f"{prefix}EXECUTE p({values})"
             return [f"PREPARE p({types}) AS {select}", execute, "DEALLOCATE p"]
         if self.fetches:
-            declare = f"{prefix}DECLARE c SCROLL CURSOR FOR {select}"
+            declare = f"{prefix}DECLARE c {'' if self.scrolls else 'NO '}SCROLL CURSOR FOR {select}"
             return [declare] if prefix else [declare, *(f"{f} c" for f in self.fetches), "CLOSE c"]
         return [prefix + select]
 
@@ -162,7 +163,7 @@ class QueryMaker:
             bound = keys[: len(bound)]
         conditions = self._conditions() if random.random() < 0.25 else self._required()
         for number, column in enumerate(bound):
-            operator = column.operator(random.choice(("=", "=", "=", "=", *_INEQUALITIES)))
+            operator = column.operator(random.choice(("=", "=", "=", "=", *INEQUALITIES)))
             if operator == "=" and random.random() < 0.15 and not column.type.is_text:
                 conditions.append(f"{column.key} = ANY (ARRAY[v{number}, v{number}, NULL])")
             else:
@@ -203,14 +204,18 @@ class QueryMaker:
 
     def _outer(self, columns: list[Column]) -> str:
         """A few rows with columns v0, v1, some of them repeated."""
-        types = [column.constant_type(self.random) for column in columns]
-        rows = []
-        for _ in range(self.random.choice((2, 4, 10))):
-            self.anchor = self._some_row()
-            literals = (self._literal(c, t) for c, t in zip(columns, types, strict=True))
-            rows += [f"({', '.join(literals)})"] * self.random.choice((1, 1, 2))
+        rows = (f"({', '.join(row)})" for row in self._outer_rows(columns))
         names = ", ".join(f"v{number}" for number in range(len(columns)))
         return f"(VALUES {', '.join(rows)}) given({names})"
+
+    def _outer_rows(self, columns: list[Column], count: int = 0) -> list[list[str]]:
+        types = [column.constant_type(self.random) for column in columns]
+        rows = []
+        for _ in range(count or self.random.choice((2, 4, 10))):
+            self.anchor = self._some_row()
+            literals = [self._literal(c, t) for c, t in zip(columns, types, strict=True)]
+            rows += [literals] * self.random.choice((1, 1, 2))
+        return rows
 
     def _order(self) -> tuple[list[Column], str]:
         if self.random.random() < 0.25:
@@ -273,12 +278,12 @@ class QueryMaker:
             ]
         if chance < 0.67:
             return [
-                f"{key} {column.operator(random.choice(_INEQUALITIES))} {self._argument(column)}"
+                f"{key} {column.operator(random.choice(INEQUALITIES))} {self._argument(column)}"
             ]
         if chance < 0.88:
             return [f"{key} = ANY ({self._array(column)})"]
         if chance < 0.92:
-            operator = column.operator(random.choice(_INEQUALITIES))
+            operator = column.operator(random.choice(INEQUALITIES))
             return [f"{key} {operator} ANY ({self._array(column)})"]
         return [f"{key} IS {random.choice(('NULL', 'NOT NULL'))}"]
 
@@ -294,7 +299,7 @@ class QueryMaker:
         while columns[0].is_descending and literals[0][0].startswith("NULL"):
             literals[0] = self._typed_literal(columns[0])
         right = ", ".join(self._deliver(*literal) for literal in literals)
-        return f"({left}) {self.random.choice(_INEQUALITIES)} ({right})"
+        return f"({left}) {self.random.choice(INEQUALITIES)} ({right})"
 
     def _literal(self, column: Column, type: Type, shift: int = 0) -> str:
         text = column.constant(self.random, self.anchor[column.name] + shift, type)
@@ -307,11 +312,11 @@ class QueryMaker:
     def _argument(self, column: Column, shift: int = 0) -> str:
         return self._deliver(*self._typed_literal(column, shift))
 
-    def _array(self, column: Column) -> str:
+    def _array(self, column: Column, sizes: tuple[int, ...] = (0, 1, 2, 2, 3, 3, 5, 8, 30)) -> str:
         random, type = self.random, column.constant_type(self.random)
         spread = random.choice((2, 20, len(column.ranks)))
         place = self.anchor[column.name]
-        count = random.choice((0, 1, 2, 2, 3, 3, 5, 8, 30))
+        count = random.choice(sizes)
         places = [place + (random.randint(-spread, spread) if n else 0) for n in range(count)]
         elements = ", ".join(column.constant(random, place, type) for place in places)
         name = f"{type.name}[]"

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import psycopg
 
+from tools.executor_paths import FREE_WORKERS
 from tools.fuzz.disorder import DROP_ORDERS, ORDER_DEFINITIONS, RECONNECT, make_disorder
 from tools.fuzz.oracle import (
     EXPLAIN,
@@ -21,7 +22,7 @@ from tools.fuzz.oracle import (
     set_commands,
 )
 from tools.fuzz.queries import DisorderedQuery, Query, make_query
-from tools.fuzz.schema import SCRAMBLE, make_changes, make_table
+from tools.fuzz.schema import SCRAMBLE, Table, make_changes, make_table
 from tools.fuzz.values import CITEXT, DEFINITIONS, TYPES, Type
 from tools.server import Connection, Server
 from tools.trials import connect_when_ready, random_stride_settings, stride_choices
@@ -42,6 +43,7 @@ _IGNORE_CASE = """
 CREATE COLLATION ignore_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 """
 _CHANGE_SETTINGS = "RESET ALL; SET enable_seqscan = off"
+_EMPTY_DATABASE = "DISCARD TEMP; DROP SCHEMA public CASCADE; CREATE SCHEMA public"
 _HAS_CITEXT = "SELECT FROM pg_available_extensions WHERE name = 'citext'"
 _COLLATIONS = ("C", "POSIX", "C.utf8", "en_US.utf8", "en-US-x-icu", "sv-x-icu", "pg_c_utf8")
 _CRASH_REPORT = re.compile("TRAP:|PANIC:|terminated by signal|runtime error:|SUMMARY:")
@@ -51,23 +53,17 @@ def _off(*methods: str) -> dict[str, str]:
     return {f"enable_{method}": "off" for method in methods}
 
 
-_INDEXED = _off("seqscan", "bitmapscan", "hashjoin", "mergejoin")
-_ORDERED = {**_INDEXED, **_off("sort", "hashagg", "memoize")}
+INDEXED = _off("seqscan", "bitmapscan", "hashjoin", "mergejoin")
+_ORDERED = {**INDEXED, **_off("sort", "hashagg", "memoize")}
 _MERGING = _off("seqscan", "bitmapscan", "hashjoin", "nestloop", "material")
-_PARALLEL = {
-    **_off("seqscan"),
-    "max_parallel_workers_per_gather": "1",
-    "parallel_setup_cost": "0",
-    "parallel_tuple_cost": "0",
-    "min_parallel_index_scan_size": "0",
-    "min_parallel_table_scan_size": "0",
-}
+_PARALLEL = {**_off("seqscan"), "max_parallel_workers_per_gather": "1", **FREE_WORKERS}
+# Dear entries and free descents make the planner choose to skip.
+SKIPPING = {**_ORDERED, "cpu_index_tuple_cost": "1", "cpu_tuple_cost": "1", "random_page_cost": "0"}
 _PLANNERS: Sequence[tuple[Settings, float]] = (
-    (_INDEXED, 30),
+    (INDEXED, 30),
     (_ORDERED, 15),
-    # Dear entries and free descents make the planner choose to skip.
-    ({**_ORDERED, "cpu_index_tuple_cost": "1", "cpu_tuple_cost": "1", "random_page_cost": "0"}, 20),
-    ({**_INDEXED, **_off("sort", "indexonlyscan")}, 8),
+    (SKIPPING, 20),
+    ({**INDEXED, **_off("sort", "indexonlyscan")}, 8),
     (_off("seqscan", "indexscan", "hashjoin", "mergejoin"), 10),
     ({"random_page_cost": "1"}, 6),
     (_MERGING, 7),
@@ -104,12 +100,19 @@ def prepare_database(connection: Connection, extras: str = "") -> tuple[str, lis
     return prelude, types, collations
 
 
+def common_settings(random: Random) -> Settings:
+    return {
+        "plan_cache_mode": "force_generic_plan",
+        "timezone": random.choice(("UTC", "UTC", "America/New_York", "Asia/Kolkata")),
+    }
+
+
 class Session:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, oracle: type[Oracle] = Oracle, functions: str = "") -> None:
         self.server = server
-        self.oracle = Oracle(server.connect())
+        self.oracle = oracle(server.connect())
         self.can_scramble = server.postgres.has_assertions
-        extras = ORDER_DEFINITIONS + (_SCRAMBLER if self.can_scramble else "")
+        extras = ORDER_DEFINITIONS + functions + (_SCRAMBLER if self.can_scramble else "")
         self.prelude, self.types, self.collations = prepare_database(self.connection, extras)
         self.loaded: Sequence[str] = ()
         self.choices = stride_choices(self.connection)
@@ -122,6 +125,11 @@ class Session:
     def counts(self) -> Counter[str]:
         return self.oracle.counts
 
+    def close(self) -> None:
+        """Leave the database empty, for another session."""
+        self.connection.execute(_EMPTY_DATABASE)
+        self.connection.close()
+
     def run(self, seed: int, variants: int, is_disordered: bool) -> Find | None:
         random = Random(seed)
         disorder = None
@@ -132,17 +140,12 @@ class Session:
         setup = table.statements
         self._load(setup)
         for _ in range(BATCHES):
-            planner = self._planner_settings(random, is_disordered)
-            size = BATCH_SIZE // (20 if "parallel_setup_cost" in planner else 1)
-            if is_disordered:
-                size //= 4  # These tables are larger, and their queries return more rows.
-            joins_only = "enable_nestloop" in planner
-            queries = [make_query(random, table, joins_only) for _ in range(size)]
+            planner, queries = self._batch(random, table)
             chosen = [random_stride_settings(random, self.choices) for _ in range(variants)]
             if difference := self._check(queries, planner, chosen):
                 return Find(seed, setup, difference)
             if random.random() < 0.6:
-                changes = make_changes(random, table, self.can_scramble)
+                changes = self._changes(random, table)
                 self.counts.update("cache scrambles" for line in changes if SCRAMBLE in line)
                 setup += changes
                 self._execute(changes)
@@ -198,6 +201,17 @@ class Session:
             query = "; ".join(find.difference.query.candidates.statements())
         yield f"{query};\nCOMMIT;"
 
+    def _batch(self, random: Random, table: Table) -> tuple[Settings, list[Query]]:
+        planner = self._planner_settings(random, table.disorder is not None)
+        size = BATCH_SIZE // (20 if "parallel_setup_cost" in planner else 1)
+        if table.disorder:
+            size //= 4  # These tables are larger, and their queries return more rows.
+        joins_only = "enable_nestloop" in planner
+        return planner, [make_query(random, table, joins_only) for _ in range(size)]
+
+    def _changes(self, random: Random, table: Table) -> list[str]:
+        return make_changes(random, table, self.can_scramble)
+
     def _planner_settings(self, random: Random, is_disordered: bool) -> Settings:
         left_out = (_MERGING, _PARALLEL) if is_disordered else ()
         profiles, weights = zip(*(p for p in _PLANNERS if p[0] not in left_out), strict=True)
@@ -205,8 +219,7 @@ class Session:
             **random.choices(profiles, weights)[0],
             # A scan that goes round in circles may return rows all the while.
             **({"statement_timeout": "5s"} if is_disordered else {}),
-            "plan_cache_mode": "force_generic_plan",
-            "timezone": random.choice(("UTC", "UTC", "America/New_York", "Asia/Kolkata")),
+            **common_settings(random),
         }
 
     def _check(

@@ -1,0 +1,24 @@
+"""A few of the fuzzer's seeds for batched joins, fused aggregates and parallel scans."""
+
+import pytest
+
+from tools.executor_paths import BATCHED_JOIN, FUSED_ROWS, PARALLEL_SCAN
+from tools.fuzz.executor.oracle import ERROR_AVOIDED, SAME_ERROR, count_name
+from tools.fuzz.executor.session import ExecutorSession
+
+SEEDS = range(1, 5)
+NEEDED = [*map(count_name, (BATCHED_JOIN, FUSED_ROWS, PARALLEL_SCAN)), SAME_ERROR, ERROR_AVOIDED]
+
+
+def test_each_fast_path_runs_and_agrees_with_stock(make_server):
+    server = make_server({"max_parallel_workers_per_gather": 0, "pg_stride.cache_size": "256kB"})
+    with server.connect() as connection:
+        connection.execute("DROP EXTENSION pg_stride")  # The session creates it.
+    session = ExecutorSession(server)
+    try:
+        for seed in SEEDS:
+            if find := session.run(seed, variants=2, is_disordered=False):
+                pytest.fail(f"seed {seed}: {find.difference}", pytrace=False)
+    finally:
+        session.connection.close()
+    assert [name for name in NEEDED if not session.counts[name]] == []

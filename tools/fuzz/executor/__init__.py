@@ -1,0 +1,1 @@
+"""Fuzzes batched joins, fused aggregates and parallel scans on the tables of the index fuzzer."""
