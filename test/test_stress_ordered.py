@@ -1,4 +1,4 @@
-"""Short runs of the stress scenarios for ordered reads and for job queues."""
+"""Short runs of the stress scenarios for ordered reads, bulk reads and job queues."""
 
 from contextlib import ExitStack
 
@@ -9,7 +9,7 @@ from tools.stress.scenarios import SCENARIOS, Trial
 from tools.system import HarnessError
 
 
-@pytest.mark.parametrize("scenario", ["first_rows", "job_queue"])
+@pytest.mark.parametrize("scenario", ["first_rows", "bulk_reads", "job_queue"])
 def test_scenario(postgres, scenario):
     with ExitStack() as cleanup:
         trial = Trial(postgres, 1, 2, cleanup)

@@ -12,7 +12,7 @@ from random import Random
 from tools.postgres import Installation
 from tools.rows import run_statements
 from tools.server import Server, Settings, unstarted_server
-from tools.stress import ordered, tables, workers
+from tools.stress import executor, ordered, tables, workers
 from tools.stress.ddl import ledger
 from tools.stress.ddl.jobs import Jobs
 from tools.stress.queue import MERGED_CLAIMS, Queue
@@ -208,6 +208,24 @@ def first_rows(trial: Trial) -> None:
     trial.finish(server)
 
 
+def bulk_reads(trial: Trial) -> None:
+    """Batched joins, fused aggregates and parallel scans, against writers and constant VACUUM."""
+    # Readers set these for themselves. The writers then add no probes or skips to the counters.
+    switches = {"pg_stride.enable_batched_probes": "off", "pg_stride.enable_skip_scan": "off"}
+    server = trial.start_primary(switches)
+    with trial.crew() as crew:
+        for job in (workers.write, workers.write, workers.vacuum):
+            crew.hire(job, server, _ALL)
+        for own_tables in (["plain"], [tables.PARTITIONED, "fleeting"]):
+            crew.hire(workers.read_in_bulk, server, own_tables)
+        crew.work_for(trial.seconds)
+        if not trial.is_stock:
+            crew.work_until(lambda counts: not executor.missing_paths(counts), _GRACE_SECONDS)
+    if not trial.is_stock and (missing := executor.missing_paths(trial.counts)):
+        raise HarnessError(f"no read ran with {', '.join(missing)}")
+    trial.finish(server)
+
+
 def job_queue(trial: Trial) -> None:
     """Workers claim jobs from several queues through the merge, while jobs come and go."""
     server = trial.start_empty({"cpu_operator_cost": 0.05})
@@ -244,6 +262,7 @@ SCENARIOS: dict[str, Callable[[Trial], None]] = {
         crash,
         minimal_wal,
         first_rows,
+        bulk_reads,
         job_queue,
         ddl,
         ddl_late,

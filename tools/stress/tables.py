@@ -30,7 +30,7 @@ class Read:
     query: str
     # Whether the query puts all its rows in one order.
     is_ordered: bool
-    # If it is meant for one of our ordered plans, settings that make the planner choose that.
+    # If it is meant for a certain kind of plan, settings that make the planner choose that.
     planner: Mapping[str, str] | None = None
 
 

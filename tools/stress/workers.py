@@ -11,10 +11,10 @@ import psycopg
 from psycopg import errors
 from psycopg.pq import TransactionStatus
 
-from tools import plans
+from tools import executor_paths, plans
 from tools.rows import Row, run_statements
 from tools.server import Connection, Server
-from tools.stress import ordered, tables
+from tools.stress import executor, ordered, tables
 from tools.trials import (
     check_indexes,
     connect_when_ready,
@@ -25,6 +25,7 @@ from tools.trials import (
 _SEQUENTIAL = (
     "SET LOCAL pg_stride.enabled = off",
     "SET LOCAL enable_partition_pruning = off",
+    "SET LOCAL max_parallel_workers_per_gather = 0",
     "SET LOCAL enable_seqscan = on",
     "SET LOCAL enable_hashjoin = on",
     "SET LOCAL enable_indexscan = off",
@@ -170,11 +171,21 @@ def rebuild(worker: Worker) -> None:
 
 
 def read(worker: Worker) -> None:
-    _compare(worker, worker.some_table())
+    _compare_any(worker, worker.some_table())
 
 
 def read_first_rows(worker: Worker) -> None:
-    _compare(worker, worker.some_table(), ordered_share=1)
+    _compare_ordered(worker, worker.some_table())
+
+
+def read_in_bulk(worker: Worker) -> None:
+    """The counters tell which paths ran, so no other reader may have this one's tables."""
+    table = worker.some_table()
+    reads = worker.random.choice((executor.serial_read, executor.parallel_read))
+    before = executor_paths.work_done(worker.connection, table)
+    if plan := _compare(worker, table, reads(worker.random, table)):
+        work = executor_paths.work_done(worker.connection, table) - before
+        worker.counts.update(map(executor.count_name, executor_paths.paths_run(plan, work)))
 
 
 def vacuum(worker: Worker) -> None:
@@ -185,7 +196,7 @@ def vacuum(worker: Worker) -> None:
 
 
 def read_discarding_caches(worker: Worker) -> None:
-    _compare(worker, worker.some_table(), {"debug_discard_caches": "1"})
+    _compare_any(worker, worker.some_table(), {"debug_discard_caches": "1"})
     worker.counts["comparisons with caches discarded"] += 1
 
 
@@ -196,7 +207,7 @@ def use_temporary_table(worker: Worker) -> None:
     change = tables.random_rebuild if random.random() < 0.03 else tables.random_write
     connection.execute(change(random, "private"))
     for _ in range(3):
-        _compare(worker, "private")
+        _compare_any(worker, "private")
         worker.counts["comparisons on a temporary table"] += 1
     if random.random() < 0.1:
         check_indexes(connection, "pg_my_temp_schema()")
@@ -211,16 +222,30 @@ def interrupt(worker: Worker) -> None:
     )
 
 
-def _compare(
-    worker: Worker,
-    table: str,
-    extra_settings: dict[str, str] | None = None,
-    ordered_share: float = 0.3,
+def _compare_any(worker: Worker, table: str, extra_settings: dict[str, str] | None = None) -> None:
+    chance = worker.random.random()
+    if chance < 0.3:
+        _compare_ordered(worker, table, extra_settings)
+    else:
+        reads = executor.serial_read if chance < 0.5 else tables.random_read
+        _compare(worker, table, reads(worker.random, table), extra_settings)
+
+
+def _compare_ordered(
+    worker: Worker, table: str, extra_settings: dict[str, str] | None = None
 ) -> None:
-    """Run a query with pg_stride and then sequentially, under one snapshot."""
+    if plan := _compare(worker, table, ordered.random_read(worker.random, table), extra_settings):
+        worker.counts.update(map(ordered.count_name, plans.features_run(plan)))
+
+
+def _compare(
+    worker: Worker, table: str, chosen: tables.Read, extra_settings: dict[str, str] | None = None
+) -> plans.Node | None:
+    """Run a query with pg_stride and then sequentially, under one snapshot.
+
+    Returns the executed plan of a read that is meant for a certain kind of plan.
+    """
     connection, random = worker.connection, worker.random
-    reads = ordered.random_read if random.random() < ordered_share else tables.random_read
-    chosen = reads(random, table)
     settings = {
         **random_stride_settings(random, worker.choices),
         "enable_sort": random.choice(("on", "off")),
@@ -244,9 +269,10 @@ def _compare(
         actual, problem = _wander(worker, scrolls)
     else:
         actual, problem = run_statements(connection, [*begin, statement])[-1], None
+    plan = None
     if chosen.planner and not extra_settings:
-        (((plan,),),) = run_statements(connection, [plans.EXPLAIN_JSON + statement])
-        worker.counts.update(map(ordered.count_name, plans.features_run(plans.parse_plan(plan))))
+        (((text,),),) = run_statements(connection, [plans.EXPLAIN_VERBOSE_JSON + statement])
+        plan = plans.parse_plan(text)
 
     oracle = ["SET LOCAL debug_discard_caches = 0", *_SEQUENTIAL, chosen.query]
     expected = run_statements(connection, oracle)[-1]
@@ -261,6 +287,7 @@ def _compare(
     connection.execute("COMMIT")
     worker.locks_late = False
     worker.counts["comparisons"] += 1
+    return plan
 
 
 def is_standby(connection: Connection) -> bool:
