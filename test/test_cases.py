@@ -13,7 +13,6 @@ from tools.plans import MERGE_SCAN
 
 CASES = {case.stem: case for case in sorted((Path(__file__).parent / "cases").glob("*.sql"))}
 
-ENGINE_LEFT_TO_STOCK = {"parallel_index_scan"}
 
 # Every other case that has partitions must run the lazy scan.
 PARTITIONS_LEFT_TO_STOCK = {
@@ -97,7 +96,7 @@ def test_case(case, run_case):
         plain, logged = run_case(case, changes), run_case(case, changes | LOG_PLANS)
         for run in (plain, logged):
             assert run.output == stock.output, changes
-            assert run.scans > 0 or case in ENGINE_LEFT_TO_STOCK, changes
+            assert run.scans > 0, changes
             assert run.pages_skipped > 0 or case not in WITH_SKIP_SCAN, changes
         assert (logged.lazy_scans > 0) == is_lazy_due, changes
         assert (logged.distinct_scans > 0) == (case in WITH_DISTINCT_SCAN), changes
@@ -119,6 +118,6 @@ def test_the_evidence_comes_only_from_its_feature(run_case, case, switch, eviden
 
 
 def test_the_lists_name_real_cases():
-    listed = ENGINE_LEFT_TO_STOCK | WITH_DISTINCT_SCAN | WITH_MERGE_SCAN | WITH_SKIP_SCAN
+    listed = WITH_DISTINCT_SCAN | WITH_MERGE_SCAN | WITH_SKIP_SCAN
     assert not listed - CASES.keys()
     assert all(map(has_partitions, [*PARTITIONS_LEFT_TO_STOCK, *LAZY_BY_DEFAULT]))

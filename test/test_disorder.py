@@ -8,7 +8,16 @@ from support.counters import counting, engine_scans
 from support.oracles import assert_same_results
 from support.plans import DISTINCT_SCAN, explain, reasons_for_giving_up
 from support.queries import collect_notices, execute_or_skip, rows, value
-from support.settings import INDEX_ONLY, PLAIN, SEQUENTIAL, STOCK, each_scan_kind, force, settings
+from support.settings import (
+    INDEX_ONLY,
+    PLAIN,
+    SEQUENTIAL,
+    STOCK,
+    each_scan_kind,
+    force,
+    prefer_parallel_scans,
+    settings,
+)
 from support.tables import create_integer_class
 
 
@@ -94,6 +103,25 @@ def test_no_row_fails_its_condition_or_comes_twice(old, upgrade, kind):
         db,
         [f"SELECT name FROM users WHERE {each}{order}" for each in conditions for order in orders],
     )
+
+
+@pytest.mark.parametrize("order", ["", "ORDER BY name DESC"])
+def test_processes_of_a_parallel_scan_read_no_leaf_twice(old, upgrade, order):
+    create_users(old)
+    old.execute("""CREATE FUNCTION nap(text) RETURNS boolean PARALLEL SAFE COST 1e6
+                   LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.002); RETURN true; END'""")
+    db = upgrade()
+    prefer_parallel_scans(db, workers=2)
+    queries = []
+    for n in range(1, 25):
+        words = ", ".join(f"{word(g * n)}" for g in range(1, 12 + n))
+        queries.append(f"SELECT name FROM users WHERE name IN ({words}) AND nap(name) {order}")
+        assert "Parallel Index" in explain(db, queries[-1])
+    for query in queries:
+        with engine_scans(db):
+            found = Counter(rows(db, query))
+        with settings(db, SEQUENTIAL):
+            assert not found - Counter(rows(db, query))
 
 
 @pytest.mark.parametrize("cache", ["on", "off"])

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from psycopg.errors import WrongObjectType
 
 from support.counters import counting
+from support.executor import BATCHING
 from support.key_types import COLLATIONS, DEFINITIONS, TEXT, TYPES, incompressible
 from support.oracles import assert_same_results, assert_same_rows
 from support.queries import execute_or_skip, rows, value
@@ -82,6 +83,15 @@ def warm_hit_rate(db, equal="="):
     return grown["cache_hits"] / grown["scans"]
 
 
+def batched_probes(db):
+    """Join the probes to both tables, and compare with stock."""
+    with counting(db) as grown, settings(db, BATCHING):
+        for table in ("up", "down"):
+            lookup = f"SELECT id FROM {table} WHERE k = p.k OFFSET 0"
+            assert_same_rows(db, f"SELECT * FROM probes p LEFT JOIN LATERAL ({lookup}) l ON true")
+    return grown["batched_probes"]
+
+
 @pytest.mark.parametrize("key", TYPES.values(), ids=TYPES)
 def test_type(db, key):
     need_collation(db, key.name)
@@ -96,6 +106,7 @@ def test_type(db, key):
         assert hit_rate > key.hits
     with settings(db, {"enable_indexonlyscan": "on"}):
         assert_same_results(db, searches(column="md5(k::text)"), INDEX_ONLY)
+    assert (batched_probes(db) > 0) == (key.hits is not None)
 
     texts = st.lists(key.values.strategy.map(str), min_size=5, max_size=15)
 

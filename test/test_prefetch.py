@@ -9,10 +9,11 @@ from contextlib import contextmanager
 import pytest
 
 from support.counters import counting, engine_scans
+from support.executor import force_batching
 from support.oracles import assert_same_rows
-from support.plans import executed_plan
+from support.plans import executed_plan, explain
 from support.queries import rows, text_rows, value
-from support.settings import INDEX_ONLY, STOCK, force, settings
+from support.settings import INDEX_ONLY, STOCK, force, prefer_parallel_scans, settings
 from tools.server import throwaway_server
 
 BLOCK = 8192
@@ -323,3 +324,25 @@ def test_runs_end_at_segment_boundaries(loaded):
         db.execute("DROP TABLE edge")
     assert {segment - 1, segment} <= blocks_of(runs)
     assert not any(segment - 1 in run and segment in run for run in runs)
+
+
+def test_a_join_advises_its_leaves_and_rows(loaded):
+    keys = f"(SELECT abs(hashint4(g)) % {ROWS} AS k FROM generate_series(1, 400) g OFFSET 0)"
+    with cold(loaded) as db:
+        force_batching(db)
+        db.execute(f"CREATE TEMP TABLE wanted AS {keys}")
+        runs = advised_for(db, "SELECT o.filler FROM wanted w LEFT JOIN ordered o ON o.k = w.k")
+    assert len(blocks_of(runs["fresh"])) > 200
+    assert len(blocks_of(runs["ordered"])) > 200
+
+
+def test_a_parallel_scan_advises_its_leaves_and_rows(loaded):
+    query = "SELECT count(filler) FROM scattered WHERE k < 3000"
+    with cold(loaded) as db:
+        prefer_parallel_scans(db)
+        db.execute("SET cpu_tuple_cost = 100")
+        assert "Parallel Index Scan" in explain(db, query)
+        with engine_scans(db) as grown:
+            assert value(db, query) == 2999
+    assert grown["pages_prefetched"] > 20
+    assert grown["heap_pages_prefetched"] > 200

@@ -3,6 +3,7 @@
 import pytest
 
 from support.counters import counting, engine_scans
+from support.executor import force_batching
 from support.plans import executed_nodes, executed_plan
 from support.queries import rows, value
 from support.settings import (
@@ -81,6 +82,33 @@ def test_hints(module_db, key, script):
 def test_hints_with_and_without_a_pin(module_db, persistence, kind):
     force(module_db, kind)
     assert assert_same_hints(module_db, "SELECT k FROM h ORDER BY k", "g / 5", persistence)
+
+
+@each_ordered_kind
+@pytest.mark.parametrize("persistence", ["", "UNLOGGED"])
+def test_hints_of_batched_probes(module_db, persistence, kind):
+    force(module_db, kind)
+    force_batching(module_db)
+    module_db.execute("DROP TABLE IF EXISTS h")
+    join = "SELECT count(k) FROM generate_series(0, 399) g LEFT JOIN h ON k = g"
+    with counting(module_db) as grown:
+        assert assert_same_hints(module_db, join, "g / 5", persistence)
+    assert grown["batched_probes"] == 400
+
+
+def test_batched_probes_prune_the_heap(module_db):
+    force(module_db, PLAIN)
+    force_batching(module_db)
+    module_db.execute("""
+        CREATE TABLE pruned AS SELECT g AS k, 0 AS v FROM generate_series(1, 2000) g;
+        CREATE INDEX ON pruned (k)""")
+    module_db.execute("DELETE FROM pruned WHERE k + 0 > 1000")
+    join = "SELECT count(v) FROM generate_series(1, 2000) g LEFT JOIN pruned ON k = g"
+    with counting(module_db) as grown:
+        assert rows(module_db, join) == [(1000,)]
+    assert grown["batched_probes"] == 2000
+    stored = "SELECT count(t_xmin) FROM heap_page_items(get_raw_page('pruned', 6))"
+    assert rows(module_db, stored) == [(0,)]
 
 
 def test_bitmap_scan_sets_no_hints(module_db):

@@ -13,7 +13,6 @@ from support.settings import (
     STOCK,
     each_scan_kind,
     force,
-    prefer_parallel_scans,
     settings,
 )
 from support.tables import create_integer_class
@@ -28,16 +27,6 @@ def assert_falls_back(db, query, reason):
     assert grown["fallback_scans"] > 0
     assert last_fallback(db, "t_k_idx") == reason
     return result
-
-
-def test_parallel_scan(db):
-    db.execute(f"{TABLE}; CREATE INDEX ON t (k)")
-    db.execute("VACUUM ANALYZE t")
-    force(db, INDEX_ONLY)
-    prefer_parallel_scans(db)
-    query = "SELECT count(*) FROM t WHERE k > 100"
-    assert "Parallel Index Only Scan" in explain(db, query)
-    assert assert_falls_back(db, query, "parallel scan") == [("2900",)]
 
 
 def test_on_conflict_reads_a_dirty_snapshot(db):

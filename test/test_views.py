@@ -273,9 +273,15 @@ def test_explain_gives_the_reason_for_stock(db18):
         "Index Engine: stock",
         "Stride Fallback Reason: system catalog or TOAST index",
     ]
+
+
+def test_explain_shows_a_parallel_scan_as_ours(db18):
+    force(db18, INDEX_ONLY)
     prefer_parallel_scans(db18)
-    parallel = stride_lines(db18, "SELECT count(*) FROM t WHERE k > 100")
-    assert parallel[:2] == ["Index Engine: stock", "Stride Fallback Reason: parallel scan"]
+    query = "SELECT count(*) FROM t WHERE k > 100"
+    assert stride_lines(db18, query)[0] == "Index Engine: pg_stride"
+    db18.execute("SET parallel_leader_participation = off")
+    assert stride_lines(db18, query) == ["Index Engine: chosen by each worker"]
 
 
 def test_explain_option_needs_analyze(db18):

@@ -79,7 +79,7 @@ bool
 stride_way_is_clear(OrderWatch *watch, const SearchKey *key, int ncolumns, Page page, int from,
 					int to)
 {
-	if (stride_pass_equal(watch->layout, key, ncolumns, page, from, to) == to)
+	if (ncolumns == 0 || stride_pass_equal(watch->layout, key, ncolumns, page, from, to) == to)
 		return true;
 	stride_sample_order(watch, page, PAIRS_IN_SAMPLE);
 	return false;

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "storage/predicate.h"
 
+#include "base/pause.h"
 #include "bounds/filter.h"
 #include "scan/alike.h"
 
@@ -51,6 +52,7 @@ stride_reader_pass_alike(Reader *reader, int ncolumns)
 	/* Only the leaf's pin keeps VACUUM from removing a row and then marking its page. */
 	if (first >= batch->count || !BufferIsValid(batch->leaf.buffer))
 		return 0;
+	stride_pause_point("before-fold");
 	if (ncolumns > 0)
 	{
 		AttributeCursor cursor = attribute_cursor(batch_tuple(batch, batch->current));

@@ -125,7 +125,8 @@ stride_claim_leaf(Reader *reader, Move *move, BatchLeaf *from, ScanDirection dir
 
 	reader_leave_leaf(reader);
 	CHECK_FOR_INTERRUPTS();
-	stride_pause_point("before-claim");
+	if (!is_first_claim)
+		stride_pause_point("between-turns");
 
 	take_turn(shared);
 	if (is_first_claim && (shared->has_ended || shared->move != MOVE_START))

@@ -15,6 +15,8 @@ COUNTERS = (
     "pages_skipped",
     "pages_prefetched",
     "heap_pages_prefetched",
+    "batched_probes",
+    "fused_rows",
 )
 
 

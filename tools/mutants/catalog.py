@@ -35,6 +35,11 @@ _HINTS = "src/scan/hints.c"
 _CALLBACKS = "src/am/callbacks.c"
 _CLIMB = "src/btree/climb.c"
 _FILTER = "src/bounds/filter.c"
+_DEMAND = "src/executor/demand.c"
+_HARMLESS = "src/executor/harmless.c"
+_KEYS = "src/executor/probe_keys.c"
+_PROBES = "src/scan/probes.c"
+_ALIKE = "src/scan/alike.c"
 
 _DISORDER = "test_disorder.py::test_"
 _LINKS = "test_race_links.py::test_"
@@ -47,6 +52,11 @@ _GUARD = "test_guard.py::test_"
 _ORDERED = "test_ordered_scan.py::test_"
 _FIRST_ROWS = "test_first_rows.py::test_"
 _SERIALIZABLE = "test_race_serializable.py::"
+_JOINS = "test_batched_joins.py::test_"
+_AHEAD = "test_read_ahead.py::test_"
+_FUSED = "test_fused_aggregates.py::test_"
+_EXECUTOR = "test_race_executor.py::test_"
+_PARALLEL = "test_parallel_scan.py::test_"
 
 MUTANTS = {
     "proof-of-lower-bound": Mutant(
@@ -356,5 +366,215 @@ MUTANTS = {
         "if (state->nmarked > nmarked)",
         "if (state->nmarked > nmarked && false)",
         _FIRST_ROWS + "values_change_between_rescans",
+    ),
+    "rows-wanted-by-limit": Mutant(
+        _DEMAND,
+        "if (!limit->noCount)",
+        "if (false)",
+        _AHEAD + "no_node_reads_a_row_more_than_in_stock",
+    ),
+    "rows-wanted-by-cursor": Mutant(
+        _DEMAND,
+        "call->count == 0 ||",
+        "true ||",
+        _AHEAD + "a_cursor_reads_only_what_is_fetched",
+    ),
+    "rows-wanted-with-many-matches": Mutant(
+        _DEMAND,
+        "|| !stops_at_first_match(join))",
+        ")",
+        _AHEAD + "a_join_that_may_be_left_at_any_row_reads_none_ahead",
+    ),
+    "rows-wanted-by-a-join-above": Mutant(
+        _DEMAND,
+        "demand != NULL ? demand->rows_held : 0",
+        "demand != NULL ? 0 : 0",
+        _AHEAD + "no_node_reads_a_row_more_than_in_stock",
+    ),
+    "rows-wanted-by-hash-join": Mutant(
+        _DEMAND,
+        "((HashJoinState *) parent)->hj_HashTable == NULL",
+        "false",
+        _AHEAD + "a_hash_join_looks_at_one_row_before_it_finds_its_table_empty",
+    ),
+    "rows-wanted-by-window": Mutant(
+        _DEMAND,
+        "((WindowAggState *) parent)->runcondition != NULL",
+        "false",
+        _AHEAD + "a_join_that_may_be_left_at_any_row_reads_none_ahead",
+    ),
+    "function-that-can-fail": Mutant(
+        _HARMLESS,
+        "|| !get_func_leakproof(function)",
+        "",
+        _AHEAD + "the_first_error_is_stocks",
+    ),
+    "function-of-a-user": Mutant(
+        _HARMLESS,
+        "function < FirstGenbkiObjectId &&",
+        "",
+        _AHEAD + "effects_come_in_stocks_order",
+    ),
+    "operand-not-yet-computed": Mutant(
+        _HARMLESS,
+        "node_may_harm(node->appendplans[i], false, params)",
+        "node_may_harm(node->appendplans[i], true, params)",
+        _AHEAD + "the_first_error_is_stocks",
+    ),
+    "sub-select-not-yet-run": Mutant(
+        _HARMLESS,
+        "estate->es_param_exec_vals[id].execPlan != NULL",
+        "false",
+        _AHEAD + "the_first_error_is_stocks",
+    ),
+    "conflicting-collations": Mutant(
+        _HARMLESS,
+        "arguments != NIL && !OidIsValid(exprInputCollation(call))",
+        "false",
+        _AHEAD + "the_first_error_is_stocks",
+    ),
+    "setting-between-rows": Mutant(
+        _HARMLESS,
+        "function == F_CURRENT_SETTING_TEXT ||",
+        "",
+        _AHEAD + "a_setting_that_changes_between_rows",
+    ),
+    "system-column-read-ahead": Mutant(
+        _HARMLESS,
+        "((Var *) node)->varattno < 0 &&",
+        "false &&",
+        _AHEAD + "a_system_column_that_the_statement_changes",
+    ),
+    "key-from-inner-sub-select": Mutant(
+        _KEYS,
+        "node->initPlan != NIL ||",
+        "",
+        _JOINS + "a_key_from_a_sub_select_of_the_inner_side",
+    ),
+    "key-of-an-earlier-rescan": Mutant(
+        _KEYS,
+        "keys_are_current(keys))",
+        "keys_are_current(keys) || *keys->is_ready)",
+        _JOINS + "a_key_that_was_computed_from_a_row_above",
+    ),
+    "answer-with-other-conditions": Mutant(
+        _KEYS,
+        "shape->is_exact &= shape->ncolumns == scan->nkeys;",
+        "",
+        _JOINS + "join",
+    ),
+    "answer-for-stocks-function": Mutant(
+        _KEYS,
+        "node->ExecProcNodeReal != stride_next_index_only_row",
+        "false",
+        _EXECUTOR + "an_index_of_names_is_not_read_ahead",
+    ),
+    "answer-under-serializable": Mutant(
+        _PROBES,
+        "descriptor->xs_want_itup && IsolationIsSerializable()",
+        "false",
+        _EXECUTOR + "a_row_is_deleted_between_a_round_and_its_join_under_serializable",
+    ),
+    "answer-without-wal": Mutant(
+        _PROBES,
+        "RelationNeedsWAL(descriptor->indexRelation) &&",
+        "",
+        _EXECUTOR + "a_row_address_is_reused_before_the_hints",
+    ),
+    "answer-on-several-leaves": Mutant(
+        _PROBES,
+        "if (answer->batch.leaf.more[far_side(answer->batch.leaf.direction)])",
+        "if (false)",
+        _EXECUTOR + "an_answer_goes_on_to_leaves_that_have_split",
+    ),
+    "toasted-key": Mutant(
+        _PROBES,
+        "return NO_PROBE;",
+        "value = PointerGetDatum(PG_DETOAST_DATUM(value));",
+        _JOINS + "a_toasted_key_is_not_held",
+    ),
+    "predicate-lock-of-an-answer": Mutant(
+        _READ,
+        "PredicateLockPage(descriptor->indexRelation, block, descriptor->xs_snapshot);",
+        "",
+        _AHEAD + "predicate_locks_are_stocks",
+    ),
+    "map-without-a-pin": Mutant(
+        "src/scan/reader.h",
+        "if (!BufferIsValid(batch->leaf.buffer))",
+        "if (false)",
+        _EXECUTOR + "vacuum_passes_a_round_that_is_yet_to_be_joined",
+    ),
+    "call-that-has-failed": Mutant(
+        "src/hooks.c",
+        "PG_FINALLY(); { stride_executor_call = outer_call; } PG_END_TRY();",
+        "PG_FINALLY(); {} PG_END_TRY(); stride_executor_call = outer_call;",
+        _JOINS + "a_join_that_runs_after_its_statement_and_after_an_error",
+    ),
+    "pruning-of-a-pinned-page": Mutant(
+        "src/scan/row_page.c",
+        "heap_page_prune_opt(table, recent);",
+        "",
+        "test_scan_effects.py::test_batched_probes_prune_the_heap",
+    ),
+    "fused-row-is-all-visible": Mutant(
+        _ALIKE,
+        "if (!block_is_all_visible(&reader->map, descriptor->heapRelation, block))",
+        "if (false)",
+        _FUSED + "rows_on_changed_pages_are_checked_one_by_one",
+    ),
+    "fused-row-is-in-the-group": Mutant(
+        _ALIKE,
+        "prefix->tuple != NULL &&",
+        "false &&",
+        _FUSED + "groups",
+    ),
+    "predicate-lock-of-fused-rows": Mutant(
+        _ALIKE,
+        "&& !IsolationIsSerializable()",
+        "",
+        _FUSED + "predicate_locks_are_stocks",
+    ),
+    "fused-group-has-spilled": Mutant(
+        "src/executor/fused_scan.c",
+        "if (states == NULL)",
+        "if (false)",
+        _FUSED + "hashed_groups_that_spill",
+    ),
+    "fused-scan-has-no-filter": Mutant(
+        "src/executor/fused_scan.c",
+        "scan->qual != NULL ||",
+        "",
+        _FUSED + "other_aggregates_take_each_row",
+    ),
+    "sum-of-a-leaf-overflows": Mutant(
+        "src/executor/fold.c",
+        "!pg_mul_s64_overflow(totals.high_halves, INT64CONST(1) << HALF_BITS, &sum)",
+        "(sum = totals.high_halves << HALF_BITS, true)",
+        _FUSED + "aggregates",
+    ),
+    "parallel-layout": Mutant(
+        "src/am/parallel.c",
+        "area->layout == OUR_LAYOUT ? area : NULL",
+        "area",
+        _PARALLEL + "only_the_workers_have_the_library",
+    ),
+    "parallel-rescan": Mutant(
+        "src/am/parallel.c",
+        "if (area != NULL) restart_area(area);",
+        "(void) area;",
+        _PARALLEL + "rescans",
+    ),
+    "parallel-descent-lands-behind": Mutant(
+        _MOVE,
+        "reader->tracks_visits && reader->shared != NULL",
+        "false",
+        _DISORDER + "processes_of_a_parallel_scan_read_no_leaf_twice",
+    ),
+    "parallel-target-within-the-ends": Mutant(
+        _READ,
+        "last_tuple(page, direction)) == ScanDirectionIsForward(direction)",
+        "last_tuple(page, direction)) == 2 * direction",
+        _EXECUTOR + "new_keys_before_the_scans_start_do_not_end_it",
     ),
 }
