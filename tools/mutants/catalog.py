@@ -158,8 +158,8 @@ MUTANTS = {
     ),
     "hints-on-standby": Mutant(
         _READ,
-        "&selection, descriptor->ignore_killed_tuples",
-        "&selection, true",
+        "descriptor->ignore_killed_tuples, !reader->is_scout",
+        "true, !reader->is_scout",
         _STALE + "a_standby_ignores_hints_from_the_primary_even_after_promotion",
     ),
     "predicate-lock": Mutant(
