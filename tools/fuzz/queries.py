@@ -312,11 +312,11 @@ class QueryMaker:
     def _argument(self, column: Column, shift: int = 0) -> str:
         return self._deliver(*self._typed_literal(column, shift))
 
-    def _array(self, column: Column, sizes: tuple[int, ...] = (0, 1, 2, 2, 3, 3, 5, 8, 30)) -> str:
+    def _array(self, column: Column, is_long: bool = False) -> str:
         random, type = self.random, column.constant_type(self.random)
-        spread = random.choice((2, 20, len(column.ranks)))
+        spread = len(column.ranks) if is_long else random.choice((2, 20, len(column.ranks)))
         place = self.anchor[column.name]
-        count = random.choice(sizes)
+        count = random.choice((12, 25, 120) if is_long else (0, 1, 2, 2, 3, 3, 5, 8, 30))
         places = [place + (random.randint(-spread, spread) if n else 0) for n in range(count)]
         elements = ", ".join(column.constant(random, place, type) for place in places)
         name = f"{type.name}[]"

@@ -11,7 +11,7 @@ from typing import TypeVar
 import psycopg
 
 from tools.executor_paths import FREE_WORKERS
-from tools.fuzz.disorder import DROP_ORDERS, ORDER_DEFINITIONS, RECONNECT, make_disorder
+from tools.fuzz.disorder import DROP_ORDERS, ORDER_DEFINITIONS, RECONNECT, Disorder, make_disorder
 from tools.fuzz.oracle import (
     EXPLAIN,
     EXPLAIN_ANALYZE,
@@ -136,7 +136,7 @@ class Session:
         if is_disordered:
             disorder = make_disorder(random, self.server.major, "ignore_case" in self.collations)
             self.counts[f"disordered tables with {disorder.name}"] += 1
-        table = make_table(random, self.types, self.collations, disorder)
+        table = self._table(random, disorder)
         setup = table.statements
         self._load(setup)
         for _ in range(BATCHES):
@@ -200,6 +200,9 @@ class Session:
             yield "; ".join(set_commands(sequential_settings(find.difference.settings))) + ";"
             query = "; ".join(find.difference.query.candidates.statements())
         yield f"{query};\nCOMMIT;"
+
+    def _table(self, random: Random, disorder: Disorder | None) -> Table:
+        return make_table(random, self.types, self.collations, disorder)
 
     def _batch(self, random: Random, table: Table) -> tuple[Settings, list[Query]]:
         planner = self._planner_settings(random, table.disorder is not None)

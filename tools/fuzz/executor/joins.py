@@ -16,9 +16,9 @@ CREATE FUNCTION tick() RETURNS int VOLATILE LANGUAGE sql RETURN set_config(
 """
 
 # Roughly the most rows that a join may pair up.
-_MOST_PAIRS = 4000
+_MOST_PAIRS = 8000
 _ADDING_KINDS = ("JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "LATERAL")
-_FILTERING_KINDS = ("EXISTS", "NOT EXISTS")
+_FILTERING_KINDS = ("EXISTS", "NOT EXISTS", "NOT EXISTS")
 
 
 class JoinMaker(QueryMaker):
@@ -30,12 +30,14 @@ class JoinMaker(QueryMaker):
         self.has_hazards = not is_parallel and random.random() < 0.3
         self.hazards = 0
 
-    def joined_rows(self) -> tuple[str, list[str]]:
+    def joined_rows(self, is_cut_short: bool) -> tuple[str, list[str]]:
         """A SELECT of n, m and others, and the conditions that its first probed table takes."""
         random = self.random
         relations, outputs = ["given"], ["given.n"]
         joins, filters = [], []
         conditions = self._inner_conditions()
+        # Under a LIMIT or a cursor, only a join that stops at its first match reads ahead.
+        kinds = _FILTERING_KINDS + _ADDING_KINDS * (not is_cut_short or random.random() < 0.5)
         room = _MOST_PAIRS
         for number in range(random.choice((1, 1, 1, 2, 2, 3))):
             name = f"r{number}"
@@ -45,7 +47,7 @@ class JoinMaker(QueryMaker):
             room //= fan_out
             where = " AND ".join(self._inner_conditions() or ["true"]) if number else "{where}"
             inner = f"(SELECT {self._columns()} FROM t WHERE {where}) {name}"
-            kind = random.choice((*_ADDING_KINDS, *_FILTERING_KINDS * 2))
+            kind = random.choice(kinds)
             if kind in _FILTERING_KINDS:
                 filters.append(f"{kind} (SELECT FROM {inner} WHERE {matches})")
                 continue
@@ -59,7 +61,7 @@ class JoinMaker(QueryMaker):
             relations.append(name)
             column = random.choice(("n", "v0", f"v{len(self.table.keys) - 1}"))
             outputs.append(f"{name}.{column} AS o{number}")
-        outputs.append(f"{self._hazard('given.n', 0.5) or 'given.n % 7'} AS m")
+        outputs.append(f"{self._hazard('given.n', 0.6) or 'given.n % 7'} AS m")
         sources = " ".join([self._given(max(room, 3)), *joins])
         where = " AND ".join(filters) or "true"
         return f"SELECT {', '.join(outputs)} FROM {sources} WHERE {where}", conditions
@@ -77,7 +79,7 @@ class JoinMaker(QueryMaker):
     def _given(self, most: int) -> str:
         """The outer side."""
         random, keys = self.random, self.table.keys
-        count = min(most, random.choice((5, 20, 40, 70, 150)))
+        count = min(most, random.choice((5, 20, 40, 70, 150, 150)))
         if self.is_parallel or random.random() < 0.55:
             return f"({self._stored_rows(most if self.is_parallel else count)}) given"
         rows = self._outer_rows(keys, count)[:most]
@@ -95,7 +97,7 @@ class JoinMaker(QueryMaker):
         random, keys = self.random, self.table.keys
         step = 1 + len(self.table.places) // count
         conditions = [f"id % {step} = {random.randrange(step)}", *self._hazardous_filter("id")]
-        if random.random() < (0.6 if self.is_parallel else 0.25):
+        if random.random() < (0.6 if self.is_parallel else 0.15):
             conditions += [*self._required(), *self._restrict(random.choice(keys[:2]))]
         hazard = self._hazard("id")
         columns = self._columns(f"id + 0 * {hazard}" if hazard else "id", casts=True)
@@ -143,7 +145,7 @@ class JoinMaker(QueryMaker):
 
     def _probe_value(self, column: Column, value: str, number: str) -> str:
         is_integer = column.type.family == "integer"
-        if hazard := self._hazard(number, 0.15):
+        if hazard := self._hazard(number, 0.1):
             return f"CASE WHEN {hazard} IS NOT NULL THEN {value} END"
         chance = self.random.random()
         if chance < 0.06:
@@ -160,7 +162,7 @@ class JoinMaker(QueryMaker):
         extremes = len(places) * prod(column.extreme_share / 3 for column in columns)
         return max(groups.values(), default=1) + int(extremes)
 
-    def _hazard(self, number: str, share: float = 0.25) -> str | None:
+    def _hazard(self, number: str, share: float = 0.2) -> str | None:
         """Sometimes, an integer expression that has an effect, or fails for a few numbers."""
         random = self.random
         if not self.has_hazards or random.random() > share:

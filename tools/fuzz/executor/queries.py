@@ -49,15 +49,15 @@ class HazardousQuery(Query):
 
 class ExecutorQueryMaker(JoinMaker):
     def consumed_join(self) -> Query:
-        rows, conditions = self.joined_rows()
         consumer, is_partial = self.random.choice(_CONSUMERS)
+        rows, conditions = self.joined_rows(is_partial)
         select = consumer.format(rows=rows, limit=self._limit(), repeats=_REPEATS)
         return self._marked(self._query(select, conditions, is_partial=is_partial), rows)
 
     def fetched_join(self) -> Query:
         random = self.random
         self.parameters = None
-        rows, conditions = self.joined_rows()
+        rows, conditions = self.joined_rows(is_cut_short=True)
         scrolls = random.random() < 0.3
         fetches = tuple(
             self._fetch() if scrolls else f"FETCH {random.choice((1, 2, 3, 5, 17, 40))}"
@@ -107,7 +107,7 @@ class ExecutorQueryMaker(JoinMaker):
         if chance < 0.2:
             return self._required()
         if chance < 0.45:
-            array = self._array(keys[0], (12, 40, 120))
+            array = self._array(keys[0], is_long=True)
             return [*self._required(), f"{keys[0].key} = ANY ({array})"]
         if chance < 0.75:
             return self._required() + self._restrict(keys[min(1, len(keys) - 1)])

@@ -3,6 +3,7 @@
 from random import Random
 
 from tools import executor_paths
+from tools.fuzz.disorder import Disorder
 from tools.fuzz.executor.oracle import (
     ERROR_AVOIDED,
     SAME_ERROR,
@@ -46,6 +47,13 @@ class ExecutorSession(Session):
     def __init__(self, server: Server) -> None:
         super().__init__(server, ExecutorOracle, FUNCTIONS)
         self.choices = {**self.choices, **_STRIDE_CHOICES}
+
+    def _table(self, random: Random, disorder: Disorder | None) -> Table:
+        """Seldom a partitioned or a tiny one, on which little is batched or fused."""
+        while True:
+            table = super()._table(random, disorder)
+            if (len(table.places) > 100 and not table.partition_keys) or random.random() < 0.25:
+                return table
 
     def _batch(self, random: Random, table: Table) -> tuple[Settings, list[Query]]:
         planner = {
