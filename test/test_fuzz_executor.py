@@ -2,12 +2,9 @@
 
 import pytest
 
-from tools.executor_paths import BATCHED_JOIN, FUSED_ROWS, PARALLEL_SCAN
-from tools.fuzz.executor.oracle import ERROR_AVOIDED, SAME_ERROR, count_name
-from tools.fuzz.executor.session import ExecutorSession
+from tools.fuzz.executor.session import FEATURES, ExecutorSession
 
 SEEDS = range(1, 5)
-NEEDED = [*map(count_name, (BATCHED_JOIN, FUSED_ROWS, PARALLEL_SCAN)), SAME_ERROR, ERROR_AVOIDED]
 
 
 def test_each_fast_path_runs_and_agrees_with_stock(make_server):
@@ -21,4 +18,4 @@ def test_each_fast_path_runs_and_agrees_with_stock(make_server):
                 pytest.fail(f"seed {seed}: {find.difference}", pytrace=False)
     finally:
         session.connection.close()
-    assert [name for name in NEEDED if not session.counts[name]] == []
+    assert [name for name in FEATURES if not session.counts[name]] == []

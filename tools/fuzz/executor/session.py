@@ -18,7 +18,9 @@ from tools.fuzz.schema import Table
 from tools.fuzz.session import INDEXED, SKIPPING, Session, common_settings
 from tools.server import Server
 
-FEATURES = (SAME_PLAN, SAME_ERROR, ERROR_AVOIDED, *map(count_name, executor_paths.ALL))
+# The other paths are too rare for a short run to be sure of them.
+_PATHS = (executor_paths.BATCHED_JOIN, executor_paths.FUSED_ROWS, executor_paths.PARALLEL_SCAN)
+FEATURES = (SAME_PLAN, SAME_ERROR, ERROR_AVOIDED, *map(count_name, _PATHS))
 
 _BATCH_SIZE = 12
 _PARALLEL_BATCH_SIZE = 4
