@@ -25,7 +25,7 @@
 #include "am/attach.h"
 #include "base/settings.h"
 #include "compat/hooks.h"
-#include "executor/demand.h"
+#include "executor/call.h"
 #include "executor/fused_scan.h"
 #include "executor/index_only.h"
 #include "executor/nested_loop.h"

@@ -37,6 +37,7 @@ JOINS = {
     "cross-type": "SELECT o.id, t.k FROM o LEFT JOIN t ON t.k = o.wide",
     "computed": "SELECT o.id, t.k FROM o LEFT JOIN t ON t.k = coalesce(o.k, o.a) / 2",
     "range": "SELECT o.id, m.v FROM o LEFT JOIN many m ON m.k = o.k AND m.v > o.id * 30",
+    "dozens": "SELECT o.id, m.v FROM o LEFT JOIN many m ON m.k = o.a / 50",
     "later column": "SELECT o.id, m.v FROM o LEFT JOIN many m ON m.k = o.k AND m.v <= 5000",
     "inequality": "SELECT o.id, t.k FROM o LEFT JOIN t ON t.k > o.k AND t.k < o.k + 5",
     "setting": "SELECT o.id, p.b FROM o LEFT JOIN pairs p"
@@ -47,6 +48,8 @@ JOINS = {
     " ON t.k = o.k AND (SELECT count(*) FROM pairs WHERE a = t.k % 200) > o.a",
     "backward": "SELECT o.id, l.v FROM o,"
     " LATERAL (SELECT v FROM many WHERE k = o.k ORDER BY v DESC OFFSET 0) l",
+    "first rows": "SELECT o.id, l.v FROM o,"
+    " LATERAL (SELECT v FROM many WHERE k = o.k ORDER BY v DESC LIMIT o.id % 3) l",
     "unlogged": "SELECT o.id, u.k FROM o LEFT JOIN unlogged u ON u.k = o.k",
     "whole row": "SELECT o, o.ctid, t.k FROM o LEFT JOIN t ON t.k = o.k",
     "rescanned": "SELECT (SELECT sum(t.k) FROM o LEFT JOIN t ON t.k = o.k WHERE o.a > g)"
@@ -154,6 +157,19 @@ def test_a_key_that_was_computed_from_a_row_above(db):
     assert assert_batched(db, query) == [("0",), ("300",), ("0",), ("300",)]
 
 
+def test_a_wide_row_ends_its_round(db):
+    db.execute("""CREATE TEMP TABLE wide (k int, body text);
+                  ALTER TABLE wide ALTER body SET STORAGE PLAIN;
+                  INSERT INTO wide SELECT g * 2, repeat(g::text, CASE WHEN g % 5 = 0 OR g > 50
+                      THEN 3000 ELSE 1 END) FROM generate_series(1, 99) g;
+                  ANALYZE wide""")
+    query = "SELECT w.body, t.v FROM wide w LEFT JOIN t USING (k)"
+    assert_batched(db, query)
+    with counting(db) as grown:
+        db.execute(query)
+    assert 40 <= grown["batched_probes"] <= 50
+
+
 def test_a_toasted_key_is_not_held(db):
     db.execute("""CREATE TEMP TABLE big AS
                   SELECT g AS a, CASE WHEN g % 2 = 0 THEN 'b5' ELSE repeat('b', 1000000) END AS b
@@ -176,6 +192,11 @@ def test_a_join_that_runs_after_its_statement_and_after_an_error(db):
             END LOOP;
         END LOOP; END $$""")
     assert grown["batched_probes"] == 750
+    db.execute("""CREATE FUNCTION pg_temp.recover() RETURNS int LANGUAGE plpgsql AS $$
+                  BEGIN PERFORM 1 / (id - 2) FROM o; EXCEPTION WHEN OTHERS THEN RETURN 0; END $$""")
+    with counting(db) as grown:
+        db.execute("SELECT pg_temp.recover(), t.v FROM o LEFT JOIN t ON t.k = o.wide")
+    assert grown["batched_probes"] == 300
     db.execute("VACUUM t")
 
 

@@ -109,12 +109,12 @@ def test_no_row_fails_its_condition_or_comes_twice(old, upgrade, kind):
 def test_processes_of_a_parallel_scan_read_no_leaf_twice(old, upgrade, order):
     create_users(old)
     old.execute("""CREATE FUNCTION nap(text) RETURNS boolean PARALLEL SAFE COST 1e6
-                   LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.002); RETURN true; END'""")
+                   LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.005); RETURN true; END'""")
     db = upgrade()
     prefer_parallel_scans(db, workers=2)
     queries = []
-    for n in range(1, 25):
-        words = ", ".join(f"{word(g * n)}" for g in range(1, 12 + n))
+    for n in range(1, 13):
+        words = ", ".join(word(g * n) for g in range(1, 40 * n))
         queries.append(f"SELECT name FROM users WHERE name IN ({words}) AND nap(name) {order}")
         assert "Parallel Index" in explain(db, queries[-1])
     for query in queries:

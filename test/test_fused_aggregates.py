@@ -76,6 +76,23 @@ def test_groups(db, query):
     assert assert_fused(db, query)
 
 
+@pytest.mark.parametrize("grouping", ["", "GROUP BY a"])
+def test_partitions(db, grouping):
+    """The second has its columns in another order."""
+    db.execute("""
+        CREATE DOMAIN pg_temp.quantity AS int CHECK (VALUE > 0);
+        CREATE TEMP TABLE p (a int, b pg_temp.quantity) PARTITION BY RANGE (b);
+        CREATE TEMP TABLE p1 PARTITION OF p FOR VALUES FROM (1) TO (1500);
+        CREATE TEMP TABLE p2 (b pg_temp.quantity, a int);
+        ALTER TABLE p ATTACH PARTITION p2 DEFAULT;
+        INSERT INTO p SELECT g / 1000, g FROM generate_series(1, 4000) g;
+        CREATE INDEX ON p (a, b)""")
+    db.execute("VACUUM ANALYZE p")
+    with counting(db, "p2_a_b_idx") as grown:
+        assert_fused(db, f"SELECT count(*), sum(b), min(a) FROM p {grouping}")
+    assert grown["fused_rows"] > 2000
+
+
 def test_hashed_groups_that_spill(db):
     db.execute("""
         CREATE TEMP TABLE s AS SELECT 1 AS a, g / 5 AS b, g AS c FROM generate_series(1, 50000) g;

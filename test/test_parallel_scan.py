@@ -13,6 +13,7 @@ SCHEMA = """
     CREATE TABLE t AS SELECT nullif(g / 1000, 17) AS a, g % 1000 AS b, 'w' || g / 1000 AS word
     FROM generate_series(0, 29999) g;
     CREATE INDEX t_a_b ON t (a, b) WITH (fillfactor = 10);
+    ALTER TABLE t SET (parallel_workers = 2);
     CREATE TABLE short AS SELECT g / 5 AS a, g % 5 AS b FROM generate_series(0, 29999) g;
     CREATE INDEX ON short (a DESC, b);
     CREATE FUNCTION reader(n int) RETURNS int PARALLEL SAFE COST 1e6 LANGUAGE plpgsql AS $$

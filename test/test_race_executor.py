@@ -39,6 +39,7 @@ def batcher(db, reader):
     create_table(db, 0)
     db.execute("ALTER TABLE t SET (fillfactor = 10)")
     insert(db, KEYS)
+    vacuum(db)
     delete(db, VICTIM, VICTIM + 1)
     force_batching(reader)
     reader.execute("SET enable_indexonlyscan = on")
@@ -64,8 +65,9 @@ def test_an_index_of_names_is_not_read_ahead(db, reader):
     """Stock's function runs that scan, and would trust the map without a pin."""
     db.execute("""
         CREATE TABLE t (k name, padding char(500) DEFAULT '') WITH (fillfactor = 10);
-        INSERT INTO t VALUES ('a'), ('b'), ('c'); CREATE INDEX ON t (k);
-        DELETE FROM t WHERE k || '' = 'b'""")
+        INSERT INTO t VALUES ('a'), ('b'), ('c'); CREATE INDEX ON t (k)""")
+    vacuum(db)
+    db.execute("DELETE FROM t WHERE k || '' = 'b'")
     force_batching(reader)
     reader.execute("SET enable_indexonlyscan = on")
     with paused(db, reader, "after-probes", join("['a', 'b', 'c']::name[]")) as result:
@@ -166,7 +168,7 @@ def test_new_keys_before_the_scans_start_do_not_end_it(db, reader):
     reader.execute("SET max_parallel_workers = 0")
     db.execute("""CREATE FUNCTION costly(int) RETURNS boolean PARALLEL SAFE COST 1e9
                   LANGUAGE plpgsql AS 'BEGIN RETURN true; END'""")
-    query = "SELECT b FROM t WHERE a = 5 AND b IN (1, 8, 100) AND costly(b)"
+    query = "SELECT b FROM t WHERE a = 5 AND b IN (1, 4, 8, 100) AND costly(b)"
     assert "Parallel Index Scan" in explain(reader, query)
     with paused(db, reader, "between-turns", query) as result:
         vacuum(db)

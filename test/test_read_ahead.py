@@ -23,6 +23,7 @@ SCHEMA = """
 """
 
 JOIN = "SELECT o.id, t.v FROM o LEFT JOIN t ON t.k = o.k"
+CHAIN = "SELECT u.v FROM o JOIN t ON t.k = o.k AND t.v % 5 <> 0 LEFT JOIN t u ON u.k = t.v"
 TWO_MATCHES = "SELECT o.id FROM o LEFT JOIN twice t ON t.k = o.k"
 
 
@@ -47,7 +48,13 @@ def db(module_db):
         f"SELECT * FROM ({JOIN} OFFSET 0) s WHERE v % 2 = 0 LIMIT 19",
         f"{JOIN} UNION ALL {JOIN} LIMIT 1021",
         f"{JOIN} FOR UPDATE OF o LIMIT 21",
-        "SELECT u.v FROM o JOIN t ON t.k = o.k AND t.v % 3 = 0 JOIN t u ON u.k = t.v LIMIT 21",
+        *(f"{CHAIN} LIMIT {count}" for count in (9, 21, 30, 47)),
+        f"WITH w AS MATERIALIZED ({JOIN}) SELECT * FROM w LIMIT 21",
+        f"SELECT ARRAY(SELECT v FROM ({JOIN}) s)",
+        f"SELECT id FROM o WHERE id NOT IN (SELECT v FROM ({JOIN}) s) LIMIT 1",
+        f"{JOIN} EXCEPT SELECT 1, 7 LIMIT 1",
+        "WITH RECURSIVE r AS (SELECT k FROM o WHERE id < 20 UNION ALL"
+        " SELECT t.v * 2 FROM r JOIN t ON t.k = r.k) SELECT * FROM r LIMIT 70",
         f"SELECT * FROM ({TWO_MATCHES} ORDER BY -o.id) s LIMIT 1",
     ],
 )
@@ -62,7 +69,7 @@ def test_no_node_reads_a_row_more_than_in_stock(db, query):
         f"SELECT EXISTS ({JOIN} WHERE t.v > 500 OR t.v IS NULL)",
         f"{TWO_MATCHES} LIMIT 21",
         f"SELECT generate_series(1, 5), v FROM ({JOIN}) s LIMIT 21",
-        f"WITH w AS MATERIALIZED ({JOIN}) SELECT * FROM w LIMIT 21",
+        f"WITH w AS ({JOIN}) (TABLE w LIMIT 2) UNION ALL (TABLE w LIMIT 21)",
         f"SELECT * FROM (SELECT v, row_number() OVER () AS n FROM ({JOIN}) j) s WHERE n < 21",
         f"SELECT id FROM o above WHERE EXISTS ({JOIN} WHERE o.id >= above.id OFFSET 0) LIMIT 9",
     ],
@@ -105,6 +112,9 @@ def test_a_cursor_starts_again(db):
     "condition",
     [
         "o.amount > 1.5",
+        "(o.id, o.c) > (5, 'a')",
+        "lower(o.c) ILIKE 'A%'",
+        "o.id > current_setting('join_collapse_limit')::int",
         "o.at > now() - interval '1 day'",
         "o.id % 2 = 0 AND o.c LIKE 'a%'",
         "o.id IN (SELECT generate_series(1, 500))",
@@ -171,12 +181,26 @@ def test_a_setting_that_changes_between_rows(db):
     assert len(assert_not_batched(db, query)) == 167
 
 
+@pytest.mark.parametrize(
+    "condition", ["o.at > o.local", "o.local > localtimestamp - '2h'::interval"]
+)
+def test_a_time_zone_that_changes_between_rows(db, condition):
+    db.execute("""SET TimeZone = 'UTC';
+                  CREATE TEMP TABLE o AS SELECT *, at::timestamp - interval '1h' AS local
+                  FROM public.o; ANALYZE o""")
+    query = f"{JOIN} WHERE {condition}"
+    assert len(assert_batched(db, query)) == 1000
+    zone = "'Etc/GMT+9'" if "o.at" in condition else "'Etc/GMT-9'"
+    changing = query.replace("o.id,", f"o.id, set_config('TimeZone', {zone}, true),")
+    assert len(assert_not_batched(db, changing)) == 1
+
+
 def test_a_system_column_that_the_statement_changes(db):
     db.execute("""
         CREATE FUNCTION pg_temp.lock_next(int) RETURNS int LANGUAGE sql
         AS 'SELECT 1 FROM o WHERE id = $1 + 1 FOR UPDATE';
         CREATE TEMP TABLE o AS TABLE public.o; ANALYZE o""")
-    query = """SELECT count(*) FILTER (WHERE is_locked) FROM (
+    query = """SELECT count(*) FILTER (WHERE is_locked AND v > 0) FROM (
                    SELECT o.xmax::text <> '0' AS is_locked, pg_temp.lock_next(o.id), t.v
                    FROM o LEFT JOIN t ON t.k = o.k WHERE o.id <= 50 OFFSET 0) s"""
     assert value(db, query) == 49

@@ -9,6 +9,7 @@
 
 #include "nodes/nodeFuncs.h"
 
+#include "executor/call.h"
 #include "executor/demand.h"
 #include "executor/node_state.h"
 
@@ -16,9 +17,8 @@ typedef struct PlanLink
 {
 	PlanState *node;
 	const struct PlanLink *parent; /* NULL at the top of the plan, or of a sub-select */
+	bool is_drained;			   /* a sub-select that is always read to its end */
 } PlanLink;
-
-ExecutorCall stride_executor_call;
 
 static Demand *
 demand_of(const PlanState *node)
@@ -26,43 +26,114 @@ demand_of(const PlanState *node)
 	return IsA(node, NestLoopState) ? own_state(node) : NULL;
 }
 
-static bool link_child(PlanState *node, PlanLink *parent);
+/* What a walk over a statement has found. */
+typedef struct Linking
+{
+	PlanLink *parent;
+	List *cte_scans;	   /* their links */
+	List *drained;		   /* the top nodes of such sub-selects */
+	bool has_unseen_nodes; /* as a custom node may, which could read a WITH too */
+} Linking;
 
-static void
-link_tree(PlanState *node, const PlanLink *parent)
+static PlanLink *
+create_link(PlanState *node, const PlanLink *parent)
 {
 	PlanLink *link = MemoryContextAlloc(node->state->es_query_cxt, sizeof(PlanLink));
 
-	*link = (PlanLink){node, parent};
+	*link = (PlanLink){node, parent, false};
+	return link;
+}
+
+static void
+note_drained(List *sub_selects, Linking *linking)
+{
+	ListCell *cell;
+
+	foreach(cell, sub_selects)
+	{
+		const SubPlanState *use = lfirst(cell);
+
+		if (use->subplan->subLinkType == ARRAY_SUBLINK || use->subplan->useHashTable)
+			linking->drained = lappend(linking->drained, use->planstate);
+	}
+}
+
+static bool link_child(PlanState *node, Linking *linking);
+
+static PlanLink *
+link_tree(PlanState *node, Linking *linking)
+{
+	PlanLink *parent = linking->parent;
+	PlanLink *link = create_link(node, parent);
+
 	if (demand_of(node) != NULL)
 		demand_of(node)->link = link;
-	planstate_tree_walker(node, link_child, link);
+	if (IsA(node, CteScanState))
+		linking->cte_scans = lappend(linking->cte_scans, link);
+	linking->has_unseen_nodes |= IsA(node, CustomScanState);
+	note_drained(node->initPlan, linking);
+	note_drained(node->subPlan, linking);
+
+	linking->parent = link;
+	planstate_tree_walker(node, link_child, linking);
+	linking->parent = parent;
+	return link;
 }
 
 static bool
-link_child(PlanState *node, PlanLink *parent)
+link_child(PlanState *node, Linking *linking)
 {
 	if (!list_member_ptr(node->state->es_subplanstates, node))
-		link_tree(node, parent);
+		link_tree(node, linking);
 	return false;
+}
+
+/* NULL unless one scan alone reads this WITH, so that it must be the one that asks. */
+static const PlanLink *
+only_reader(const PlanState *with, List *cte_scans)
+{
+	const PlanLink *reader = NULL;
+	ListCell *cell;
+
+	foreach(cell, cte_scans)
+	{
+		const PlanLink *scan = lfirst(cell);
+
+		if (((CteScanState *) scan->node)->cteplanstate != with)
+			continue;
+		if (reader != NULL)
+			return NULL;
+		reader = scan;
+	}
+	return reader;
 }
 
 /* Nodes do not know their parents. One walk serves all of a statement's joins. */
 static void
 link_joins(EState *estate)
 {
+	Linking linking = {NULL, NIL, NIL, stride_executor_call.estate != estate};
+	List *sub_selects = NIL;
 	ListCell *cell;
 
 	if (stride_executor_call.estate == estate)
-		link_tree(stride_executor_call.plan, NULL);
+		link_tree(stride_executor_call.plan, &linking);
 	foreach(cell, estate->es_subplanstates)
 	{
 		if (lfirst(cell) != NULL)
-			link_tree(lfirst(cell), NULL);
+			sub_selects = lappend(sub_selects, link_tree(lfirst(cell), &linking));
+	}
+	foreach(cell, sub_selects)
+	{
+		PlanLink *top = lfirst(cell);
+
+		top->is_drained = list_member_ptr(linking.drained, top->node);
+		if (!linking.has_unseen_nodes)
+			top->parent = only_reader(top->node, linking.cte_scans);
 	}
 }
 
-/* A sub-select may be left at any row. */
+/* Most kinds of sub-select may be left at any row. */
 static int64
 wanted_at_top(const PlanState *node)
 {
@@ -115,7 +186,7 @@ rows_wanted(const PlanLink *link)
 	PlanState *parent;
 
 	if (link->parent == NULL)
-		return wanted_at_top(link->node);
+		return link->is_drained ? ALL_ROWS : wanted_at_top(link->node);
 
 	parent = link->parent->node;
 	switch (nodeTag(parent))
@@ -134,6 +205,8 @@ rows_wanted(const PlanLink *link)
 				((AggState *) parent)->aggstrategy == AGG_PLAIN)
 				return ALL_ROWS;
 			return all_or_one(rows_wanted(link->parent));
+		case T_SetOpState:
+			return ((SetOp *) parent->plan)->strategy == SETOP_HASHED ? ALL_ROWS : 1;
 		case T_LimitState:
 			return wanted_by_limit((LimitState *) parent, rows_wanted(link->parent));
 		case T_NestLoopState:
@@ -159,9 +232,11 @@ rows_wanted(const PlanLink *link)
 			if (((AppendState *) parent)->as_nasyncplans > 0)
 				return all_or_one(rows_wanted(link->parent));
 			return rows_wanted(link->parent);
+		case T_CteScanState:
 		case T_GroupState:
 		case T_LockRowsState:
 		case T_MaterialState:
+		case T_RecursiveUnionState:
 		case T_ResultState:
 		case T_SubqueryScanState:
 		case T_UniqueState:
@@ -181,7 +256,7 @@ stride_outer_rows_wanted(NestLoopState *join)
 		link_joins(join->js.ps.state);
 	if (demand->link == NULL)
 	{
-		link_tree(&join->js.ps, NULL);
+		demand->link = create_link(&join->js.ps, NULL);
 		return 1;
 	}
 	wanted = wanted_of_outer_side(join, rows_wanted(demand->link));

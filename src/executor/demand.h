@@ -5,7 +5,7 @@
 #ifndef STRIDE_EXECUTOR_DEMAND_H
 #define STRIDE_EXECUTOR_DEMAND_H
 
-#include "executor/execdesc.h"
+#include "nodes/execnodes.h"
 
 #define ALL_ROWS PG_INT64_MAX
 
@@ -15,17 +15,6 @@ typedef struct Demand
 	const struct PlanLink *link; /* the way up from the join, once known */
 	int rows_held;				 /* outer rows that it has read, and not yet joined */
 } Demand;
-
-/* One call of the executor, for "count" rows or, if that is 0, for all. */
-typedef struct ExecutorCall
-{
-	EState *estate;
-	PlanState *plan;
-	uint64 count;
-} ExecutorCall;
-
-/* The innermost that is under way, if any. A plan can also run outside one. */
-extern ExecutorCall stride_executor_call;
 
 /*
  * How many outer rows stock's nested loop would go on to ask for, barring an error, counting the

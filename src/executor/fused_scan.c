@@ -26,6 +26,7 @@
 typedef struct Fusion
 {
 	AggState *node;
+	List *instruments; /* of the nodes that each row would have come through */
 	int nrows;		   /* returned so far, until the folds are made */
 	int group_columns; /* entries that are equal in so many are in one group */
 	Fold *folds;	   /* one for each state; NULL if some state has none */
@@ -68,6 +69,8 @@ make_fold(Fusion *fusion, const IndexOnlyScanState *scan, const AggStatePerAggDa
 	{
 		Expr *argument = linitial_node(TargetEntry, arguments)->expr;
 
+		while (IsA(argument, RelabelType))
+			argument = ((RelabelType *) argument)->arg;
 		if (IsA(argument, Var))
 			column = column_of_output(scan->ss.ps.plan, ((Var *) argument)->varattno);
 		else if (kind != FOLD_COUNT || !IsA(argument, Const) || ((Const *) argument)->constisnull)
@@ -116,6 +119,7 @@ fold_coming_entries(const Fusion *fusion, IndexOnlyScanState *scan)
 	AggStatePerGroup states = states_of_last_row(node);
 	const Batch *batch;
 	MemoryContext caller;
+	ListCell *cell;
 	int count;
 
 	if (states == NULL)
@@ -128,8 +132,8 @@ fold_coming_entries(const Fusion *fusion, IndexOnlyScanState *scan)
 	for (int i = 0; i < node->numtrans; i++)
 		stride_fold(&fusion->folds[i], &states[i], batch, batch->current + 1 - count, count);
 	MemoryContextSwitchTo(caller);
-	if (scan->ss.ps.instrument != NULL)
-		scan->ss.ps.instrument->tuplecount += count;
+	foreach(cell, fusion->instruments)
+		((Instrumentation *) lfirst(cell))->tuplecount += count;
 }
 
 static pg_noinline void
@@ -155,22 +159,41 @@ next_row(PlanState *self)
 	return stride_next_index_only_row(self);
 }
 
+/* An Append finishes each child before it starts the next, and passes rows on as they are. */
+static void
+fuse_input(AggState *node, PlanState *input, List *instruments)
+{
+	Fusion *fusion;
+
+	if (input->instrument != NULL)
+		instruments = lappend(list_copy(instruments), input->instrument);
+	if (IsA(input, AppendState) && ((AppendState *) input)->as_nasyncplans == 0)
+	{
+		for (int i = 0; i < ((AppendState *) input)->as_nplans; i++)
+			fuse_input(node, ((AppendState *) input)->appendplans[i], instruments);
+	}
+	if (!IsA(input, IndexOnlyScanState) || input->qual != NULL)
+		return;
+
+	stride_attach_node(input);
+	if (!stride_take_index_only_scan((IndexOnlyScanState *) input) || own_state(input) != NULL)
+		return;
+	fusion = create_own_state(input, sizeof(Fusion));
+	fusion->node = node;
+	fusion->instruments = instruments;
+	run_node_by(input, next_row);
+}
+
 void
 stride_fuse_aggregates(AggState *node)
 {
-	PlanState *scan = outerPlanState(node);
-	Fusion *fusion;
-
 	/* States of int8 must be passed by value. */
-	if (!stride_enable_fused_aggregates || !FLOAT8PASSBYVAL || !IsA(scan, IndexOnlyScanState) ||
-		scan->qual != NULL || node->numtrans == 0 ||
-		((Agg *) node->ss.ps.plan)->groupingSets != NIL)
-		return;
+	if (stride_enable_fused_aggregates && FLOAT8PASSBYVAL && node->numtrans > 0 &&
+		((Agg *) node->ss.ps.plan)->groupingSets == NIL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
 
-	stride_attach_node(scan);
-	if (own_state(scan) != NULL || !stride_take_index_only_scan((IndexOnlyScanState *) scan))
-		return;
-	fusion = create_own_state(scan, sizeof(Fusion));
-	fusion->node = node;
-	run_node_by(scan, next_row);
+		fuse_input(node, outerPlanState(node), NIL);
+		MemoryContextSwitchTo(caller);
+	}
 }

@@ -7,7 +7,7 @@
 
 #include "nodes/execnodes.h"
 
-/* For an initialised node that has not run. Does nothing unless its input is such a scan. */
+/* For an initialised node that has not run. Does nothing unless its input is such scans. */
 extern void stride_fuse_aggregates(AggState *node);
 
 #endif

@@ -1,23 +1,29 @@
 /*
  * harmless.h
- *		Whether work can be done sooner than stock does it, without anyone being able to tell.
+ *		Whether an expression can be computed sooner than stock does, unobserved.
  */
 #ifndef STRIDE_EXECUTOR_HARMLESS_H
 #define STRIDE_EXECUTOR_HARMLESS_H
 
 #include "nodes/execnodes.h"
 
-/*
- * Both add to "*params" the executor's parameters that the work reads. It is harmless only while
- * none of those is still to be computed by a sub-select.
- */
+/* One look at some work of a running statement. */
+typedef struct Review
+{
+	EState *estate;
+	Bitmapset *params; /* that the work reads. It is harmless only once sub-selects have set them */
+} Review;
 
-/* Whether an expression has no effect, cannot fail, and gives the same at any time. */
-extern bool stride_expression_is_harmless(Node *expression, Bitmapset **params);
+/* Each is false if the work has no effect, cannot fail, and gives the same at any time. */
+extern bool stride_may_harm(Node *expression, Review *review);
+extern bool stride_operators_may_harm(const Oid *operators, int count, Review *review);
 
-/* The same for fetching more rows from a node that has returned one since its last rescan. */
-extern bool stride_more_rows_are_harmless(PlanState *node, Bitmapset **params);
+/* The same for an expression that has been computed without an error, whatever the row. */
+extern bool stride_may_harm_again(Node *expression, Review *review);
 
-extern bool stride_params_are_computed(const EState *estate, const Bitmapset *params);
+/* And for the conditions of a scan that has returned a row. */
+extern bool stride_passed_conditions_may_harm(List *conditions, Review *review);
+
+extern bool stride_params_are_computed(const Review *review);
 
 #endif

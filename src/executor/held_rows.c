@@ -6,11 +6,15 @@
  */
 #include "postgres.h"
 
+#include "access/heaptoast.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/datum.h"
 
 #include "executor/held_rows.h"
+
+/* Derived: a table keeps nearly all its rows under this size, by toasting. */
+#define WIDEST_ROW TOAST_TUPLE_THRESHOLD
 
 typedef struct HeldColumn
 {
@@ -73,25 +77,45 @@ stride_held_rows_create(NestLoopState *join, int capacity)
 	return rows;
 }
 
-Size
-stride_hold_row(HeldRows *rows, int number, TupleTableSlot *row)
+bool
+stride_row_is_wide(const HeldRows *rows, TupleTableSlot *row)
 {
-	NullableDatum *values = rows->values + (Size) number * rows->ncolumns;
 	Size size = 0;
 
 	slot_getsomeattrs(row, rows->nread);
 	for (int i = 0; i < rows->ncolumns; i++)
 	{
 		const HeldColumn *column = &rows->columns[i];
+		Datum value = row->tts_values[column->index];
+
+		if (column->by_value || row->tts_isnull[column->index])
+			continue;
+		if (column->length == -1 && VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(value)))
+			return true;
+		size += datumGetSize(value, false, column->length);
+	}
+	return size > WIDEST_ROW;
+}
+
+void
+stride_hold_row(HeldRows *rows, int number, TupleTableSlot *row, MemoryContext context)
+{
+	NullableDatum *values = rows->values + (Size) number * rows->ncolumns;
+
+	slot_getsomeattrs(row, rows->nread);
+	for (int i = 0; i < rows->ncolumns; i++)
+	{
+		const HeldColumn *column = &rows->columns[i];
+		MemoryContext caller;
 
 		values[i].value = row->tts_values[column->index];
 		values[i].isnull = row->tts_isnull[column->index];
-		if (column->by_value || values[i].isnull)
+		if (column->by_value || values[i].isnull || context == NULL)
 			continue;
+		caller = MemoryContextSwitchTo(context);
 		values[i].value = datumCopy(values[i].value, false, column->length);
-		size += datumGetSize(values[i].value, false, column->length);
+		MemoryContextSwitchTo(caller);
 	}
-	return size;
 }
 
 TupleTableSlot *

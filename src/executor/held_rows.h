@@ -12,8 +12,11 @@ typedef struct HeldRows HeldRows;
 /* Allocates in the current context. */
 extern HeldRows *stride_held_rows_create(NestLoopState *join, int capacity);
 
-/* Values that are passed by reference go into the current context. Returns their size. */
-extern Size stride_hold_row(HeldRows *rows, int number, TupleTableSlot *row);
+/* Whether copying it would cost more than a batched probe saves. */
+extern bool stride_row_is_wide(const HeldRows *rows, TupleTableSlot *row);
+
+/* Copies values that are passed by reference into "context". With none, it only points to them. */
+extern void stride_hold_row(HeldRows *rows, int number, TupleTableSlot *row, MemoryContext context);
 
 /* The slot is the same for all rows, and is valid until the next call. */
 extern TupleTableSlot *stride_held_row(HeldRows *rows, int number);

@@ -8,7 +8,6 @@
 
 #include "am/routine.h"
 #include "compat/planner.h"
-#include "executor/harmless.h"
 #include "executor/index_only.h"
 #include "executor/probe_keys.h"
 
@@ -115,7 +114,7 @@ reads_outer_row(Node *node, NestLoop *join)
 
 /* Returns whether the values now depend on the outer row. */
 static bool
-find_sources(ProbeKeys *keys, const ScanKeys *scan)
+find_sources(ProbeKeys *keys, const ScanKeys *scan, Review *review)
 {
 	NestLoop *join = (NestLoop *) keys->join->js.ps.plan;
 	ProbeShape *shape = &keys->shape;
@@ -127,10 +126,15 @@ find_sources(ProbeKeys *keys, const ScanKeys *scan)
 		ScanKey key = key_on_column(scan, shape->ncolumns);
 		ExprState *computed = key != NULL ? expression_of_key(scan, key) : NULL;
 		Node *expression = computed != NULL ? (Node *) computed->expr : NULL;
-		bool is_harmless = stride_expression_is_harmless(expression, &keys->params);
+		bool is_harmless = !stride_may_harm(expression, review);
 
 		if (key == NULL || (!is_harmless && reads_outer_row(expression, join)))
 			break;
+		if (!is_harmless)
+		{
+			keys->needs_rescan = true;
+			is_harmless = !stride_may_harm_again(expression, review);
+		}
 		varies |= reads_outer_row(expression, join);
 		keys->sources[shape->ncolumns] =
 			(KeySource){computed != NULL ? outer_column(expression, join) : 0,
@@ -145,36 +149,55 @@ find_sources(ProbeKeys *keys, const ScanKeys *scan)
 }
 
 bool
-stride_probe_keys_init(ProbeKeys *keys, NestLoopState *join)
+stride_probe_keys_init(ProbeKeys *keys, NestLoopState *join, Review *review)
 {
 	PlanState *node = inner_index_scan(join);
 	ScanKeys scan = keys_of_scan(node);
+	bool is_limited = false;
+	ListCell *cell;
 
 	*keys = (ProbeKeys){.join = join, .is_ready = scan.is_ready};
 	keys->shape.direction = scan.direction;
 	keys->shape.wants_one_match = join->js.jointype == JOIN_SEMI || join->js.jointype == JOIN_ANTI;
 
-	/* A sub-select here gives a key a new value at each rescan, which its parameter does not show.
-	 */
-	if (node->initPlan != NIL || innerPlanState(join)->initPlan != NIL)
-		return false;
+	for (PlanState *inner = innerPlanState(join); inner != NULL; inner = outerPlanState(inner))
+	{
+		/* A sub-select here changes a key at each rescan, which its parameter does not show. */
+		if (inner->initPlan != NIL)
+			return false;
+		is_limited |= IsA(inner, LimitState);
+	}
 	if (!index_is_attached(scan.index) || !is_direction(scan.direction) ||
-		node->plan->parallel_aware || !find_sources(keys, &scan))
+		node->plan->parallel_aware || !find_sources(keys, &scan, review))
 		return false;
 
 	/* Stock's function would ask the visibility map about an answer, whose leaf is not pinned. */
 	if (IsA(node, IndexOnlyScanState) && node->ExecProcNodeReal != stride_next_index_only_row)
 		keys->shape.is_exact = false;
+	/* A LIMIT of 0 would not have searched at all. */
+	if (is_limited)
+		keys->shape.is_exact = false;
+
+	foreach(cell, ((NestLoop *) join->js.ps.plan)->nestParams)
+		keys->join_params =
+			bms_add_member(keys->join_params, lfirst_node(NestLoopParam, cell)->paramno);
 	keys->descriptor = begin_scan(node);
 	return true;
 }
 
 /* Once a parameter from above has changed, a key that was computed from it may point anywhere. */
-static bool
-keys_are_current(const ProbeKeys *keys)
+bool
+stride_probe_keys_are_ready(const ProbeKeys *keys)
 {
-	return *keys->is_ready && innerPlanState(keys->join)->chgParam == NULL &&
-		   inner_index_scan(keys->join)->chgParam == NULL;
+	if (!keys->needs_rescan)
+		return true;
+	for (PlanState *inner = innerPlanState(keys->join); inner != NULL;
+		 inner = outerPlanState(inner))
+	{
+		if (!bms_is_subset(inner->chgParam, keys->join_params))
+			return false;
+	}
+	return *keys->is_ready;
 }
 
 bool
@@ -196,8 +219,7 @@ stride_probe_values(const ProbeKeys *keys, TupleTableSlot *row, Datum *values)
 		else
 		{
 			values[i] = source->key->sk_argument;
-			is_null = (source->key->sk_flags & SK_ISNULL) != 0 ||
-					  !(keys->shape.is_exact || keys_are_current(keys));
+			is_null = (source->key->sk_flags & SK_ISNULL) != 0;
 		}
 		if (is_null)
 			return false;

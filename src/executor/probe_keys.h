@@ -7,6 +7,7 @@
 
 #include "executor/executor.h"
 
+#include "executor/harmless.h"
 #include "scan/probes.h"
 
 /* Where a key column's value comes from. The first of these that is set applies. */
@@ -22,18 +23,20 @@ typedef struct ProbeKeys
 	NestLoopState *join;
 	IndexScanDesc descriptor;
 	const bool *is_ready; /* the scan has computed its keys at least once */
-	Bitmapset *params;	  /* see harmless.h */
+	bool
+		needs_rescan; /* some source holds only after one, with the present parameters from above */
+	Bitmapset *join_params;
 	ProbeShape shape;
 	KeySource sources[INDEX_MAX_KEYS];
 } ProbeKeys;
 
-/* The index or index-only scan that is a join's inner side, perhaps under Memoize; or NULL. */
+/* The index or index-only scan that is a join's inner side, perhaps under Memoize or Limit. */
 static inline PlanState *
 inner_index_scan(const NestLoopState *join)
 {
 	PlanState *inner = innerPlanState(join);
 
-	if (IsA(inner, MemoizeState))
+	while (IsA(inner, MemoizeState) || IsA(inner, LimitState))
 		inner = outerPlanState(inner);
 	return IsA(inner, IndexScanState) || IsA(inner, IndexOnlyScanState) ? inner : NULL;
 }
@@ -58,9 +61,12 @@ set_join_params(const NestLoopState *join, TupleTableSlot *row)
  * Returns false unless the leading columns' values can be known ahead, and depend on the outer row.
  * Begins the scan if it has not begun. Allocates in the current context.
  */
-extern bool stride_probe_keys_init(ProbeKeys *keys, NestLoopState *join);
+extern bool stride_probe_keys_init(ProbeKeys *keys, NestLoopState *join, Review *review);
 
-/* Returns false if a value is NULL, or not known. May allocate, and change the parameters. */
+/* Whether the values can be known now. */
+extern bool stride_probe_keys_are_ready(const ProbeKeys *keys);
+
+/* Returns false if a value is NULL. May allocate, and change the parameters. */
 extern bool stride_probe_values(const ProbeKeys *keys, TupleTableSlot *row, Datum *values);
 
 #endif

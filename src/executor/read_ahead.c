@@ -8,13 +8,10 @@
 #include "utils/memutils.h"
 
 #include "am/control.h"
-#include "executor/harmless.h"
+#include "executor/harmless_plan.h"
 #include "executor/held_rows.h"
 #include "executor/probe_keys.h"
 #include "executor/read_ahead.h"
-
-/* Chosen to stay in a second-level cache. Copying wider rows costs more than their probes. */
-#define MOST_BYTES_HELD (64 * 1024)
 
 /*
  * Under Memoize: a probe for a key that it has is wasted, and costs about half of what a needed one
@@ -30,6 +27,7 @@ struct ReadAhead
 	Demand *demand;
 	PlanState *scan;
 	bool rescans_directly; /* nothing on the inner side needs to hear of new parameters */
+	Review review;		   /* of the outer side and the keys */
 	ProbeKeys keys;
 	Probes *probes;
 
@@ -46,15 +44,15 @@ struct ReadAhead
 static ReadAhead *
 create(NestLoopState *join, Demand *demand)
 {
-	Bitmapset *params = NULL;
+	Review review = {join->js.ps.state, NULL};
 	ReadAhead *ahead;
 
-	if (!stride_more_rows_are_harmless(outerPlanState(join), &params))
+	if (stride_more_rows_may_harm(outerPlanState(join), &review))
 		return NULL;
 	ahead = palloc0(sizeof(ReadAhead));
-	if (!stride_probe_keys_init(&ahead->keys, join))
+	if (!stride_probe_keys_init(&ahead->keys, join, &review))
 		return NULL;
-	ahead->keys.params = bms_join(ahead->keys.params, params);
+	ahead->review = review;
 	ahead->probes = stride_scan_create_probes(ahead->keys.descriptor, &ahead->keys.shape);
 	if (ahead->probes == NULL)
 		return NULL;
@@ -106,19 +104,17 @@ restart_scan(const ReadAhead *ahead)
 	index_rescan(descriptor, NULL, descriptor->numberOfKeys, NULL, 0);
 }
 
+/* The last row needs no copies, as the outer side stays on it. So a wide one ends the round. */
 static void
 hold_rows(ReadAhead *ahead, TupleTableSlot *row, int64 wanted)
 {
-	Size size = 0;
-
 	for (ahead->nrows = 0; !TupIsNull(row); row = ExecProcNode(outerPlanState(ahead->join)))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(ahead->context);
+		bool is_last = ahead->nrows + 1 == wanted || stride_row_is_wide(ahead->rows, row);
 
-		size += stride_hold_row(ahead->rows, ahead->nrows, row);
-		MemoryContextSwitchTo(caller);
+		stride_hold_row(ahead->rows, ahead->nrows, row, is_last ? NULL : ahead->context);
 		ahead->demand->rows_held = ++ahead->nrows;
-		if (ahead->nrows == wanted || size > MOST_BYTES_HELD)
+		if (is_last)
 			return;
 	}
 	ahead->outer_has_ended = true;
@@ -161,8 +157,8 @@ stride_begin_round(ReadAhead *ahead, TupleTableSlot *first, int64 wanted)
 
 	Assert(ahead->demand->rows_held == 0 && !ahead->outer_has_ended);
 	judge_memoize(ahead);
-	if (ahead->is_mostly_memoized ||
-		!stride_params_are_computed(ahead->join->js.ps.state, ahead->keys.params))
+	if (ahead->is_mostly_memoized || !stride_params_are_computed(&ahead->review) ||
+		!stride_probe_keys_are_ready(&ahead->keys) || stride_row_is_wide(ahead->rows, first))
 		return false;
 
 	MemoryContextReset(ahead->context);

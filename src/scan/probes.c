@@ -25,12 +25,20 @@
 /* Chosen: keys with many matches each still overlap their leaves a little. */
 #define FEWEST_PROBES 4
 
+/*
+ * Estimated: to check and copy more matches than this, of which a semi join wants one, takes longer
+ * than an answer saves. Chosen: so many rounds then only prefetch, which makes a new try cheap.
+ */
+#define MOST_MATCHES_PER_ANSWER 32
+#define ROUNDS_WITHOUT_ANSWERS 32
+
 struct Probes
 {
 	Reader *reader;
 	ProbeShape shape;
 	const KeyComparator *comparators[INDEX_MAX_KEYS];
-	bool gives_answers;
+	bool may_answer;
+	int rounds_to_rest; /* before it answers again */
 	bool requests_rows;
 
 	Advisor leaf_advisor;
@@ -39,6 +47,7 @@ struct Probes
 	int64 other_reads;
 
 	int count;
+	int nmatches;	  /* in the round's answers */
 	int nrows;		  /* that the round's probes will fetch from the table */
 	int ninitialized; /* answers; the rest of this memory is untouched */
 	KeyValue *values;
@@ -89,13 +98,19 @@ stride_probes_create(Reader *reader, const ProbeShape *shape)
 	probes->reader = reader;
 	probes->shape = *shape;
 	probes->shape.ncolumns = builder.column;
-	probes->gives_answers =
+	probes->may_answer =
 		shape->is_exact && builder.column == shape->ncolumns && may_drop_pins(reader->descriptor);
 	probes->requests_rows = stride_rows_can_be_requested(reader->descriptor->heapRelation);
 	probes->values = palloc(sizeof(KeyValue) * MOST_PROBES * builder.column);
 	probes->index_reads = reader->index_reads;
 	probes->other_reads = reads_outside_index(reader);
 	return probes;
+}
+
+static inline bool
+gives_answers(const Probes *probes)
+{
+	return probes->may_answer && probes->rounds_to_rest == 0;
 }
 
 int
@@ -107,7 +122,15 @@ stride_probes_restart(Probes *probes)
 		wanted = Min(MOST_ROWS_TO_REQUEST * probes->count / probes->nrows, DESCENTS_AT_ONCE);
 	else
 		wanted = Max(wanted, DESCENTS_AT_ONCE);
-	probes->count = probes->nrows = 0;
+	if (probes->nmatches > probes->count * MOST_MATCHES_PER_ANSWER)
+		probes->rounds_to_rest = ROUNDS_WITHOUT_ANSWERS;
+	else
+		probes->rounds_to_rest -= probes->rounds_to_rest > 0;
+
+	/* The first round is short, since nothing is known of its matches. */
+	if (probes->may_answer && probes->ninitialized == 0)
+		wanted = FEWEST_PROBES;
+	probes->count = probes->nmatches = probes->nrows = 0;
 	return Max(FEWEST_PROBES, Min(wanted, MOST_PROBES));
 }
 
@@ -212,6 +235,7 @@ read_answers(Probes *probes)
 		stride_bounds_set_point(reader->bounds, answer->key);
 		stride_read_answer(reader, &landing, probes->shape.direction, &answer->batch);
 		note_rows(probes, answer);
+		probes->nmatches += answer->batch.count;
 	}
 }
 
@@ -229,7 +253,7 @@ stride_probes_run(Probes *probes)
 					 &probes->index_reads))
 		advise_leaves(probes);
 
-	if (probes->gives_answers)
+	if (gives_answers(probes))
 		read_answers(probes);
 	else if (!descriptor->xs_want_itup)
 	{
@@ -255,7 +279,7 @@ stride_probes_answer(const Probes *probes, int number)
 	const Answer *answer = &probes->answers[number];
 
 	Assert(number >= 0 && number < probes->count);
-	return probes->gives_answers && batch_is_on_leaf(&answer->batch) ? answer : NULL;
+	return gives_answers(probes) && batch_is_on_leaf(&answer->batch) ? answer : NULL;
 }
 
 void
