@@ -114,6 +114,9 @@ class Session:
         self.can_scramble = server.postgres.has_assertions
         extras = ORDER_DEFINITIONS + functions + (_SCRAMBLER if self.can_scramble else "")
         self.prelude, self.types, self.collations = prepare_database(self.connection, extras)
+        if server.postgres.has_assertions:
+            # Stock fails an assertion of its own when it splits a leaf between 'a' and 'a '.
+            self.types = [type for type in self.types if type.name != "bpchar"]
         self.loaded: Sequence[str] = ()
         self.choices = stride_choices(self.connection)
 
