@@ -150,8 +150,10 @@ def test_a_key_from_a_sub_select_of_the_inner_side(db):
 
 def test_a_key_that_was_computed_from_a_row_above(db):
     """After the join's rescan, the scan's key still points into the previous such row."""
+    db.execute("""CREATE FUNCTION pg_temp.larger(text, text) RETURNS text
+                  LANGUAGE internal IMMUTABLE STRICT AS 'text_larger' """)
     query = """SELECT (SELECT count(p.v) FROM o LEFT JOIN pairs p
-                       ON p.a = o.a AND p.b = greatest(u.b, 'a'))
+                       ON p.a = o.a AND p.b = pg_temp.larger(u.b, 'a'))
                FROM (SELECT 'b' || g || repeat('x', g % 2 * 40000000) AS b
                      FROM generate_series(1, 4) g OFFSET 0) u"""
     assert assert_batched(db, query) == [("0",), ("300",), ("0",), ("300",)]

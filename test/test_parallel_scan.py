@@ -88,13 +88,16 @@ def test_several_processes_take_part(db, condition):
 @pytest.mark.parametrize("direction", ["ASC", "DESC"])
 @pytest.mark.parametrize("condition", ["b = 500", "word IN ('w1', 'w22', 'w7') AND b < 990"])
 def test_an_order_that_can_change(db, condition, direction):
+    """Only the first move descends. A later descent could land on another process's leaf."""
     with db.transaction(force_rollback=True):
         execute_or_skip(db, "CREATE COLLATION english (provider = icu, locale = 'en')")
         db.execute("""CREATE TABLE words AS SELECT word COLLATE english, b FROM t;
                       CREATE INDEX ON words (word, b) WITH (fillfactor = 10); ANALYZE words""")
         order = f"word {direction}, b {direction}"
         query = f"SELECT * FROM words WHERE {condition} AND reader(b) > 0 ORDER BY {order}"
-        assert assert_parallel_rows(db, query)["pages_skipped"] > 100
+        grown = assert_parallel_rows(db, query)
+    assert grown["pages_skipped"] > 100
+    assert grown["cache_hits"] + grown["cache_misses"] == 1
 
 
 def test_rescans(db):

@@ -157,7 +157,7 @@ def test_leaves_split_and_die_between_two_turns(db, reader, step, direction):
 
 
 def test_new_keys_before_the_scans_start_do_not_end_it(db, reader):
-    """The next leaf inherits the range of the last one, and fills with keys that lie before ours."""
+    """The next leaf inherits the last one's range, and fills with keys that lie before ours."""
     db.execute("""
         CREATE TABLE t (a int, b int, padding text DEFAULT repeat('x', 400));
         INSERT INTO t SELECT 1, g FROM generate_series(1, 6) g;

@@ -8,7 +8,6 @@ from support.oracles import assert_same_rows
 from support.plans import explain
 from support.queries import rows, value
 from support.settings import (
-    INDEX_ONLY,
     PLAIN,
     STOCK,
     each_scan_kind,

@@ -569,7 +569,7 @@ MUTANTS = {
         _MOVE,
         "reader->tracks_visits && reader->shared != NULL",
         "false",
-        _DISORDER + "processes_of_a_parallel_scan_read_no_leaf_twice",
+        _PARALLEL + "an_order_that_can_change",
     ),
     "parallel-target-within-the-ends": Mutant(
         _READ,
