@@ -195,6 +195,62 @@ def test_a_time_zone_that_changes_between_rows(db, condition):
     assert len(assert_not_batched(db, changing)) == 1
 
 
+@pytest.mark.parametrize(
+    "output", ["min(stable_flip(o.id))", "flipping(o.id)", "min(o.id::flipper)::int"]
+)
+def test_a_setting_that_a_users_code_changes(db, output):
+    with db.transaction(force_rollback=True):
+        db.execute("""
+            CREATE FUNCTION flip(sum int, n int) RETURNS int LANGUAGE sql
+                RETURN set_config('my.key', (n % 2)::text, true)::int;
+            CREATE FUNCTION stable_flip(n int) RETURNS int STABLE LANGUAGE plpgsql
+                AS 'BEGIN RETURN flip(0, n); END';
+            CREATE AGGREGATE flipping(int) (SFUNC = flip, STYPE = int);
+            CREATE DOMAIN flipper AS int CHECK (flip(0, VALUE) >= 0);
+            CREATE TABLE pairs AS SELECT k, b FROM t, generate_series(0, 1) b WHERE k < 8000;
+            CREATE UNIQUE INDEX ON pairs (k, b); ANALYZE pairs; SET LOCAL my.key = 0""")
+        query = f"""SELECT sum(p.b), {output} FROM o LEFT JOIN pairs p
+                    ON p.k = o.k AND p.b = current_setting('my.key')::int"""
+        assert assert_batched(db, query)[0][0] == "500"
+
+
+def test_a_key_that_runs_a_users_code_is_computed_once(db):
+    with db.transaction(force_rollback=True):
+        db.execute("""
+            CREATE SEQUENCE checks;
+            CREATE DOMAIN counted AS int CHECK (nextval('checks') > 0);
+            CREATE TABLE pairs AS SELECT k, 0 AS b FROM t;
+            CREATE INDEX ON pairs (k, b); ANALYZE pairs; SET LOCAL my.key = '{0}' """)
+        query = """SELECT count(b) FROM o LEFT JOIN LATERAL (SELECT b FROM pairs
+                   WHERE k = o.k AND b = (current_setting('my.key')::counted[])[1] LIMIT 1) p ON true"""
+
+        def checks():
+            before = value(db, "SELECT nextval('checks')")
+            assert value(db, query) == 1000
+            return value(db, "SELECT nextval('checks')") - before
+
+        with settings(db, STOCK):
+            expected = checks()
+        with counting(db) as grown:
+            assert checks() == expected
+        assert grown["batched_probes"] > 900
+
+
+def test_locking_a_row_changes_what_a_stable_function_gives(db):
+    query = """SELECT t.v FROM o JOIN t ON t.k = o.k
+               WHERE o.id > 990 * (txid_current_if_assigned() IS NOT NULL)::int FOR UPDATE OF t"""
+    assert len(assert_not_batched(db, query)) == 11
+
+
+def test_an_index_whose_rows_are_checked_again(db):
+    db.execute("""
+        CREATE FUNCTION pg_temp.one(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN 1; END';
+        CREATE TEMP TABLE o AS TABLE public.o; CREATE INDEX ON o USING hash (pg_temp.one(id));
+        ANALYZE o; SET enable_seqscan = off""")
+    assert len(assert_not_batched(db, f"{JOIN} WHERE pg_temp.one(o.id) = 1")) == 1000
+
+
 def test_a_system_column_that_the_statement_changes(db):
     db.execute("""
         CREATE FUNCTION pg_temp.lock_next(int) RETURNS int LANGUAGE sql

@@ -20,7 +20,10 @@ typedef struct ExecutorCall
 /* The innermost, if any. A plan can also run outside one. */
 extern ExecutorCall stride_executor_call;
 
-/* Whether a running statement is known to write nothing, and to call no volatile function. */
+/* Whether one node of an expression is volatile, or can run a user's code, whatever its label. */
+extern bool stride_step_may_do_anything(Node *node);
+
+/* Whether a running statement is known to have no such step, and to write and lock no row. */
 extern bool stride_statement_only_reads(EState *estate);
 
 #endif

@@ -195,8 +195,9 @@ may_vary(Node *node, Review *review)
 {
 	if (node == NULL)
 		return false;
-	if (IsA(node, Var) || IsA(node, SubPlan) || IsA(node, CoerceToDomain) ||
-		IsA(node, NextValueExpr) || check_functions_in_node(node, function_may_vary, review))
+	if (IsA(node, Var) || IsA(node, SubPlan) || stride_step_may_do_anything(node) ||
+		check_functions_in_node(node, function_may_vary, review) ||
+		((IsA(node, Const) || IsA(node, Param)) && exprType(node) >= FirstGenbkiObjectId))
 		return true;
 	if (IsA(node, SQLValueFunction) && ((SQLValueFunction *) node)->op != SVFOP_CURRENT_TIMESTAMP)
 		return !stride_statement_only_reads(review->estate);

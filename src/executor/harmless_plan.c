@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_am.h"
 #include "miscadmin.h"
+#include "utils/rel.h"
 
 #include "executor/harmless_plan.h"
 
@@ -69,7 +71,8 @@ work_may_harm(PlanState *node, bool has_run, Review *review)
 		case T_WorkTableScan:
 			return false;
 		case T_IndexScan:
-			return ((IndexScan *) plan)->indexorderby != NIL ||
+			/* Another kind of index may have its rows checked again, by their own expressions. */
+			return ((IndexScanState *) node)->iss_RelationDesc->rd_rel->relam != BTREE_AM_OID ||
 				   conditions_may_harm(((IndexScan *) plan)->indexqual, has_run, review);
 		case T_IndexOnlyScan:
 			return ((IndexOnlyScan *) plan)->indexorderby != NIL ||

@@ -435,7 +435,7 @@ MUTANTS = {
     ),
     "setting-between-rows": Mutant(
         "src/executor/call.c",
-        "is_volatile(node->plan->targetlist) ||",
+        "may_have_effect(node->plan->targetlist) ||",
         "",
         _AHEAD + "a_setting_that_changes_between_rows",
     ),
@@ -588,5 +588,29 @@ MUTANTS = {
         "if (reader != NULL) return NULL;",
         "",
         _AHEAD + "a_join_that_may_be_left_at_any_row_reads_none_ahead",
+    ),
+    "users-code-between-rows": Mutant(
+        "src/executor/call.c",
+        "function >= FirstGenbkiObjectId ||",
+        "",
+        _AHEAD + "a_setting_that_a_users_code_changes",
+    ),
+    "users-domain-in-a-key": Mutant(
+        "src/executor/call.c",
+        "exprType(node) >= FirstGenbkiObjectId ||",
+        "",
+        _AHEAD + "a_key_that_runs_a_users_code_is_computed_once",
+    ),
+    "row-lock-between-rows": Mutant(
+        "src/executor/call.c",
+        "case T_LockRows:",
+        "",
+        _AHEAD + "locking_a_row_changes_what_a_stable_function_gives",
+    ),
+    "recheck-of-another-index": Mutant(
+        "src/executor/harmless_plan.c",
+        "((IndexScanState *) node)->iss_RelationDesc->rd_rel->relam != BTREE_AM_OID ||",
+        "",
+        _AHEAD + "an_index_whose_rows_are_checked_again",
     ),
 }
