@@ -80,7 +80,7 @@ move_to_next_outer_row(NestedLoop *loop, NestLoopState *node)
 		if (loop->rows_before_try-- <= 0)
 			try_round(loop, node, row);
 	}
-	if (loop->demand.rows_held > 0)
+	if (loop->demand.rows_held != 0)
 		row = stride_next_held_row(loop->ahead, &is_rescanned);
 
 	node->js.ps.ps_ExprContext->ecxt_outertuple = row;
