@@ -18,7 +18,7 @@ SCHEMA = """
     CREATE TABLE o AS SELECT g AS id, g * 7 AS k, g / 10.0 AS amount, now() AS at,
         'a'::text COLLATE "C" AS c, 'a'::text COLLATE "POSIX" AS posix
         FROM generate_series(1, 1000) g;
-    CREATE FUNCTION noisy(label text, n int) RETURNS int STABLE LEAKPROOF LANGUAGE plpgsql
+    CREATE FUNCTION noisy(label text, n int) RETURNS int IMMUTABLE LEAKPROOF LANGUAGE plpgsql
         AS $$ BEGIN RAISE NOTICE '% %', label, n; RETURN n; END $$;
 """
 

@@ -60,7 +60,7 @@ def update(db):
 def assert_works(db):
     db.execute("SELECT pg_stride_reset()")
     assert value(db, "SELECT scans FROM pg_stride_index_counters('t_pkey'::regclass)") == 0
-    assert assert_same_rows(db, "SELECT k FROM t WHERE k = 4321") == [("4321",)]
+    assert assert_same_rows(db, "SELECT k FROM t WHERE k = 4321", ours=False) == [("4321",)]
     assert value(db, "SELECT scans FROM pg_stat_stride WHERE indexrelname = 't_pkey'") > 0
     assert total_scans(db) > 0
     assert value(db, "SELECT accelerated FROM pg_stride_indexes WHERE indexrelname = 't_pkey'")

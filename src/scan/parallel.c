@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "storage/s_lock.h"
 #include "utils/wait_event.h"
 
@@ -20,7 +19,6 @@
 #include "scan/move.h"
 #include "scan/parallel.h"
 #include "scan/read_leaf.h"
-#include "scan/reader.h"
 
 /* Estimated: a turn without I/O takes under a microsecond, and so many spins as long as a sleep. */
 #define SPINS_BEFORE_SLEEP 200
@@ -120,11 +118,10 @@ stride_claim_leaf(Reader *reader, Move *move, BatchLeaf *from, ScanDirection dir
 				  Landing *landing)
 {
 	SharedPlace *shared = reader->shared;
-	bool is_first_claim = !batch_is_on_leaf(&reader->batch);
+	bool is_first_claim = *move == MOVE_START;
 	bool found;
 
-	reader_leave_leaf(reader);
-	CHECK_FOR_INTERRUPTS();
+	Assert(!batch_is_on_leaf(&reader->batch));
 	if (!is_first_claim)
 		stride_pause_point("between-turns");
 

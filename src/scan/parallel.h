@@ -29,7 +29,7 @@ typedef struct SharedPlace
 /* Also for a rescan, when no process is using it. */
 extern void stride_shared_place_init(SharedPlace *shared);
 
-/* Leaves the reader's leaf, and does what stride_move does. It also says "from" where. */
+/* As stride_move, but makes the move that is due for all processes, and says "from" where. */
 extern bool stride_claim_leaf(Reader *reader, Move *move, BatchLeaf *from, ScanDirection direction,
 							  Landing *landing);
 

@@ -25,10 +25,10 @@ advance(Reader *reader, ScanDirection direction)
 	int64 reads;
 
 	Assert(is_direction(direction) && batch_is_consistent(&reader->batch));
-	if (batch_is_on_leaf(&reader->batch) && likely(reader->shared == NULL))
+	if (batch_is_on_leaf(&reader->batch))
 	{
 		reader_leave_leaf(reader);
-		if (!from.more[far_side(direction)])
+		if (!from.more[far_side(direction)] && reader->shared == NULL)
 			return false;
 		move = direction == from.direction ? reader->next_move : MOVE_STEP;
 		if (unlikely(from.is_cut) && move == MOVE_STEP)
