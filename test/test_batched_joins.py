@@ -96,8 +96,8 @@ def test_each_join_of_a_chain_is_batched(db):
         assert grown["batched_probes"] > 100
 
 
-@pytest.mark.parametrize(("values", "is_mostly_batched"), [(1500, True), (10, False)])
-def test_under_memoize(db, values, is_mostly_batched):
+@pytest.mark.parametrize("values", [10, 1500])
+def test_under_memoize_few_keys_are_probed_twice(db, values):
     db.execute(f"""
         SET enable_memoize = on;
         CREATE TEMP TABLE repeats AS SELECT g % {values} * 3 AS k FROM generate_series(1, 3000) g;
@@ -107,7 +107,7 @@ def test_under_memoize(db, values, is_mostly_batched):
     assert_batched(db, query)
     with counting(db) as grown:
         db.execute(query)
-    assert (grown["batched_probes"] > 1000) == is_mostly_batched
+    assert values <= grown["batched_probes"] < values * 1.1
 
 
 def test_in_parallel_workers(db):

@@ -10,16 +10,9 @@
 #include "am/control.h"
 #include "executor/harmless_plan.h"
 #include "executor/held_rows.h"
+#include "executor/memoized.h"
 #include "executor/probe_keys.h"
 #include "executor/read_ahead.h"
-
-/*
- * Under Memoize: a probe for a key that it has is wasted, and costs about half of what a needed one
- * saves. So rounds go on while a third of the rows miss. That is estimated; the span is chosen to
- * be a few rounds.
- */
-#define ROWS_PER_MISS 3
-#define ROWS_TO_JUDGE 64
 
 struct ReadAhead
 {
@@ -31,8 +24,7 @@ struct ReadAhead
 	ProbeKeys keys;
 	Probes *probes;
 
-	MemoizeInstrumentation memoized; /* when it was last judged */
-	bool is_mostly_memoized;
+	Memoized *memoized; /* may be NULL */
 
 	MemoryContext context; /* of one round */
 	HeldRows *rows;
@@ -61,6 +53,7 @@ create(NestLoopState *join, Demand *demand)
 	ahead->demand = demand;
 	ahead->scan = inner_index_scan(join);
 	ahead->rescans_directly = ahead->scan == innerPlanState(join) && ahead->scan->subPlan == NIL;
+	ahead->memoized = stride_memoized_create(join);
 	ahead->rows = stride_held_rows_create(join, MOST_PROBES);
 	ahead->context =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_stride probes", ALLOCSET_DEFAULT_SIZES);
@@ -75,24 +68,6 @@ stride_read_ahead_create(NestLoopState *join, Demand *demand)
 
 	MemoryContextSwitchTo(caller);
 	return ahead;
-}
-
-static void
-judge_memoize(ReadAhead *ahead)
-{
-	const MemoizeState *node = (MemoizeState *) innerPlanState(ahead->join);
-	uint64 misses;
-	uint64 rows;
-
-	if (!IsA(node, MemoizeState))
-		return;
-	misses = node->stats.cache_misses - ahead->memoized.cache_misses;
-	rows = misses + node->stats.cache_hits - ahead->memoized.cache_hits;
-	if (rows >= ROWS_TO_JUDGE)
-	{
-		ahead->is_mostly_memoized = misses * ROWS_PER_MISS < rows;
-		ahead->memoized = node->stats;
-	}
 }
 
 /* Only for plain equalities: before 17, stock code would read an array key again. */
@@ -127,10 +102,14 @@ add_probes(ReadAhead *ahead)
 	Datum values[INDEX_MAX_KEYS];
 
 	for (int i = 0; i < ahead->nrows; i++)
-		ahead->probe_numbers[i] =
-			stride_probe_values(&ahead->keys, stride_held_row(ahead->rows, i), values)
-				? stride_probes_add(ahead->probes, values)
-				: NO_PROBE;
+	{
+		TupleTableSlot *row = stride_held_row(ahead->rows, i);
+		bool is_memoized = ahead->memoized != NULL && stride_note_params(ahead->memoized, row);
+
+		ahead->probe_numbers[i] = !is_memoized && stride_probe_values(&ahead->keys, row, values)
+									  ? stride_probes_add(ahead->probes, values)
+									  : NO_PROBE;
+	}
 	MemoryContextSwitchTo(caller);
 }
 
@@ -156,9 +135,9 @@ stride_begin_round(ReadAhead *ahead, TupleTableSlot *first, int64 wanted)
 	int size;
 
 	Assert(ahead->demand->rows_held == 0 && !ahead->outer_has_ended);
-	judge_memoize(ahead);
-	if (ahead->is_mostly_memoized || !stride_params_are_computed(&ahead->review) ||
-		!stride_probe_keys_are_ready(&ahead->keys) || stride_row_is_wide(ahead->rows, first))
+	if ((ahead->memoized != NULL && !stride_review_memoized(ahead->memoized)) ||
+		!stride_params_are_computed(&ahead->review) || !stride_probe_keys_are_ready(&ahead->keys) ||
+		stride_row_is_wide(ahead->rows, first))
 		return false;
 
 	MemoryContextReset(ahead->context);
