@@ -29,6 +29,7 @@ typedef struct Fusion
 	List *instruments; /* of the nodes that each row would have come through */
 	int nrows;		   /* returned so far, until the folds are made */
 	int group_columns; /* entries that are equal in so many are in one group */
+	uint64 ngroups;	   /* in the hash table, when we last looked */
 	Fold *folds;	   /* one for each state; NULL if some state has none */
 } Fusion;
 
@@ -105,18 +106,27 @@ make_folds(Fusion *fusion, const IndexOnlyScanState *scan)
 	return true;
 }
 
-/* NULL if the last row went to disk instead, for lack of room for its group. */
+/*
+ * NULL if the last row went to disk instead, for lack of room for its group. Also if it began a
+ * hashed group: the next lookup may grow the table, and that decides the order of the output.
+ */
 static inline AggStatePerGroup
-states_of_last_row(const AggState *node)
+states_of_last_row(Fusion *fusion)
 {
-	return node->aggstrategy == AGG_HASHED ? node->hash_pergroup[0] : node->pergroups[0];
+	const AggState *node = fusion->node;
+	bool is_new_group = fusion->ngroups != node->hash_ngroups_current;
+
+	if (node->aggstrategy != AGG_HASHED)
+		return node->pergroups[0];
+	fusion->ngroups = node->hash_ngroups_current;
+	return is_new_group ? NULL : node->hash_pergroup[0];
 }
 
 static inline void
-fold_coming_entries(const Fusion *fusion, IndexOnlyScanState *scan)
+fold_coming_entries(Fusion *fusion, IndexOnlyScanState *scan)
 {
 	AggState *node = fusion->node;
-	AggStatePerGroup states = states_of_last_row(node);
+	AggStatePerGroup states = states_of_last_row(fusion);
 	const Batch *batch;
 	MemoryContext caller;
 	ListCell *cell;

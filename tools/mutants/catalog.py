@@ -613,4 +613,10 @@ MUTANTS = {
         "",
         _AHEAD + "an_index_whose_rows_are_checked_again",
     ),
+    "order-of-hashed-groups": Mutant(
+        "src/executor/fused_scan.c",
+        "is_new_group ? NULL :",
+        "is_new_group && false ? NULL :",
+        _FUSED + "hashed_groups_come_in_stocks_order",
+    ),
 }
