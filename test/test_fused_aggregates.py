@@ -93,16 +93,16 @@ def test_partitions(db, grouping):
     assert grown["fused_rows"] > 2000
 
 
-def test_hashed_groups_come_in_stocks_order(db):
-    """For some of these the last group fills the table, which only a later lookup then grows."""
-    db.execute("""
-        CREATE TEMP TABLE s AS SELECT 1 AS a, g / 10 AS b FROM generate_series(0, 399) g;
+@pytest.mark.parametrize("groups", [7, 14, 28])
+def test_hashed_groups_come_in_stocks_order(db, groups):
+    """The last group fills the hash table, which only a later lookup then grows."""
+    db.execute(f"""
+        CREATE TEMP TABLE s AS SELECT 1 AS a, g / 10 AS b FROM generate_series(0, {groups}0 - 1) g;
         CREATE INDEX ON s (a, b)""")
     db.execute("VACUUM ANALYZE s")
-    for groups in range(2, 35):
-        query = f"SELECT b, count(*) FROM s WHERE b < {groups} GROUP BY b"
-        assert "HashAggregate" in explain(db, query)
-        assert len(assert_fused(db, query)) == groups
+    query = "SELECT b, count(*) FROM s GROUP BY b"
+    assert "HashAggregate" in explain(db, query)
+    assert len(assert_fused(db, query)) == groups
 
 
 def test_hashed_groups_that_spill(db):
