@@ -12,7 +12,7 @@ from bench.workloads.skip import DEVICES, GROUPS_OF
 
 INDEX_SCANS = {"enable_seqscan": "off", "enable_bitmapscan": "off"}
 PARALLEL = {**INDEX_SCANS, "max_parallel_workers_per_gather": 2, "parallel_setup_cost": 0}
-UNFUSED = Side("without fusing", {"pg_stride.enable_fused_aggregates": "off"})
+UNFUSED = Side("pg_stride without fusing", {"pg_stride.enable_fused_aggregates": "off"})
 
 WORKLOADS = [
     Query(
@@ -23,7 +23,7 @@ WORKLOADS = [
         settings=INDEX_SCANS,
         counter="fused_rows",
         target=3,
-        variants=[UNFUSED],
+        rivals=[UNFUSED],
     ),
     Query(
         name="sum-grouped",
@@ -32,7 +32,7 @@ WORKLOADS = [
         sql="SELECT a, count(*), sum(b), max(b) FROM t GROUP BY a",
         settings=INDEX_SCANS,
         counter="fused_rows",
-        variants=[UNFUSED],
+        rivals=[UNFUSED],
     ),
     Query(
         name="parallel",

@@ -6,7 +6,7 @@ These add to the probes under [integer primary keys](#integer-primary-keys), on 
 from bench.cold import ColdQuery
 from bench.datasets import INT4
 from bench.pgbench import Pgbench
-from bench.probe import AGAINST_UNBATCHED, NESTED_LOOP, OWN_PLAN, UNBATCHED, Probes, join
+from bench.probe import AGAINST_UNBATCHED, NESTED_LOOP, OWN_PLAN, Probes, join
 from bench.workload import NEVER_SLOWER
 
 
@@ -32,8 +32,7 @@ WORKLOADS = [
         dataset=INT4,
         sql=f"{join('t.v')} WHERE NOT EXISTS (SELECT FROM t u WHERE u.k = t.k / 2 AND u.v = 0)",
         counter="batched_probes",
-        variants=[UNBATCHED],
-        rivals=[OWN_PLAN],
+        rivals=[AGAINST_UNBATCHED, OWN_PLAN],
     ),
     ColdQuery(
         name="cold-probes",
