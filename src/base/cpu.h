@@ -11,6 +11,17 @@
 #define CACHE_LINE 64
 
 /*
+ * GCC 12 takes a function that only prefetches to have no effect, and drops the calls to it. The
+ * empty statement is an effect that costs nothing.
+ */
+#define PREFETCH(...)                                                                              \
+	do                                                                                             \
+	{                                                                                              \
+		__builtin_prefetch(__VA_ARGS__);                                                           \
+		__asm__ volatile("");                                                                      \
+	} while (0)
+
+/*
  * Between two scans, a short statement drives our code out of the CPU's caches and predictors, so
  * a scan costs what it has to fetch of it. This lays the usual path out in one piece. Whatever is
  * large or rare beneath it must be pg_noinline.

@@ -104,7 +104,7 @@ filter_ordinals(KeyKind kind, Bounds *bounds, int n, OrdinalRange range, Page pa
 			IndexTuple tuple = page_tuple(page, chunk[i]);
 
 			/* Leaves are laid out alike. In a burst these would stall; here they are free. */
-			__builtin_prefetch(next_page + ((char *) tuple - page), 0, 2);
+			PREFETCH(next_page + ((char *) tuple - page), 0, 2);
 			if (unlikely(IndexTupleHasNulls(tuple)))
 			{
 				with_nulls |= UINT64CONST(1) << i;

@@ -135,8 +135,8 @@ prefetch_around(Page page, const PageInfo *info, const uint8 *addresses, int ran
 {
 	int width = Min(abs(info->tuple_spacing), 2 * CACHE_LINE);
 
-	__builtin_prefetch(page + SizeOfPageHeaderData + rank * sizeof(ItemIdData));
-	__builtin_prefetch(page + SizeOfPageHeaderData + (rank + 2) * sizeof(ItemIdData));
+	PREFETCH(page + SizeOfPageHeaderData + rank * sizeof(ItemIdData));
+	PREFETCH(page + SizeOfPageHeaderData + (rank + 2) * sizeof(ItemIdData));
 	if (addresses == NULL && info->first_address == 0)
 		return;
 
@@ -145,8 +145,8 @@ prefetch_around(Page page, const PageInfo *info, const uint8 *addresses, int ran
 		int address = addresses != NULL ? addresses[i] * ADDRESS_UNIT
 										: info->first_address - i * info->tuple_spacing;
 
-		__builtin_prefetch(page + (address & (BLCKSZ - 1)));
-		__builtin_prefetch(page + ((address + width - 1) & (BLCKSZ - 1)));
+		PREFETCH(page + (address & (BLCKSZ - 1)));
+		PREFETCH(page + ((address + width - 1) & (BLCKSZ - 1)));
 	}
 }
 
@@ -190,7 +190,7 @@ stride_digest_request(const PageInfo *info)
 	if (digest == NULL || size > BLCKSZ || !arena_holds(digest, size))
 		return;
 	for (Size offset = 0; offset < size; offset += CACHE_LINE)
-		__builtin_prefetch(digest + offset);
+		PREFETCH(digest + offset);
 }
 
 int

@@ -120,7 +120,7 @@ count_heads_below(const Route *route, int32 head, bool is_awaited)
 
 	/* One of these is the child's; fetching it only after the heads would be a second wait. */
 	for (int i = 0; is_awaited && i < HEADS_PER_LINE; i += CACHE_LINE / sizeof(PageInfo))
-		__builtin_prefetch(&route->children[first + i]);
+		PREFETCH(&route->children[first + i]);
 	count = first + count_less_int32(route->heads + first, HEADS_PER_LINE, head);
 	return Min(count, route->npivots);
 }
@@ -205,8 +205,8 @@ request_route(const PageInfo *info)
 
 	if (address == NULL)
 		return;
-	__builtin_prefetch(address);
-	__builtin_prefetch(address + CACHE_LINE);
+	PREFETCH(address);
+	PREFETCH(address + CACHE_LINE);
 }
 
 void
@@ -248,7 +248,7 @@ stride_route_find_all(RouteSearch **searches, int count, uint32 index_tag, ScanD
 				searches[ndeeper++] = search;
 			}
 			else
-				__builtin_prefetch(search->info);
+				PREFETCH(search->info);
 		}
 		count = ndeeper;
 	}

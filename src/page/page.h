@@ -12,6 +12,7 @@
 #include "access/sdir.h"
 
 #include "base/buffer.h"
+#include "base/cpu.h"
 
 static inline IndexTuple
 page_tuple(Page page, int offset)
@@ -127,9 +128,9 @@ prefetch_buffer_lines(Buffer buffer)
 {
 	Page page = unpinned_page(buffer);
 
-	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
-	__builtin_prefetch(page);
-	__builtin_prefetch(page + BLCKSZ - sizeof(BTPageOpaqueData));
+	PREFETCH(GetBufferDescriptor(buffer - 1), 1);
+	PREFETCH(page);
+	PREFETCH(page + BLCKSZ - sizeof(BTPageOpaqueData));
 	return page;
 }
 

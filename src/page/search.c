@@ -143,8 +143,8 @@ search_binary(KeyKind kind, Bracket *bracket)
 		/* One of these is next, and each is likely a cache miss. */
 		if (bracket->high - bracket->low >= FEWEST_TO_PREFETCH)
 		{
-			__builtin_prefetch(page_tuple(bracket->page, (bracket->low + middle) / 2));
-			__builtin_prefetch(page_tuple(bracket->page, (middle + 1 + bracket->high) / 2));
+			PREFETCH(page_tuple(bracket->page, (bracket->low + middle) / 2));
+			PREFETCH(page_tuple(bracket->page, (middle + 1 + bracket->high) / 2));
 		}
 		compare_at(kind, bracket, middle);
 	}

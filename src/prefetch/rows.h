@@ -32,9 +32,9 @@ table_tag(Relation table)
 static inline void
 request_heap_page(Buffer buffer, OffsetNumber offset)
 {
-	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
-	__builtin_prefetch(unpinned_page(buffer));
-	__builtin_prefetch(unpinned_line_address(unpinned_page(buffer), offset));
+	PREFETCH(GetBufferDescriptor(buffer - 1), 1);
+	PREFETCH(unpinned_page(buffer));
+	PREFETCH(unpinned_line_address(unpinned_page(buffer), offset));
 }
 
 static inline void
@@ -43,8 +43,8 @@ request_heap_tuple(Buffer buffer, OffsetNumber offset)
 	Page page = unpinned_page(buffer);
 	ItemIdData id = *unpinned_line_address(page, offset);
 
-	__builtin_prefetch(page + ItemIdGetOffset(&id) % BLCKSZ);
-	__builtin_prefetch(page + (ItemIdGetOffset(&id) + CACHE_LINE - 1) % BLCKSZ);
+	PREFETCH(page + ItemIdGetOffset(&id) % BLCKSZ);
+	PREFETCH(page + (ItemIdGetOffset(&id) + CACHE_LINE - 1) % BLCKSZ);
 }
 
 #endif

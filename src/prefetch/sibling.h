@@ -24,7 +24,7 @@ prefetch_sibling_for_rows(SiblingPrefetch *sibling, int rows)
 	int end = Min(sibling->fetched + rows * sibling->bytes_per_row, BLCKSZ);
 
 	for (int offset = sibling->fetched; offset < end; offset += CACHE_LINE)
-		__builtin_prefetch(sibling->page + offset, 0, 2);
+		PREFETCH(sibling->page + offset, 0, 2);
 	sibling->fetched = end;
 	if (end == BLCKSZ)
 		sibling->page = NULL;
