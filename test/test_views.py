@@ -263,6 +263,8 @@ def test_explain_as_json(db18):
         "Stride Pages Skipped": 0,
         "Stride Pages Prefetched": 0,
         "Stride Heap Pages Prefetched": 0,
+        "Stride Batched Probes": 0,
+        "Stride Fused Rows": 0,
     }
 
 
@@ -277,8 +279,9 @@ def test_explain_gives_the_reason_for_stock(db18):
 
 def test_explain_shows_a_parallel_scan_as_ours(db18):
     force(db18, INDEX_ONLY)
-    prefer_parallel_scans(db18)
+    prefer_parallel_scans(db18, workers=2)
     query = "SELECT count(*) FROM t WHERE k > 100"
+    assert "Parallel Index Only Scan" in explain(db18, query)
     assert stride_lines(db18, query)[0] == "Index Engine: pg_stride"
     db18.execute("SET parallel_leader_participation = off")
     assert stride_lines(db18, query) == ["Index Engine: chosen by each worker"]
