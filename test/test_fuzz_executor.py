@@ -13,7 +13,10 @@ def test_each_fast_path_runs_and_agrees_with_stock(make_server):
         connection.execute("DROP EXTENSION pg_stride")  # The session creates it.
     session = ExecutorSession(server)
     try:
-        for seed in SEEDS:
+        # Plans differ between builds, so some need more seeds to reach every path.
+        for seed in [*SEEDS, *range(1000, 1030)]:
+            if seed not in SEEDS and all(session.counts[name] for name in FEATURES):
+                break
             if find := session.run(seed, variants=2, is_disordered=False):
                 pytest.fail(f"seed {seed}: {find.difference}", pytrace=False)
     finally:

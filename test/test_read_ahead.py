@@ -222,7 +222,8 @@ def test_a_key_that_runs_a_users_code_is_computed_once(db):
             CREATE TABLE pairs AS SELECT k, 0 AS b FROM t;
             CREATE INDEX ON pairs (k, b); ANALYZE pairs; SET LOCAL my.key = '{0}' """)
         query = """SELECT count(b) FROM o LEFT JOIN LATERAL (SELECT b FROM pairs
-                   WHERE k = o.k AND b = (current_setting('my.key')::counted[])[1] LIMIT 1) p ON true"""
+                   WHERE k = o.k AND b = (current_setting('my.key')::counted[])[1]
+                   LIMIT 1) p ON true"""
 
         def checks():
             before = value(db, "SELECT nextval('checks')")
