@@ -9,12 +9,16 @@
  *   upper paths                                      loose and ordered scans, if no table is lazy
  *   executor start     early pruning's recheck       our engine and functions, a guard's limits
  *   executor run       notes how many rows are wanted
+ *   permissions                                      reaches the table of a COPY
+ *   function manager                                 runs foreign keys' triggers by our function
+ *   end of transaction                               reaches the tables that no hook has shown
  *
  * "Other extensions" are those loaded before us. Features do not call one another: where one must
  * keep off another's relation, this file says so.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -49,6 +53,10 @@
 #include "planner/switches.h"
 #include "shared_memory.h"
 #include "sql/explain.h"
+#include "writes/foreign_key.h"
+#include "writes/tables.h"
+#include "writes/trigger.h"
+#include "writes/watch.h"
 
 /* Remembers who held a hook, and takes it. */
 #define CHAIN(hook, ours) (previous.ours = (hook), (hook) = (ours))
@@ -63,6 +71,9 @@ static struct
 	create_upper_paths_hook_type on_upper_paths;
 	ExecutorStart_hook_type on_executor_start;
 	ExecutorRun_hook_type on_executor_run;
+	ExecutorCheckPerms_hook_type on_permissions;
+	needs_fmgr_hook_type on_function_lookup;
+	fmgr_hook_type on_function_call;
 #if EXPLAIN_IS_EXTENSIBLE
 	explain_validate_options_hook_type on_explain_options;
 	explain_per_node_hook_type on_explain_node;
@@ -182,6 +193,8 @@ prepare_node(PlanState *node)
 		stride_take_nested_loop((NestLoopState *) node);
 	else if (IsA(node, AggState))
 		stride_fuse_aggregates((AggState *) node);
+	else if (IsA(node, ModifyTableState))
+		stride_watch_writes((ModifyTableState *) node);
 }
 
 /* Whether the outer plan, if any, is all that lies below a node. */
@@ -264,6 +277,45 @@ on_executor_run(EXECUTOR_RUN_PARAMETERS)
 	PG_END_TRY();
 }
 
+static bool
+on_permissions(CHECK_PERMISSIONS_PARAMETERS)
+{
+	if (previous.on_permissions && !previous.on_permissions(CHECK_PERMISSIONS_ARGUMENTS))
+		return false;
+	if (stride_enabled && is_range_table_of_copy(range_table))
+		stride_reach_copy_table(linitial_node(RangeTblEntry, range_table));
+	return true;
+}
+
+static bool
+others_check_permissions(void)
+{
+	return previous.on_permissions != NULL || ExecutorCheckPerms_hook != on_permissions;
+}
+
+static bool
+on_function_lookup(Oid function)
+{
+	return function == TRIGGER_STAND_IN ||
+		   (previous.on_function_lookup && previous.on_function_lookup(function));
+}
+
+static void
+on_function_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
+{
+	if (previous.on_function_call)
+		previous.on_function_call(event, function, private);
+	if (event == FHET_START && function->fn_oid == TRIGGER_STAND_IN)
+		stride_run_stand_in(function);
+}
+
+static void
+on_transaction_event(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_PRE_COMMIT)
+		stride_reach_written_tables();
+}
+
 #if EXPLAIN_IS_EXTENSIBLE
 static void
 on_explain_options(ExplainState *state, List *options, ParseState *parse_state)
@@ -292,6 +344,7 @@ stride_install_hooks(void)
 	stride_register_ordered_nodes();
 	stride_register_guard(prepare_late_plan);
 	stride_register_lazy_scan(prepare_late_plan);
+	stride_init_foreign_keys(others_check_permissions);
 
 	if (stride_preloaded)
 	{
@@ -304,6 +357,10 @@ stride_install_hooks(void)
 	CHAIN(create_upper_paths_hook, on_upper_paths);
 	CHAIN(ExecutorStart_hook, on_executor_start);
 	CHAIN(ExecutorRun_hook, on_executor_run);
+	CHAIN(ExecutorCheckPerms_hook, on_permissions);
+	CHAIN(needs_fmgr_hook, on_function_lookup);
+	CHAIN(fmgr_hook, on_function_call);
+	RegisterXactCallback(on_transaction_event, NULL);
 
 #if EXPLAIN_IS_EXTENSIBLE
 	stride_register_explain_option();

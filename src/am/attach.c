@@ -1,6 +1,6 @@
 /*
  * attach.c
- *		Puts our engine behind the B-trees that a plan scans.
+ *		Puts our engine behind the B-trees that a statement scans or writes.
  *
  * An index's relcache entry is pointed at our table of callbacks, and stays so until it is
  * destroyed, which cannot happen while a scan has it open. Since that may happen between any two
@@ -11,6 +11,7 @@
 #include "am/attach.h"
 #include "am/callbacks.h"
 #include "am/eligibility.h"
+#include "am/insert.h"
 #include "am/parallel.h"
 #include "am/state.h"
 
@@ -23,6 +24,7 @@ stride_init_access_method(void)
 	stride_init_routine();
 	stride_install_callbacks(&stride_routine);
 	stride_install_parallel_callbacks(&stride_routine);
+	stride_install_insert_callback(&stride_routine);
 }
 
 /*
@@ -41,26 +43,37 @@ raise_trim_threshold(void)
 	raised = true;
 }
 
+Fallback
+stride_attach_index(Relation index)
+{
+	Fallback reason;
+
+	if (likely(index_is_attached(index)))
+		return FALLBACK_NONE;
+	reason = stride_reason_not_to_attach(index);
+	if (reason == FALLBACK_NONE)
+	{
+		Assert(!RelationHasReferenceCountZero(index));
+		index->rd_indam = &stride_routine;
+		raise_trim_threshold();
+	}
+	return reason;
+}
+
 void
 stride_attach_node(PlanState *node)
 {
 	IndexScanDesc descriptor;
 	Relation index = node_index(node, &descriptor);
+	Fallback reason;
 
 	if (index == NULL)
 		return;
-	if (unlikely(!index_is_attached(index)))
-	{
-		Fallback reason = stride_reason_not_to_attach(index);
-
-		if (reason == FALLBACK_OTHER_EXTENSION)
-			stride_expect_stock_layout(node);
-		if (reason != FALLBACK_NONE)
-			return;
-		Assert(!RelationHasReferenceCountZero(index));
-		index->rd_indam = &stride_routine;
-		raise_trim_threshold();
-	}
+	reason = stride_attach_index(index);
+	if (unlikely(reason == FALLBACK_OTHER_EXTENSION))
+		stride_expect_stock_layout(node);
+	if (reason != FALLBACK_NONE)
+		return;
 
 	/* A bitmap scan begins during initialisation, but has read nothing yet. */
 	if (descriptor != NULL && IsA(node, BitmapIndexScanState) && scan_of(descriptor) == NULL)

@@ -23,7 +23,7 @@
 #include "base/counters.h"
 #include "compat/buffer.h"
 
-/* Chosen: about a megabyte for the server, or a sixteenth of that for one connection. */
+/* Chosen: about two megabytes for the server, or a sixteenth of that for one connection. */
 #define SHARED_ENTRIES 16384
 #define PRIVATE_ENTRIES 1024
 
@@ -33,7 +33,8 @@
 /* Chosen: a look takes a catalog lookup for each entry, so this leaves one for 32 refusals. */
 #define REFUSALS_BETWEEN_LOOKS (32 * WINDOW)
 
-/* For each backend. Chosen: 8 kB, and room for the indexes of an application's usual statements. */
+/* For each backend. Chosen: 14 kB, and room for the indexes of an application's usual statements.
+ */
 #define TALLY_BUCKETS 64
 #define TALLY_WAYS 2
 #define TALLIES (TALLY_BUCKETS * TALLY_WAYS)
@@ -231,8 +232,12 @@ claim_entry(uint64 key)
 static bool
 is_empty(Tally *tally)
 {
-	return pg_atomic_read_u64(&tally->counts[COUNTER_SCANS]) == 0 &&
-		   pg_atomic_read_u64(&tally->counts[COUNTER_FALLBACK_SCANS]) == 0;
+	for (int counter = 0; counter < NUM_COUNTERS; counter++)
+	{
+		if (pg_atomic_read_u64(&tally->counts[counter]) != 0)
+			return false;
+	}
+	return true;
 }
 
 static pg_noinline Tally *
@@ -283,7 +288,7 @@ stride_counters_add(Oid index, const ScanCounters *counters)
 	Tally *tally = claim_tally(key);
 
 	/* Atomic even on our own tally, which a reset may be draining. */
-	for (int counter = 0; counter < NUM_COUNTERS; counter++)
+	for (int counter = 0; counter < NUM_SCAN_COUNTERS; counter++)
 	{
 		if (counters->counts[counter] != 0)
 			pg_atomic_fetch_add_u64(&tally->counts[counter], (int64) counters->counts[counter]);
@@ -292,6 +297,12 @@ stride_counters_add(Oid index, const ScanCounters *counters)
 		write_if_changed(&claim_entry(key)->last_fallback, counters->last_fallback);
 	if (unlikely(OidIsValid(counters->disordered_file)))
 		write_if_changed(&claim_entry(key)->disordered_file, counters->disordered_file);
+}
+
+void
+stride_count(Oid index, Counter counter, uint64 count)
+{
+	pg_atomic_fetch_add_u64(&claim_tally(key_of(index))->counts[counter], (int64) count);
 }
 
 bool

@@ -21,8 +21,15 @@ typedef enum Counter
 	COUNTER_HEAP_PAGES_PREFETCHED,
 	COUNTER_BATCHED_PROBES,
 	COUNTER_FUSED_ROWS,
+	COUNTER_INSERTS,
+	COUNTER_FALLBACK_INSERTS,
+	COUNTER_FOREIGN_KEY_CHECKS,
+	COUNTER_FALLBACK_FOREIGN_KEY_CHECKS,
 	NUM_COUNTERS
 } Counter;
+
+/* The others are counted outside any plan node. */
+#define NUM_SCAN_COUNTERS COUNTER_INSERTS
 
 typedef struct ScanCounters
 {
@@ -36,6 +43,7 @@ extern void stride_counters_shmem_init(void *memory, bool found);
 
 /* Adds to, or reads, the counters of an index of this database. */
 extern void stride_counters_add(Oid index, const ScanCounters *counters);
+extern void stride_count(Oid index, Counter counter, uint64 count);
 extern ScanCounters stride_counters_read(Oid index);
 
 /* Whether a scan has said so of the index's present file, which REINDEX replaces. */

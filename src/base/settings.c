@@ -28,6 +28,8 @@ bool stride_enable_distinct_scan = true;
 bool stride_enable_ordered_scan = true;
 bool stride_enable_batched_probes = true;
 bool stride_enable_fused_aggregates = true;
+bool stride_enable_insert = false;
+bool stride_enable_foreign_key_probe = true;
 bool stride_enable_prefetch = true;
 bool stride_enable_lazy_partitions = true;
 int stride_cache_size_kb = -1;
@@ -102,11 +104,19 @@ stride_define_settings(void (*on_planner_setting)(void))
 	define_bool("pg_stride.enable_fused_aggregates",
 				"Enables computing simple aggregates within an index-only scan.",
 				&stride_enable_fused_aggregates, NULL);
+	define_bool("pg_stride.enable_foreign_key_probe",
+				"Enables checking a new row's foreign keys without running a query.",
+				&stride_enable_foreign_key_probe, NULL);
 	define_bool("pg_stride.enable_prefetch", "Enables read-ahead of index and heap pages.",
 				&stride_enable_prefetch, NULL);
 	define_bool("pg_stride.enable_lazy_partitions",
 				"Enables planning only the partitions that a statement reads.",
 				&stride_enable_lazy_partitions, replan_for_stride_enable_lazy_partitions);
+
+	DefineCustomBoolVariable("pg_stride.enable_insert",
+							 "Enables pg_stride's own insertion into index pages that have room.",
+							 "The pages and the WAL are those that stock code would write.",
+							 &stride_enable_insert, false, PGC_SUSET, 0, NULL, NULL, NULL);
 
 	DefineCustomEnumVariable("pg_stride.page_search", "Selects how an index page is searched.",
 							 NULL, &stride_page_search, PAGE_SEARCH_AUTO, page_search_names,

@@ -35,6 +35,8 @@ extern bool stride_enable_distinct_scan;
 extern bool stride_enable_ordered_scan;
 extern bool stride_enable_batched_probes;
 extern bool stride_enable_fused_aggregates;
+extern bool stride_enable_insert;
+extern bool stride_enable_foreign_key_probe;
 extern bool stride_enable_prefetch;
 extern bool stride_enable_lazy_partitions;
 extern int stride_cache_size_kb;

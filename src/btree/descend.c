@@ -90,28 +90,36 @@ sibling_links_back(Relation index, Buffer buffer, PageInfo *next_info)
  * A split that fails to read the old right sibling leaves behind a plausible leaf that nothing
  * links to, perhaps in a recycled block that a stale route still names. Such an orphan is never
  * rightmost, and never has an LSN that its block had while it was part of the tree.
+ *
+ * An entry written there would be lost for good, so a writer takes only the sibling's word.
  */
 static inline bool
-is_part_of_tree(Relation index, Buffer buffer, PageInfo *info, PageInfo *next_info)
+is_part_of_tree(const Descent *descent, Buffer buffer)
 {
+	Relation index = descent->btree->layout.index;
+	PageInfo *info = descent->route.info;
 	Page page = BufferGetPage(buffer);
 	uint32 lsn = (uint32) PageGetLSN(page);
 
 	Assert(page_is_live(page, 0));
+	if (unlikely(descent->to_write))
+		return P_RIGHTMOST(BTPageGetOpaque(page)) ||
+			   sibling_links_back(index, buffer, descent->next_info);
 	if (likely(lsn != 0 && lsn == info->linked_lsn) || P_RIGHTMOST(BTPageGetOpaque(page)))
 		return true;
-	if (!sibling_links_back(index, buffer, next_info))
+	if (!sibling_links_back(index, buffer, descent->next_info))
 		return false;
 	if (lsn != 0)
 		info->linked_lsn = lsn;
 	return true;
 }
 
+/* A writer would outdate each digest that it built. */
 static inline bool
 wants_guess(const Descent *descent, const PageInfo *info)
 {
-	return info != NULL && stride_enable_slot_guess && descent->key->ncolumns > 0 &&
-		   !descent->key->values[0].isnull;
+	return info != NULL && stride_enable_slot_guess && !descent->to_write &&
+		   descent->key->ncolumns > 0 && !descent->key->values[0].isnull;
 }
 
 static inline int
@@ -162,7 +170,7 @@ begin_descent(Descent *descent, Btree *btree, const SearchKey *key, ScanDirectio
 	descent->key = key;
 	descent->direction = direction;
 	descent->uses_cache = btree->cache_tag != 0 && stride_enable_key_cache;
-	descent->cached = descent->misled = false;
+	descent->to_write = descent->cached = descent->misled = false;
 	descent->routed.parent = P_NONE;
 	descent->route.info = descent->next_info = NULL;
 	descent->buffer = InvalidBuffer;
@@ -204,9 +212,10 @@ request_leaf(Descent *descent)
 
 	descent->buffer = buffer;
 	prefetch_buffer_lines(buffer);
-	if (info->linked_lsn == 0 && descent->route.place.slot + 1 < descent->route.place.nslots)
+	if ((info->linked_lsn == 0 || descent->to_write) &&
+		descent->route.place.slot + 1 < descent->route.place.nslots)
 	{
-		/* Pages that no WAL record has touched need their sibling's word every time. */
+		/* Writers, and pages that no WAL record has touched, need the sibling's word every time. */
 		Buffer recent_sibling = *(volatile Buffer *) &info[1].buffer;
 
 		descent->next_info = &info[1];
@@ -233,17 +242,17 @@ land_on_suggested_leaf(Descent *descent, Landing *landing)
 	Buffer buffer = descent->buffer;
 	Page page = unpinned_page(buffer);
 
-	Assert(descent->cached && !RelationUsesLocalBuffers(index));
+	Assert(!RelationUsesLocalBuffers(index));
 	stride_pause_point("before-cached-leaf");
 	if (!stride_pin_recent_buffer(index, info->block, buffer))
 		return false;
-	_bt_lockbuf(index, buffer, BT_READ);
+	_bt_lockbuf(index, buffer, descent->to_write ? BT_WRITE : BT_READ);
 
 	if (likely(page_is_live(page, 0)))
 	{
 		landing->position = search_from_rank(descent, page, descent->guess);
 		if (likely(page_holds_position(descent, page, landing->position) &&
-				   is_part_of_tree(index, buffer, info, descent->next_info)))
+				   is_part_of_tree(descent, buffer)))
 		{
 			review_guess(descent, info, page, descent->guess, landing->position);
 			landing->buffer = buffer;
@@ -365,6 +374,27 @@ descend_from_root(Descent *descent, Landing *landing)
 	return true;
 }
 
+/* While it is unlocked the leaf may split or die, so its position is found and proved again. */
+static pg_noinline bool
+trade_for_exclusive_lock(const Descent *descent, Landing *landing)
+{
+	Relation index = descent->btree->layout.index;
+	Page page = BufferGetPage(landing->buffer);
+	int rank = landing->position.offset - page_start(page);
+
+	_bt_unlockbuf(index, landing->buffer);
+	stride_pause_point("before-write-lock");
+	_bt_lockbuf(index, landing->buffer, BT_WRITE);
+	if (page_is_live(page, 0))
+	{
+		landing->position = search_from_rank(descent, page, rank);
+		if (page_holds_position(descent, page, landing->position))
+			return true;
+	}
+	_bt_relbuf(index, landing->buffer);
+	return false;
+}
+
 bool
 stride_btree_land(Descent *descent, Landing *landing)
 {
@@ -383,7 +413,8 @@ stride_btree_land(Descent *descent, Landing *landing)
 		btree->miss_score = Min(btree->miss_score + WRONG_LEAF_SCORE, BYPASS_SCORE);
 	else if (descent->route.info != NULL)
 		descent->routed = descent->route.place;
-	return descend_from_root(descent, landing);
+	return descend_from_root(descent, landing) &&
+		   (likely(!descent->to_write) || trade_for_exclusive_lock(descent, landing));
 }
 
 bool
@@ -396,6 +427,44 @@ stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirection direction
 		stride_route_find(&descent.route, btree->cache_tag, direction);
 	request_leaf(&descent);
 	request_tuples(&descent);
+	return stride_btree_land(&descent, landing);
+}
+
+static inline bool
+land_on_guessed_leaf(Descent *descent, const LeafGuess *guess, Landing *landing)
+{
+	PageInfo info = {.block = guess->block};
+
+	descent->route.info = &info;
+	descent->route.place = (LeafPlace){P_NONE, 0, 1};
+	descent->buffer = guess->buffer;
+	descent->guess = guess->rank;
+	return is_shared_buffer(guess->buffer) && land_on_suggested_leaf(descent, landing);
+}
+
+static inline void
+begin_descent_to_write(Descent *descent, Btree *btree, const SearchKey *key)
+{
+	begin_descent(descent, btree, key, ForwardScanDirection);
+	descent->to_write = true;
+}
+
+pg_noinline __attribute__((flatten)) bool
+stride_btree_descend_to_write(Btree *btree, const SearchKey *key, const LeafGuess *guess,
+							  Landing *landing)
+{
+	Descent descent;
+
+	if (guess != NULL)
+	{
+		begin_descent_to_write(&descent, btree, key);
+		if (land_on_guessed_leaf(&descent, guess, landing))
+			return true;
+	}
+	begin_descent_to_write(&descent, btree, key);
+	if (enter_routes(&descent))
+		stride_route_find(&descent.route, btree->cache_tag, ForwardScanDirection);
+	request_leaf(&descent);
 	return stride_btree_land(&descent, landing);
 }
 

@@ -1,6 +1,7 @@
 /*
  * descend.h
- *		Finding a key's leaf. Every page returned is live, pinned and share-locked.
+ *		Finding a key's leaf. Every page returned is live, pinned and locked: for reading, unless
+ *		its function says otherwise.
  */
 #ifndef STRIDE_BTREE_DESCEND_H
 #define STRIDE_BTREE_DESCEND_H
@@ -32,12 +33,21 @@ typedef struct Landing
 	LeafPlace place;
 } Landing;
 
+/* Where a writer expects its next key to go. Any values are safe. */
+typedef struct LeafGuess
+{
+	BlockNumber block;
+	Buffer buffer;
+	int rank; /* among the leaf's tuples */
+} LeafGuess;
+
 /* One search for a key's leaf. */
 typedef struct Descent
 {
 	Btree *btree;
 	const SearchKey *key;
 	ScanDirection direction;
+	bool to_write;
 	bool uses_cache;
 	bool cached;	  /* and the key has an image */
 	bool misled;	  /* the cache suggested a leaf that failed the proof */
@@ -61,6 +71,14 @@ extern bool stride_btree_is_cacheable(const KeyLayout *layout);
  */
 extern bool stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirection direction,
 								 Landing *landing);
+
+/*
+ * Locks the leaf exclusively instead, trying "guess" first unless that is NULL. Nothing in the
+ * cache counts toward the proof that the leaf is in the tree. Returns false if no tuple on the
+ * leaf, which is not the leftmost, precedes the key.
+ */
+extern bool stride_btree_descend_to_write(Btree *btree, const SearchKey *key,
+										  const LeafGuess *guess, Landing *landing);
 
 /* Locks the parent of the key's leaf instead. InvalidBuffer if there is no such level. */
 extern Buffer stride_btree_find_parent(Btree *btree, const SearchKey *key, ScanDirection direction);

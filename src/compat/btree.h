@@ -49,6 +49,16 @@ search_with_stack(Relation index, BTScanInsert key, Buffer *leaf)
 #endif
 }
 
+static inline Size
+largest_leaf_tuple(Page page)
+{
+#if PG_VERSION_NUM >= 180000
+	return BTMaxItemSize;
+#else
+	return BTMaxItemSize(page);
+#endif
+}
+
 /* Counts one descent in idx_scan and in EXPLAIN's "Index Searches". */
 static inline void
 count_index_search(IndexScanDesc scan)

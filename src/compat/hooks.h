@@ -1,6 +1,6 @@
 /*
  * hooks.h
- *		Differences between majors in the planner's hooks.
+ *		Differences between majors in the planner's and the executor's hooks.
  */
 #ifndef STRIDE_COMPAT_HOOKS_H
 #define STRIDE_COMPAT_HOOKS_H
@@ -56,6 +56,15 @@ typedef get_relation_info_hook_type new_relation_hook_type;
 #define new_relation_hook get_relation_info_hook
 #define NEW_RELATION_PARAMETERS PlannerInfo *root, Oid oid, bool is_parent, RelOptInfo *rel
 #define NEW_RELATION_ARGUMENTS root, oid, is_parent, rel
+#endif
+
+/* Among the parameters of ExecutorCheckPerms_hook is "range_table". */
+#if PG_VERSION_NUM >= 160000
+#define CHECK_PERMISSIONS_PARAMETERS List *range_table, List *permissions, bool raises_error
+#define CHECK_PERMISSIONS_ARGUMENTS range_table, permissions, raises_error
+#else
+#define CHECK_PERMISSIONS_PARAMETERS List *range_table, bool raises_error
+#define CHECK_PERMISSIONS_ARGUMENTS range_table, raises_error
 #endif
 
 #if PG_VERSION_NUM >= 180000

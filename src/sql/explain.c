@@ -63,7 +63,7 @@ stride_explain_node(PlanState *node, ExplainState *state)
 	if (counters.last_fallback != FALLBACK_NONE)
 		ExplainPropertyText("Stride Fallback Reason",
 							stride_fallback_reason(counters.last_fallback), state);
-	for (int i = 0; i < NUM_COUNTERS; i++)
+	for (int i = 0; i < NUM_SCAN_COUNTERS; i++)
 	{
 		if (counters.counts[i] > 0 || state->format != EXPLAIN_FORMAT_TEXT)
 			ExplainPropertyUInteger(counter_labels[i], NULL, counters.counts[i], state);

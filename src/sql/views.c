@@ -20,14 +20,18 @@
 #include "base/settings.h"
 #include "bounds/preprocess.h"
 #include "btree/descend.h"
+#include "writes/foreign_key.h"
 
 STRIDE_SQL_FUNCTION(pg_stride_index_counters);
 STRIDE_SQL_FUNCTION(pg_stride_executor_counters);
+STRIDE_SQL_FUNCTION(pg_stride_write_counters);
 STRIDE_SQL_FUNCTION(pg_stride_totals);
 STRIDE_SQL_FUNCTION(pg_stride_reset);
 STRIDE_SQL_FUNCTION(pg_stride_cache_usage);
 STRIDE_SQL_FUNCTION(pg_stride_index_features);
 STRIDE_SQL_FUNCTION(pg_stride_index_orderings);
+STRIDE_SQL_FUNCTION(pg_stride_index_insertion);
+STRIDE_SQL_FUNCTION(pg_stride_why_not_probed);
 
 /* An SQL definition older than the library takes only the leading values. */
 static Datum
@@ -86,16 +90,29 @@ pg_stride_index_counters(PG_FUNCTION_ARGS)
 	return result_row(fcinfo, values, nulls, lengthof(values));
 }
 
-/* The columns of pg_stat_stride that version 1.1 added. */
+/* Version 1.1 added these columns to pg_stat_stride. */
+static Datum
+counters_from(FunctionCallInfo fcinfo, Counter first)
+{
+	ScanCounters counters = stride_counters_read(PG_GETARG_OID(0));
+	Datum values[NUM_COUNTERS];
+	bool nulls[NUM_COUNTERS] = {false};
+
+	for (int i = 0; i < NUM_COUNTERS; i++)
+		values[i] = Int64GetDatum((int64) counters.counts[i]);
+	return result_row(fcinfo, values + first, nulls, NUM_COUNTERS - (int) first);
+}
+
 Datum
 pg_stride_executor_counters(PG_FUNCTION_ARGS)
 {
-	ScanCounters counters = stride_counters_read(PG_GETARG_OID(0));
-	Datum values[] = {Int64GetDatum((int64) counters.counts[COUNTER_BATCHED_PROBES]),
-					  Int64GetDatum((int64) counters.counts[COUNTER_FUSED_ROWS])};
-	bool nulls[lengthof(values)] = {false};
+	return counters_from(fcinfo, COUNTER_BATCHED_PROBES);
+}
 
-	return result_row(fcinfo, values, nulls, lengthof(values));
+Datum
+pg_stride_write_counters(PG_FUNCTION_ARGS)
+{
+	return counters_from(fcinfo, COUNTER_INSERTS);
 }
 
 Datum
@@ -296,4 +313,49 @@ pg_stride_index_orderings(PG_FUNCTION_ARGS)
 	if (index != NULL)
 		relation_close(index, AccessShareLock);
 	return result_row(fcinfo, values, nulls, lengthof(values));
+}
+
+static const char *
+why_no_insert(Relation index)
+{
+	const char *obstacle = why_no_engine(index);
+	KeyColumn columns[INDEX_MAX_KEYS];
+	KeyLayout layout;
+
+	if (obstacle != NULL)
+		return obstacle;
+	if (!stride_enable_insert)
+		return "pg_stride.enable_insert is off";
+	stride_layout_init(&layout, index, columns);
+	obstacle = why_not_cached(&layout);
+	return obstacle != NULL ? obstacle : describe_disorder(&layout, layout.ncolumns);
+}
+
+Datum
+pg_stride_index_insertion(PG_FUNCTION_ARGS)
+{
+	Relation index = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
+	const char *obstacle = index != NULL && index->rd_rel->relkind == RELKIND_INDEX
+							   ? why_no_insert(index)
+							   : stride_fallback_reason(FALLBACK_NOT_BTREE);
+	Datum values[2] = {BoolGetDatum(obstacle == NULL)};
+	bool nulls[lengthof(values)] = {false};
+
+	if (index != NULL)
+		relation_close(index, AccessShareLock);
+	values[1] = text_or_null(obstacle, &nulls[1]);
+	return result_row(fcinfo, values, nulls, lengthof(values));
+}
+
+Datum
+pg_stride_why_not_probed(PG_FUNCTION_ARGS)
+{
+	const char *obstacle = stride_why_no_probes();
+	ForeignKey key;
+
+	if (obstacle == NULL)
+		obstacle = stride_describe_foreign_key(PG_GETARG_OID(0), &key);
+	if (obstacle == NULL)
+		obstacle = stride_why_owner_may_not_probe(&key);
+	return text_or_null(obstacle, &fcinfo->isnull);
 }

@@ -1,0 +1,232 @@
+/*
+ * check.c
+ *		Checks one new row's foreign key by a probe of the parent's index.
+ *
+ * We run when stock's trigger would have, with its snapshot, locks and identity. We accept only a
+ * visible row that can be locked at once, so every wait for a row and every violation is stock's.
+ *
+ * Any other trigger may run between two checks, and may alter or drop the parent. So nothing stays
+ * open or pinned, and what we know holds only until the transaction's next command.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+
+#include "am/attach.h"
+#include "base/counters.h"
+#include "base/pause.h"
+#include "compat/writes.h"
+#include "writes/check.h"
+#include "writes/foreign_key.h"
+#include "writes/locked_keys.h"
+
+/*
+ * After each probe in a row that was in vain, twice as many checks go straight to stock. Chosen:
+ * vain probes then add under 1%.
+ */
+#define MOST_CHECKS_TO_DECLINE 64
+
+/* One trigger's checks in one statement, or in one firing of the deferred ones. */
+typedef struct Checks
+{
+	CommandId command; /* during which the locks and privileges were seen to; or invalid */
+	int to_decline;
+	int last_declined;
+	LockedKeys locked;
+	ForeignKey key;
+} Checks;
+
+static Checks *
+checks_of(FmgrInfo *function)
+{
+	Checks *checks = function->fn_extra;
+
+	if (unlikely(checks == NULL))
+	{
+		checks = function->fn_extra = MemoryContextAlloc(function->fn_mcxt, sizeof(Checks));
+		checks->command = InvalidCommandId;
+		checks->to_decline = checks->last_declined = 0;
+		checks->locked = (LockedKeys){.context = function->fn_mcxt};
+	}
+	return checks;
+}
+
+static inline bool
+read_key(const ForeignKey *key, TupleTableSlot *row, Datum *values)
+{
+	bool isnull = false;
+
+	for (int i = 0; i < key->ncolumns && !isnull; i++)
+		values[i] = slot_getattr(row, key->columns[i].child_column, &isnull);
+	return !isnull;
+}
+
+static bool
+describe_key(Checks *checks, const TriggerData *trigger)
+{
+	return stride_describe_foreign_key(trigger->tg_trigger->tgconstraint, &checks->key) == NULL &&
+		   checks->key.child == RelationGetRelid(trigger->tg_relation) &&
+		   checks->key.parent == trigger->tg_trigger->tgconstrrelid;
+}
+
+/*
+ * Takes the locks that stock's query would keep. The key is read again under the parent's, which
+ * keeps its index from being retired. Stock's plan might not need that index, so we do not wait.
+ */
+static pg_noinline bool
+prepare(Checks *checks, const TriggerData *trigger)
+{
+	LockRelationOid(checks->key.parent, RowShareLock);
+	if (!describe_key(checks, trigger) || stride_why_owner_may_not_probe(&checks->key) != NULL ||
+		!ConditionalLockRelationOid(checks->key.index, RowShareLock))
+		return false;
+	checks->command = GetCurrentCommandId(false);
+	forget_locked_keys(&checks->locked);
+	return true;
+}
+
+/* The planner's rules. An index that is newer than our snapshot may lead to a row of another key.
+ */
+static inline bool
+is_usable(Relation index)
+{
+	return index->rd_index->indisvalid && !ReindexIsProcessingIndex(RelationGetRelid(index)) &&
+		   (!index->rd_index->indcheckxmin ||
+			TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+								  TransactionXmin));
+}
+
+/* Locking a row that has a successor can mean waiting for that, whatever the wait policy. */
+static inline bool
+lock_row(Relation parent, TupleTableSlot *slot)
+{
+	uint16 flags = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data->t_infomask;
+	ItemPointerData row = slot->tts_tid;
+	TM_FailureData failure;
+
+	if (!(flags & HEAP_XMAX_INVALID) && !HEAP_XMAX_IS_LOCKED_ONLY(flags))
+		return false;
+	stride_pause_point("before-parent-lock");
+	return table_tuple_lock(parent, &row, GetActiveSnapshot(), slot, GetCurrentCommandId(false),
+							LockTupleKeyShare, LockWaitSkip,
+							TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS, &failure) == TM_Ok;
+}
+
+static bool
+find_and_lock(const ForeignKey *key, Relation parent, Relation index, const Datum *values)
+{
+	IndexScanDesc scan = begin_index_scan(parent, index, GetActiveSnapshot(), key->ncolumns);
+	TupleTableSlot *slot = table_slot_create(parent, NULL);
+	ScanKeyData keys[INDEX_MAX_KEYS];
+	bool is_locked;
+
+	for (int i = 0; i < key->ncolumns; i++)
+		ScanKeyEntryInitialize(&keys[i], 0, (AttrNumber) (i + 1), BTEqualStrategyNumber,
+							   key->columns[i].argument_type, key->columns[i].collation,
+							   key->columns[i].equality, values[i]);
+	index_rescan(scan, keys, key->ncolumns, NULL, 0);
+	is_locked = index_getnext_slot(scan, ForwardScanDirection, slot) && lock_row(parent, slot);
+	ExecDropSingleTupleTableSlot(slot);
+	index_endscan(scan);
+	return is_locked;
+}
+
+/* An operator class's functions run as the parent's owner. After an error, the abort undoes that.
+ */
+static bool
+probe(const ForeignKey *key, const Datum *values)
+{
+	Relation parent = table_open(key->parent, NoLock);
+	Relation index = index_open(key->index, NoLock);
+	bool is_locked = false;
+	Oid user;
+	int security;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(parent->rd_rel->relowner,
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	if (is_usable(index) && stride_attach_index(index) == FALLBACK_NONE)
+		is_locked = find_and_lock(key, parent, index, values);
+	PopActiveSnapshot();
+	SetUserIdAndSecContext(user, security);
+
+	index_close(index, NoLock);
+	table_close(parent, NoLock);
+	return is_locked;
+}
+
+static inline bool
+lock_parent(Checks *checks, TupleDesc child, const Datum *values)
+{
+	PackedKey packed;
+
+	stride_pack_key(&packed, &checks->key, child, values);
+	if (stride_is_locked(&checks->locked, &packed))
+		return true;
+	if (!probe(&checks->key, values))
+		return false;
+	stride_note_locked(&checks->locked, &packed);
+	return true;
+}
+
+static inline void
+review(Checks *checks, bool succeeded)
+{
+	checks->last_declined =
+		succeeded ? 0 : Min(2 * checks->last_declined + 1, MOST_CHECKS_TO_DECLINE);
+	checks->to_decline = checks->last_declined / 2;
+}
+
+static inline bool
+is_prepared(const Checks *checks)
+{
+	return checks->command == GetCurrentCommandId(false);
+}
+
+/* Stock's query would fail in a read-only transaction, which a deferred check may have become. */
+static inline bool
+try_probe(Checks *checks, const TriggerData *trigger, const Datum *values)
+{
+	bool succeeded;
+
+	if (checks->to_decline > 0)
+	{
+		checks->to_decline--;
+		return false;
+	}
+	succeeded = !XactReadOnly && (is_prepared(checks) || prepare(checks, trigger)) &&
+				lock_parent(checks, RelationGetDescr(trigger->tg_relation), values);
+	review(checks, succeeded);
+	return succeeded;
+}
+
+bool
+stride_check_foreign_key(TriggerData *trigger, FmgrInfo *function)
+{
+	Checks *checks = checks_of(function);
+	Datum values[INDEX_MAX_KEYS];
+	bool succeeded;
+
+	CHECK_FOR_INTERRUPTS();
+
+	/* Stock runs no query for a row that has since died, or for a NULL. */
+	if (!table_tuple_satisfies_snapshot(trigger->tg_relation, trigger->tg_trigslot, SnapshotSelf) ||
+		!(is_prepared(checks) || describe_key(checks, trigger)) ||
+		!read_key(&checks->key, trigger->tg_trigslot, values))
+		return false;
+
+	/* The parent may be this statement's own work, or an earlier trigger's. */
+	CommandCounterIncrement();
+	succeeded = try_probe(checks, trigger, values);
+	stride_count(checks->key.index,
+				 succeeded ? COUNTER_FOREIGN_KEY_CHECKS : COUNTER_FALLBACK_FOREIGN_KEY_CHECKS, 1);
+	return succeeded;
+}
