@@ -1,10 +1,10 @@
-"""pgaudit writes the lines that it does with stock, for every kind of plan for partitions."""
+"""pgaudit writes the lines that it does with stock, for partitions' plans and foreign keys."""
 
 from contextlib import contextmanager
 
 import pytest
 
-from support import plan_kinds
+from support import foreign_keys, plan_kinds
 from support.neighbours import LOAD_ORDERS, require_installed, server_beside
 from support.plan_kinds import STATEMENTS, each_of, observe
 from support.queries import collect_notices
@@ -48,3 +48,12 @@ def test_lines_are_stocks(server, module_database, statement, audit):
     stock, ours = observe(server, module_database, statement, auditing)
     assert sum(line.startswith("AUDIT: ") for line in stock) >= len(statement.keys)
     assert ours == stock
+
+
+@pytest.mark.parametrize("audit", AUDITS)
+def test_foreign_key_checks_are_audited(module_db, audit):
+    setup = foreign_keys.tables() + "GRANT ALL ON parent TO auditor"
+    steps = [f"SET {name} = '{setting}'" for name, setting in AUDITS[audit].items()]
+    steps += [foreign_keys.insert(1, 1, 1), foreign_keys.copy(2)]
+    ours = foreign_keys.assert_like_stock(module_db, setup, *steps, checks=(0, 0))
+    assert str(ours.events).count("FOR KEY SHARE") >= 4
