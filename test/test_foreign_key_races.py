@@ -276,7 +276,8 @@ def test_parent_is_updated_between_the_search_and_the_lock(db, reader, connect):
     assert checks(db) == (1, 0)
 
 
-def test_random_race_commits_no_orphan(db, connect):
+@pytest.mark.parametrize("reindexing", [False, True], ids=["steady", "reindexing"])
+def test_random_race_commits_no_orphan(db, connect, reindexing):
     db.execute(tables("DEFERRABLE"))
     refused = (ForeignKeyViolation, UniqueViolation, SerializationFailure, DeadlockDetected)
 
@@ -288,7 +289,7 @@ def test_random_race_commits_no_orphan(db, connect):
                 f"DELETE FROM child WHERE k = {k}; DELETE FROM parent WHERE k = {k}",
                 f"DELETE FROM child WHERE k = {k}; UPDATE parent SET k = {other} WHERE k = {k}",
                 f"UPDATE parent SET note = 'new' WHERE k = {k}",
-                *[f"INSERT INTO parent VALUES ({k}) ON CONFLICT DO NOTHING"] * 2,
+                *[f"INSERT INTO parent SELECT {k} EXCEPT SELECT k FROM parent"] * 2,
             ]
         )
 
@@ -306,5 +307,11 @@ def test_random_race_commits_no_orphan(db, connect):
             assert rows(session, ORPHANS) == []
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, range(4), [connect() for _ in range(4)]))
-    assert min(checks(db)) > 0
+        indexes = referenced_indexes(db)
+        workers = [pool.submit(work, seed, connect()) for seed in range(4)]
+        while reindexing and not all(worker.done() for worker in workers):
+            db.execute("REINDEX INDEX CONCURRENTLY parent_pkey")
+            indexes += referenced_indexes(db)
+        for worker in workers:
+            worker.result()
+    assert min(checks(db, indexes)) > 0

@@ -90,6 +90,11 @@ def test_owner_may_not_name_the_type_of_a_cast(db):
     assert verdicts(db) == LACKING
 
 
+def test_operator_moves_out_of_a_schema_that_is_then_dropped(db):
+    move = "b: ALTER OPERATOR operators.== (int, int) SET SCHEMA s; DROP SCHEMA operators"
+    assert_like_stock(db, OWN_CLASS, insert(1), move, insert(2), checks=(2, 0))
+
+
 def test_privilege_is_revoked_between_checks(db):
     trigger = f"""
         CREATE FUNCTION act() RETURNS trigger LANGUAGE plpgsql

@@ -175,6 +175,20 @@ def test_switched_off_between_checks(db, setting):
     assert_like_stock(db, acting(AFTER_CHECK, ""), statement, checks=(4, 0), errors=[VIOLATION])
 
 
+def test_time_zone_changes_between_checks(db):
+    """No command passes, yet the same date no longer equals the parent's moment."""
+    setup = """
+        CREATE TABLE parent (k timestamptz PRIMARY KEY);
+        INSERT INTO parent VALUES ('2000-01-01 00:00+00');
+        CREATE TABLE child (k date REFERENCES parent, n int);
+        CREATE FUNCTION act() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN SET TIME ZONE 9; RETURN NULL; END';
+        CREATE TRIGGER z AFTER INSERT ON child FOR EACH ROW WHEN (NEW.n = 3)
+            EXECUTE FUNCTION act()"""
+    steps = ["SET TIME ZONE 0", "INSERT INTO child SELECT '2000-01-01', generate_series(1, 4)"]
+    assert_like_stock(db, setup, *steps, checks=(3, 1), errors=[VIOLATION])
+
+
 def test_insert_while_the_parent_is_rewritten(db):
     """An index's expression inserts a child when the primary key is still to be rebuilt."""
     setup = f"""

@@ -111,6 +111,11 @@ def test_borrowed_function_still_works(db, server, database):
     assert checks(db) == (10, 0)
 
 
+def test_explain_names_the_constraint(module_db):
+    options = "ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF, BUFFERS OFF"
+    assert_like_stock(module_db, tables(), f"EXPLAIN ({options}) {insert(1, 2)}", checks=(2, 0))
+
+
 def test_no_function_call_is_tracked(module_db):
     calls = "SELECT pg_stat_get_xact_function_calls('shobj_description'::regproc)"
     steps = ["SET track_functions = 'all'", "BEGIN", insert(1, 2), calls, "COMMIT"]

@@ -3,7 +3,7 @@
 import pytest
 from psycopg import sql
 
-from support.foreign_keys import VIOLATION, assert_like_stock, insert, tables, verdicts
+from support.foreign_keys import DEFERRED, VIOLATION, assert_like_stock, insert, tables, verdicts
 from support.key_types import COLLATIONS, DEFINITIONS, TYPES, incompressible
 from support.queries import execute_or_skip, first_column, value
 
@@ -214,3 +214,28 @@ def test_long_second_column(db):
         CREATE TABLE child (LIKE parent, FOREIGN KEY (a, b) REFERENCES parent)"""
     statement = insert(*(f"1, '{start}{last}'" for last in "aaab"))
     assert_like_stock(db, setup, statement, checks=(3, 1), errors=[VIOLATION])
+
+
+@pytest.mark.parametrize(
+    ("parent", "child", "key"),
+    [
+        ("int4", "int8", "g"),
+        ("timestamp", "date", "date '2000-01-01' + g"),
+        # A few are stored compressed.
+        ("text", "varchar", "g || repeat('x ', CASE WHEN g % 7 = 0 THEN 2000 ELSE 3 END)"),
+    ],
+    ids=["integers", "moments", "text"],
+)
+def test_index_of_three_levels(db, parent, child, key):
+    """Only then are the next rows' keys read ahead, among them NULLs and those of dead rows."""
+    setup = f"""
+        CREATE TABLE parent AS SELECT ({key})::{parent} AS k, g, repeat('.', 500) AS padding
+            FROM generate_series(1, 3000) g;
+        CREATE UNIQUE INDEX ON parent (k, padding) WITH (fillfactor = 10);
+        CREATE TABLE child (k {child}, g int, padding text DEFAULT repeat('.', 500),
+                            FOREIGN KEY (k, padding) REFERENCES parent (k, padding) {DEFERRED})"""
+    fill = f"""
+        INSERT INTO child SELECT CASE WHEN g % 10 > 0 THEN {key} END, g
+        FROM generate_series(2901, {{}}) g ORDER BY g > 3000, hashint4(g)"""
+    steps = ["BEGIN", fill.format(3005), "DELETE FROM child WHERE g > 3000 OR g % 10 = 1", "COMMIT"]
+    assert_like_stock(db, setup, *steps, fill.format(3001), checks=(170, 1), errors=[VIOLATION])
