@@ -27,11 +27,21 @@ RUNS: dict[str, Settings] = {
     "eager-partitions": {"pg_stride.lazy_partition_threshold": 1},
 }
 
-# Each suite's directory, driver and schedule.
+# Our inserts may change no output, so every run has them.
+_SETTINGS: Settings = {"max_prepared_transactions": 2, "pg_stride.enable_insert": "on"}
+
+# Each suite's directory, driver, schedule and database.
 SUITES = {
-    "regress": ("pg_regress", "parallel_schedule"),
-    "isolation": ("pg_isolation_regress", "isolation_schedule"),
+    "regress": ("pg_regress", "parallel_schedule", "regression"),
+    "isolation": ("pg_isolation_regress", "isolation_schedule", "isolation_regression"),
 }
+
+# The suites drop most of their indexes, whose counts outlast them but are in no view.
+_INSERTS = """
+SELECT sum(inserts), sum(fallback_inserts)
+FROM pg_extension e, generate_series(16384, e.oid::int8) index, pg_stride_write_counters(index::oid)
+WHERE extname = 'pg_stride'
+"""
 
 _SHOWN_FOR_EACH_TEST = 5
 
@@ -63,9 +73,9 @@ def _check(installation: Installation, name: str, suites: list[str]) -> Counter[
     output = workspace(installation) / "upstream" / name
     shutil.rmtree(output, ignore_errors=True)
     outcomes: Counter[bool] = Counter()
+    inserts: Counter[str] = Counter()
 
-    settings = {"max_prepared_transactions": 2, **RUNS[name]}
-    with throwaway_server(installation, settings) as server:
+    with throwaway_server(installation, {**_SETTINGS, **RUNS[name]}) as server:
         for suite in suites:
             total = _run_suite(server, suite, output / suite)
             failed, reasons = _account(output / suite, exact=name == EXACT_RUN)
@@ -73,21 +83,31 @@ def _check(installation: Installation, name: str, suites: list[str]) -> Counter[
             print(f"  {suite}: {total} tests, {failed} failed", flush=True)
             for reason, count in reasons.most_common():
                 print(f"    {count} differences: {reason}")
+            inserts += _count_inserts(server, suite)
 
         shutil.copy(server.log, output)
         with server.connect() as connection:
             connection.execute("CREATE EXTENSION pg_stride")
             ((ours, stock),) = connection.execute("SELECT * FROM pg_stride_totals()")
     print(f"  {ours:,} scans were ours, and {stock:,} fell back to stock code")
+    print(f"  {inserts['ours']:,} inserts were ours, and {inserts['stock']:,} fell back")
     print(f"  the output, each difference and the server's log are in {output}")
-    if ours == 0:
+    if ours == 0 or inserts["ours"] == 0:
         outcomes[False] += 1
     return outcomes
 
 
+def _count_inserts(server: Server, suite: str) -> Counter[str]:
+    _, _, database = SUITES[suite]
+    with server.connect(database) as connection:
+        connection.execute("CREATE EXTENSION pg_stride")
+        ((ours, stock),) = connection.execute(_INSERTS)
+    return Counter(ours=int(ours), stock=int(stock))
+
+
 def _run_suite(server: Server, suite: str, output: Path) -> int:
     """Return the number of tests that ran."""
-    driver, schedule = SUITES[suite]
+    driver, schedule, _ = SUITES[suite]
     tests = source.build_tree(server.postgres.name) / "src/test"
     make_server_directory(output)
     # As the server's account, because some tests have the server write into the results.
