@@ -23,12 +23,11 @@ class ColdQuery(Query):
     against_device: bool = False
 
     def prepare(self, server: Server) -> None:
-        # Only clean pages can be dropped.
-        os.sync()
+        """Nothing is to be warm."""
 
     def measure(self, server: Server, pairs: int) -> list[Result]:
         def cold_sample(side: Side) -> Sample:
-            _restart_cold(server)
+            restart_cold(server)
             with server.connect() as connection:
                 # The catalogs are not what is being measured.
                 connection.execute(f"EXPLAIN {self.sql_of(side)}")
@@ -40,7 +39,7 @@ class ColdQuery(Query):
         return results
 
     def _device_limit(self, server: Server, result: Result) -> dict[str, str]:
-        _restart_cold(server)
+        restart_cold(server)
         with server.connect() as connection:
             apply_settings(connection, self.settings_of(STOCK))
             ((plans,),) = connection.execute(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {self.sql}")
@@ -66,8 +65,10 @@ def _relation_files(server: Server) -> list[Path]:
     return [path for path in server.data.glob("base/*/*") if path.is_file()]
 
 
-def _restart_cold(server: Server) -> None:
+def restart_cold(server: Server) -> None:
     server.stop()
+    # Only clean pages can be dropped.
+    os.sync()
     for file in _relation_files(server):
         with file.open("rb") as opened:
             os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -282,7 +282,7 @@ on_permissions(CHECK_PERMISSIONS_PARAMETERS)
 {
 	if (previous.on_permissions && !previous.on_permissions(CHECK_PERMISSIONS_ARGUMENTS))
 		return false;
-	if (stride_enabled && is_range_table_of_copy(range_table))
+	if (stride_enabled && is_copy_from(range_table, FIRST_PERMISSIONS))
 		stride_reach_copy_table(linitial_node(RangeTblEntry, range_table));
 	return true;
 }

@@ -101,6 +101,32 @@ class NewConnections(Workload):
             return self.results(server.major, self.rounds(pairs, visit))
 
 
+READ_WRITE = ReadWrite(
+    name="pgbench-read-write",
+    title="pgbench's read-write script, scale 10, two clients",
+    dataset=pgbench_tables(10),
+    sql="",
+    check="SELECT sum(bbalance) = (SELECT sum(tbalance) FROM pgbench_tellers)"
+    " FROM pgbench_branches",
+    options=["--protocol=prepared", "--client=2", "--scale=10"],
+    writes=True,
+    all_cpus=True,
+    target=NEVER_SLOWER,
+    warm_up_seconds=0.1,
+    turn_seconds=0.2,
+    seconds=12,
+)
+
+QUEUE = Queue(
+    name="queue",
+    title="A queue table: 5,000 inserts and deletes",
+    dataset=QUEUES,
+    sql="CALL work_on_{table}(0)",
+    settings={"enable_seqscan": "off", "enable_bitmapscan": "off"},
+    writes=True,
+    target=NEVER_SLOWER,
+)
+
 WORKLOADS = [
     Probes(
         name="one-page",
@@ -149,28 +175,6 @@ WORKLOADS = [
         counter=None,
         target=NEVER_SLOWER,
     ),
-    ReadWrite(
-        name="pgbench-read-write",
-        title="pgbench's read-write script, scale 10, two clients",
-        dataset=pgbench_tables(10),
-        sql="",
-        check="SELECT sum(bbalance) = (SELECT sum(tbalance) FROM pgbench_tellers)"
-        " FROM pgbench_branches",
-        options=["--protocol=prepared", "--client=2", "--scale=10"],
-        writes=True,
-        all_cpus=True,
-        target=NEVER_SLOWER,
-        warm_up_seconds=0.1,
-        turn_seconds=0.2,
-        seconds=12,
-    ),
-    Queue(
-        name="queue",
-        title="A queue table: 5,000 inserts and deletes",
-        dataset=QUEUES,
-        sql="CALL work_on_{table}(0)",
-        settings={"enable_seqscan": "off", "enable_bitmapscan": "off"},
-        writes=True,
-        target=NEVER_SLOWER,
-    ),
+    READ_WRITE,
+    QUEUE,
 ]

@@ -13,7 +13,7 @@
 #include "base/settings.h"
 #include "bounds/preprocess.h"
 #include "btree/insert.h"
-#include "prefetch/coming_rows.h"
+#include "prefetch/copy.h"
 
 /* Chosen: more indexes than a backend usually writes in turn. Others share a place. */
 #define REMEMBERED_INDEXES 256
@@ -43,7 +43,7 @@ typedef struct Inserter
 {
 	Btree btree;
 	bool is_eligible;
-	ComingRows coming_rows;
+	CopyPrefetch prefetch;
 	KeyColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } Inserter;
 
@@ -70,7 +70,7 @@ create_inserter(Relation index, IndexInfo *info)
 																  ncolumns * sizeof(KeyColumn));
 
 	stride_btree_open(&inserter->btree, index, inserter->columns);
-	inserter->coming_rows = (ComingRows){0};
+	inserter->prefetch = (CopyPrefetch){0};
 	inserter->is_eligible =
 		inserter->btree.cache_tag != 0 && stride_index_fallback(index) == FALLBACK_NONE &&
 		stride_known_disorder(&inserter->btree.layout, ncolumns) == FALLBACK_NONE;
@@ -174,15 +174,33 @@ is_called_by_copy(void)
 	return error_context_stack != NULL && error_context_stack->callback == CopyFromErrorCallback;
 }
 
-static pg_noinline void
-advise_for_copy(Relation index, Relation table, ItemPointer row, bool had_to_read, IndexInfo *info)
+static inline bool
+expects_scattered_insertions(Relation index)
 {
-	Inserter *inserter = inserter_of(index, info);
-	int advised = stride_advise_coming_rows(&inserter->coming_rows, &inserter->btree, table, row,
-											had_to_read);
+	const InsertHistory *history = history_of(index);
 
-	if (advised > 0)
-		stride_count(RelationGetRelid(index), COUNTER_PAGES_PREFETCHED, advised);
+	return history->refusal_score < DECLINING_SCORE && !history->last.recurs;
+}
+
+/* Until a block has had to be read, stock's insertions cost no more than these tests. */
+static inline void
+prefetch_for_copy(Relation index, Relation table, ItemPointer row, bool had_to_read,
+				  IndexInfo *info)
+{
+	Inserter *inserter;
+
+	if (!had_to_read && info->ii_AmCache == NULL)
+		return;
+	inserter = inserter_of(index, info);
+	if (stride_enable_prefetch && (had_to_read || is_advising(&inserter->prefetch)))
+	{
+		int advised = stride_advise_for_copy(&inserter->prefetch, &inserter->btree, table, row);
+
+		if (advised > 0)
+			stride_count(RelationGetRelid(index), COUNTER_PAGES_PREFETCHED, advised);
+	}
+	else if (stride_enable_insert && expects_scattered_insertions(index))
+		stride_request_for_copy(&inserter->prefetch, &inserter->btree, table, row);
 }
 
 static bool
@@ -194,14 +212,8 @@ insert(Relation index, Datum *values, bool *nulls, ItemPointer row, Relation tab
 	bool is_unique = (is_ours && stride_enable_insert ? insert_by_either_engine : btinsert)(
 		index, values, nulls, row, table, check, key_is_unchanged, info);
 
-	if (is_ours && is_called_by_copy() && stride_enable_prefetch)
-	{
-		const Inserter *inserter = info->ii_AmCache;
-		bool had_to_read = pgBufferUsage.shared_blks_read != reads;
-
-		if (had_to_read || (inserter != NULL && is_advising(&inserter->coming_rows)))
-			advise_for_copy(index, table, row, had_to_read, info);
-	}
+	if (is_ours && is_called_by_copy())
+		prefetch_for_copy(index, table, row, pgBufferUsage.shared_blks_read != reads, info);
 	return is_unique;
 }
 

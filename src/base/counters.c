@@ -33,8 +33,7 @@
 /* Chosen: a look takes a catalog lookup for each entry, so this leaves one for 32 refusals. */
 #define REFUSALS_BETWEEN_LOOKS (32 * WINDOW)
 
-/* For each backend. Chosen: 14 kB, and room for the indexes of an application's usual statements.
- */
+/* For each backend. Chosen: 14 kB, for the indexes of an application's usual statements. */
 #define TALLY_BUCKETS 64
 #define TALLY_WAYS 2
 #define TALLIES (TALLY_BUCKETS * TALLY_WAYS)

@@ -63,7 +63,7 @@ sibling_links_back(Relation index, Buffer buffer, PageInfo *next_info)
 {
 	Buffer sibling = next_info != NULL ? *(volatile Buffer *) &next_info->buffer : InvalidBuffer;
 	BlockNumber next = BTPageGetOpaque(BufferGetPage(buffer))->btpo_next;
-	Page page;
+	BTPageOpaque opaque;
 	bool linked;
 
 	Assert(buffer_is_locked(buffer));
@@ -79,9 +79,11 @@ sibling_links_back(Relation index, Buffer buffer, PageInfo *next_info)
 
 	/* Left to right is the order in which writers lock siblings too. */
 	_bt_lockbuf(index, sibling, BT_READ);
-	page = BufferGetPage(sibling);
+
+	/* Its header would cost another miss in the TLB. A page of zeros is no leaf. */
+	opaque = opaque_address(BufferGetPage(sibling));
 	linked =
-		page_is_live(page, 0) && BTPageGetOpaque(page)->btpo_prev == BufferGetBlockNumber(buffer);
+		P_ISLEAF(opaque) && !P_IGNORE(opaque) && opaque->btpo_prev == BufferGetBlockNumber(buffer);
 	_bt_relbuf(index, sibling);
 	return linked;
 }
@@ -220,7 +222,10 @@ request_leaf(Descent *descent)
 
 		descent->next_info = &info[1];
 		if (is_shared_buffer(recent_sibling))
-			prefetch_buffer_lines(recent_sibling);
+		{
+			PREFETCH(GetBufferDescriptor(recent_sibling - 1), 1);
+			PREFETCH(opaque_address(unpinned_page(recent_sibling)));
+		}
 	}
 	if (wants_guess(descent, info))
 		stride_digest_request(info);
@@ -442,6 +447,22 @@ land_on_guessed_leaf(Descent *descent, const LeafGuess *guess, Landing *landing)
 	return is_shared_buffer(guess->buffer) && land_on_suggested_leaf(descent, landing);
 }
 
+/* A search reads line pointers from all over, and the write moves half of them and adds a tuple. */
+static inline void
+request_lines_to_write(const Descent *descent)
+{
+	PageHeaderData header;
+	Page page;
+
+	if (!BufferIsValid(descent->buffer))
+		return;
+	page = unpinned_page(descent->buffer);
+	memcpy(&header, page, SizeOfPageHeaderData);
+	for (int offset = CACHE_LINE; offset <= header.pd_lower % BLCKSZ; offset += CACHE_LINE)
+		PREFETCH(page + offset, 1);
+	PREFETCH(page + (header.pd_upper - 1U) % BLCKSZ, 1);
+}
+
 static inline void
 begin_descent_to_write(Descent *descent, Btree *btree, const SearchKey *key)
 {
@@ -465,12 +486,12 @@ stride_btree_descend_to_write(Btree *btree, const SearchKey *key, const LeafGues
 	if (enter_routes(&descent))
 		stride_route_find(&descent.route, btree->cache_tag, ForwardScanDirection);
 	request_leaf(&descent);
+	request_lines_to_write(&descent);
 	return stride_btree_land(&descent, landing);
 }
 
-pg_noinline __attribute__((flatten)) void
-stride_btree_approach(Btree *btree, const SearchKey *keys, int count, ScanDirection direction,
-					  Descent *descents)
+static inline void
+request_leaves(Descent *descents, int count, uint32 cache_tag, ScanDirection direction)
 {
 	RouteSearch *searches[MOST_DESCENTS_AT_ONCE];
 	int nsearches = 0;
@@ -478,15 +499,36 @@ stride_btree_approach(Btree *btree, const SearchKey *keys, int count, ScanDirect
 	Assert(count <= MOST_DESCENTS_AT_ONCE);
 	for (int i = 0; i < count; i++)
 	{
-		begin_descent(&descents[i], btree, &keys[i], direction);
 		if (enter_routes(&descents[i]))
 			searches[nsearches++] = &descents[i].route;
 	}
-	stride_route_find_all(searches, nsearches, btree->cache_tag, direction);
+	stride_route_find_all(searches, nsearches, cache_tag, direction);
 	for (int i = 0; i < count; i++)
 		request_leaf(&descents[i]);
+}
+
+pg_noinline __attribute__((flatten)) void
+stride_btree_approach(Btree *btree, const SearchKey *keys, int count, ScanDirection direction,
+					  Descent *descents)
+{
+	for (int i = 0; i < count; i++)
+		begin_descent(&descents[i], btree, &keys[i], direction);
+	request_leaves(descents, count, btree->cache_tag, direction);
 	for (int i = 0; i < count; i++)
 		request_tuples(&descents[i]);
+}
+
+pg_noinline __attribute__((flatten)) void
+stride_btree_request_to_write(Btree *btree, const SearchKey *keys, int count)
+{
+	Descent descents[DESCENTS_AT_ONCE];
+
+	Assert(count <= DESCENTS_AT_ONCE);
+	for (int i = 0; i < count; i++)
+		begin_descent_to_write(&descents[i], btree, &keys[i]);
+	request_leaves(descents, count, btree->cache_tag, ForwardScanDirection);
+	for (int i = 0; i < count; i++)
+		request_lines_to_write(&descents[i]);
 }
 
 BlockNumber
@@ -521,7 +563,7 @@ stride_btree_foresee_row(const Descent *descent, ItemPointer row)
 	if (descent->guess == NO_GUESS)
 		return false;
 	page = unpinned_page(descent->buffer);
-	opaque = (BTPageOpaque) (page + BLCKSZ - MAXALIGN(sizeof(BTPageOpaqueData)));
+	opaque = opaque_address(page);
 	id = *unpinned_line_address(
 		page, offset_ahead(P_FIRSTDATAKEY(opaque) + descent->guess, descent->direction));
 	memcpy(&tuple, page + MAXALIGN_DOWN(ItemIdGetOffset(&id) % BLCKSZ), sizeof(tuple));

@@ -74,11 +74,14 @@ extern bool stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirecti
 
 /*
  * Locks the leaf exclusively instead, trying "guess" first unless that is NULL. Nothing in the
- * cache counts toward the proof that the leaf is in the tree. Returns false if no tuple on the
- * leaf, which is not the leftmost, precedes the key.
+ * cache counts toward the proof that the leaf is in the tree. Also returns false if even the leaf
+ * found from the root fails the proof, as when the key would be its first.
  */
 extern bool stride_btree_descend_to_write(Btree *btree, const SearchKey *key,
 										  const LeafGuess *guess, Landing *landing);
+
+/* Starts fetching what that will read, for several keys together. */
+extern void stride_btree_request_to_write(Btree *btree, const SearchKey *keys, int count);
 
 /* Locks the parent of the key's leaf instead. InvalidBuffer if there is no such level. */
 extern Buffer stride_btree_find_parent(Btree *btree, const SearchKey *key, ScanDirection direction);

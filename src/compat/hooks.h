@@ -58,13 +58,17 @@ typedef get_relation_info_hook_type new_relation_hook_type;
 #define NEW_RELATION_ARGUMENTS root, oid, is_parent, rel
 #endif
 
-/* Among the parameters of ExecutorCheckPerms_hook is "range_table". */
+/* Among the parameters of ExecutorCheckPerms_hook is "range_table". It may be empty. */
 #if PG_VERSION_NUM >= 160000
 #define CHECK_PERMISSIONS_PARAMETERS List *range_table, List *permissions, bool raises_error
 #define CHECK_PERMISSIONS_ARGUMENTS range_table, permissions, raises_error
+#define FIRST_PERMISSIONS                                                                          \
+	(permissions != NIL ? linitial_node(RTEPermissionInfo, permissions)->requiredPerms : 0)
 #else
 #define CHECK_PERMISSIONS_PARAMETERS List *range_table, bool raises_error
 #define CHECK_PERMISSIONS_ARGUMENTS range_table, raises_error
+#define FIRST_PERMISSIONS                                                                          \
+	(range_table != NIL ? linitial_node(RangeTblEntry, range_table)->requiredPerms : 0)
 #endif
 
 #if PG_VERSION_NUM >= 180000

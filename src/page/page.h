@@ -122,6 +122,13 @@ last_tuple(Page page, ScanDirection direction)
 					  offset_ahead(page_exit(page, direction), opposite_direction(direction)));
 }
 
+/* Where the special space of any B-tree page lies. Unlike BTPageGetOpaque, this reads no header. */
+static inline BTPageOpaque
+opaque_address(Page page)
+{
+	return (BTPageOpaque) (page + BLCKSZ - MAXALIGN(sizeof(BTPageOpaqueData)));
+}
+
 /* Starts fetching what pinning a shared buffer, and checking its B-tree page, will read. */
 static inline Page
 prefetch_buffer_lines(Buffer buffer)
@@ -130,7 +137,7 @@ prefetch_buffer_lines(Buffer buffer)
 
 	PREFETCH(GetBufferDescriptor(buffer - 1), 1);
 	PREFETCH(page);
-	PREFETCH(page + BLCKSZ - sizeof(BTPageOpaqueData));
+	PREFETCH(opaque_address(page));
 	return page;
 }
 

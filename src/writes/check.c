@@ -3,7 +3,7 @@
  *		Checks one new row's foreign key by a probe of the parent's index.
  *
  * We run when stock's trigger would have, with its snapshot, locks and identity. We accept only a
- * visible row that can be locked at once, so every wait for a row and every violation is stock's.
+ * visible row that can be locked at once, and leave every violation and every busy row to stock.
  *
  * Any other trigger may run between two checks, and may alter or drop the parent. So nothing stays
  * open or pinned, and what we know holds only until the transaction's next command.
@@ -22,10 +22,12 @@
 #include "am/attach.h"
 #include "base/counters.h"
 #include "base/pause.h"
+#include "base/settings.h"
 #include "compat/writes.h"
 #include "writes/check.h"
 #include "writes/foreign_key.h"
 #include "writes/locked_keys.h"
+#include "writes/parents.h"
 
 /*
  * After each probe in a row that was in vain, twice as many checks go straight to stock. Chosen:
@@ -33,12 +35,16 @@
  */
 #define MOST_CHECKS_TO_DECLINE 64
 
+/* Chosen: a statement with fewer rows has little to overlap. */
+#define CHECKS_BEFORE_REQUESTS 4
+
 /* One trigger's checks in one statement, or in one firing of the deferred ones. */
 typedef struct Checks
 {
 	CommandId command; /* during which the locks and privileges were seen to; or invalid */
 	int to_decline;
 	int last_declined;
+	int until_request; /* checks before the next parents are prefetched */
 	LockedKeys locked;
 	ForeignKey key;
 } Checks;
@@ -53,6 +59,7 @@ checks_of(FmgrInfo *function)
 		checks = function->fn_extra = MemoryContextAlloc(function->fn_mcxt, sizeof(Checks));
 		checks->command = InvalidCommandId;
 		checks->to_decline = checks->last_declined = 0;
+		checks->until_request = CHECKS_BEFORE_REQUESTS;
 		checks->locked = (LockedKeys){.context = function->fn_mcxt};
 	}
 	return checks;
@@ -77,8 +84,9 @@ describe_key(Checks *checks, const TriggerData *trigger)
 }
 
 /*
- * Takes the locks that stock's query would keep. The key is read again under the parent's, which
- * keeps its index from being retired. Stock's plan might not need that index, so we do not wait.
+ * Takes the locks that stock's query keeps when it is planned. The key is read again under the
+ * parent's, which keeps its index from being retired. A cached plan might not need that index, so
+ * we do not wait for it.
  */
 static pg_noinline bool
 prepare(Checks *checks, const TriggerData *trigger)
@@ -92,8 +100,7 @@ prepare(Checks *checks, const TriggerData *trigger)
 	return true;
 }
 
-/* The planner's rules. An index that is newer than our snapshot may lead to a row of another key.
- */
+/* The planner's rules. An index newer than our snapshot may lead to a row of another key. */
 static inline bool
 is_usable(Relation index)
 {
@@ -103,7 +110,10 @@ is_usable(Relation index)
 								  TransactionXmin));
 }
 
-/* Locking a row that has a successor can mean waiting for that, whatever the wait policy. */
+/*
+ * Locking a row that has a successor can mean waiting for that, whatever the wait policy. Should it
+ * get one just after our look, we wait where stock would have.
+ */
 static inline bool
 lock_row(Relation parent, TupleTableSlot *slot)
 {
@@ -117,6 +127,17 @@ lock_row(Relation parent, TupleTableSlot *slot)
 	return table_tuple_lock(parent, &row, GetActiveSnapshot(), slot, GetCurrentCommandId(false),
 							LockTupleKeyShare, LockWaitSkip,
 							TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS, &failure) == TM_Ok;
+}
+
+/* As the executor does. Otherwise each comparison would, with a page of the index locked. */
+static inline void
+detoast_key(const ForeignKey *key, TupleDesc child, Datum *values)
+{
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		if (TupleDescAttr(child, key->columns[i].child_column - 1)->attlen == -1)
+			values[i] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(values[i]));
+	}
 }
 
 static bool
@@ -138,11 +159,11 @@ find_and_lock(const ForeignKey *key, Relation parent, Relation index, const Datu
 	return is_locked;
 }
 
-/* An operator class's functions run as the parent's owner. After an error, the abort undoes that.
- */
+/* An operator class's functions run as the parent's owner. An abort restores the user too. */
 static bool
-probe(const ForeignKey *key, const Datum *values)
+probe(Checks *checks, const TriggerData *trigger, Datum *values)
 {
+	const ForeignKey *key = &checks->key;
 	Relation parent = table_open(key->parent, NoLock);
 	Relation index = index_open(key->index, NoLock);
 	bool is_locked = false;
@@ -153,8 +174,13 @@ probe(const ForeignKey *key, const Datum *values)
 	SetUserIdAndSecContext(parent->rd_rel->relowner,
 						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
 	PushActiveSnapshot(GetTransactionSnapshot());
+	detoast_key(key, RelationGetDescr(trigger->tg_relation), values);
 	if (is_usable(index) && stride_attach_index(index) == FALLBACK_NONE)
+	{
 		is_locked = find_and_lock(key, parent, index, values);
+		if (checks->until_request == 0 && stride_enable_batched_probes)
+			checks->until_request = stride_request_parents(key, parent, index, trigger);
+	}
 	PopActiveSnapshot();
 	SetUserIdAndSecContext(user, security);
 
@@ -164,14 +190,14 @@ probe(const ForeignKey *key, const Datum *values)
 }
 
 static inline bool
-lock_parent(Checks *checks, TupleDesc child, const Datum *values)
+lock_parent(Checks *checks, const TriggerData *trigger, Datum *values)
 {
 	PackedKey packed;
 
-	stride_pack_key(&packed, &checks->key, child, values);
+	stride_pack_key(&packed, &checks->key, RelationGetDescr(trigger->tg_relation), values);
 	if (stride_is_locked(&checks->locked, &packed))
 		return true;
-	if (!probe(&checks->key, values))
+	if (!probe(checks, trigger, values))
 		return false;
 	stride_note_locked(&checks->locked, &packed);
 	return true;
@@ -193,7 +219,7 @@ is_prepared(const Checks *checks)
 
 /* Stock's query would fail in a read-only transaction, which a deferred check may have become. */
 static inline bool
-try_probe(Checks *checks, const TriggerData *trigger, const Datum *values)
+try_probe(Checks *checks, const TriggerData *trigger, Datum *values)
 {
 	bool succeeded;
 
@@ -203,9 +229,30 @@ try_probe(Checks *checks, const TriggerData *trigger, const Datum *values)
 		return false;
 	}
 	succeeded = !XactReadOnly && (is_prepared(checks) || prepare(checks, trigger)) &&
-				lock_parent(checks, RelationGetDescr(trigger->tg_relation), values);
+				lock_parent(checks, trigger, values);
 	review(checks, succeeded);
 	return succeeded;
+}
+
+/* A row that has since been deleted or updated needs no check. */
+static inline bool
+is_alive(const TriggerData *trigger)
+{
+	return table_tuple_satisfies_snapshot(trigger->tg_relation, trigger->tg_trigslot, SnapshotSelf);
+}
+
+/* Stock runs no query for it, but waits for the parent's lock all the same. */
+static bool
+pass_null_key(const Checks *checks, const TriggerData *trigger)
+{
+	if (!checks->key.null_is_enough)
+		return false;
+	if (is_alive(trigger) && !is_prepared(checks))
+	{
+		LockRelationOid(checks->key.parent, RowShareLock);
+		UnlockRelationOid(checks->key.parent, RowShareLock);
+	}
+	return true;
 }
 
 bool
@@ -216,12 +263,14 @@ stride_check_foreign_key(TriggerData *trigger, FmgrInfo *function)
 	bool succeeded;
 
 	CHECK_FOR_INTERRUPTS();
+	checks->until_request -= checks->until_request > 0;
 
-	/* Stock runs no query for a row that has since died, or for a NULL. */
-	if (!table_tuple_satisfies_snapshot(trigger->tg_relation, trigger->tg_trigslot, SnapshotSelf) ||
-		!(is_prepared(checks) || describe_key(checks, trigger)) ||
-		!read_key(&checks->key, trigger->tg_trigslot, values))
+	if (!is_prepared(checks) && !describe_key(checks, trigger))
 		return false;
+	if (!read_key(&checks->key, trigger->tg_trigslot, values))
+		return pass_null_key(checks, trigger);
+	if (!is_alive(trigger))
+		return true;
 
 	/* The parent may be this statement's own work, or an earlier trigger's. */
 	CommandCounterIncrement();

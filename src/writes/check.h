@@ -8,8 +8,8 @@
 #include "commands/trigger.h"
 
 /*
- * Returns true if the row's parent exists and is now locked, as stock's trigger would have left it.
- * Otherwise that trigger must run, and will find nothing done that it would not have done itself.
+ * Returns true if the row has passed, and any parent is now locked as stock would have locked it.
+ * Otherwise stock's trigger must run.
  */
 extern bool stride_check_foreign_key(TriggerData *trigger, FmgrInfo *function);
 

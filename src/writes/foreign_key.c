@@ -17,6 +17,7 @@
 #include "catalog/pg_index.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
+#include "nodes/parsenodes.h"
 #include "parser/parse_coerce.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -36,23 +37,25 @@ typedef struct KnownKey
 	ForeignKey key;
 } KnownKey;
 
-/* Nothing that these hold can change while the constraint's row stays the same. */
+/* All are forgotten at any change to a constraint, a cast or an operator family. */
 static HTAB *known_keys = NULL;
-static bool constraints_have_changed = false;
+static bool catalogs_have_changed = false;
 
 static bool (*is_audited)(void);
 
 static void
-note_constraint_change(Datum unused, int cache, uint32 hash)
+note_catalog_change(Datum unused, int cache, uint32 hash)
 {
-	constraints_have_changed = true;
+	catalogs_have_changed = true;
 }
 
 void
 stride_init_foreign_keys(bool (*others_check_permissions)(void))
 {
 	is_audited = others_check_permissions;
-	CacheRegisterSyscacheCallback(CONSTROID, note_constraint_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(CONSTROID, note_catalog_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(CASTSOURCETARGET, note_catalog_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(AMOPOPID, note_catalog_change, (Datum) 0);
 }
 
 const char *
@@ -99,13 +102,6 @@ index_option(HeapTuple index, AttrNumber field, int column)
 		->values[column];
 }
 
-static Oid
-schema_of_cast(Oid from, Oid to)
-{
-	return from == to ? InvalidOid
-					  : GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace, ObjectIdGetDatum(to));
-}
-
 /* The query's parameter has its type's collation, which gives way only if it is the default. */
 static bool
 compares_in_collation(Oid collation, Oid parent_collation, Oid child_type)
@@ -117,7 +113,7 @@ compares_in_collation(Oid collation, Oid parent_collation, Oid child_type)
 }
 
 static const char *
-describe_column(ForeignKey *key, HeapTuple index, int n, Oid operator)
+describe_column(ForeignKey *key, HeapTuple index, int n, Oid operator_oid)
 {
 	ForeignKeyColumn *column = &key->columns[n];
 	Oid class = index_option(index, Anum_pg_index_indclass, n);
@@ -128,8 +124,9 @@ describe_column(ForeignKey *key, HeapTuple index, int n, Oid operator)
 					 &parent_type, &parent_collation))
 		return DROPPED;
 
-	op_input_types(operator, & indexed_type, &column->argument_type);
-	if (get_op_opfamily_strategy(operator, get_opclass_family(class)) != BTEqualStrategyNumber ||
+	op_input_types(operator_oid, &indexed_type, &column->argument_type);
+	if (get_op_opfamily_strategy(operator_oid, get_opclass_family(class)) !=
+			BTEqualStrategyNumber ||
 		indexed_type != get_opclass_input_type(class) ||
 		!IsBinaryCoercible(parent_type, indexed_type) ||
 		!IsBinaryCoercible(child_type, column->argument_type))
@@ -139,11 +136,11 @@ describe_column(ForeignKey *key, HeapTuple index, int n, Oid operator)
 	if (!compares_in_collation(column->collation, parent_collation, child_type))
 		return "a column is compared in another collation than the index's";
 
-	column->equality = get_opcode(operator);
-	column->operator_schema =
-		GetSysCacheOid1(OPEROID, Anum_pg_operator_oprnamespace, ObjectIdGetDatum(operator));
-	column->type_schemas[0] = schema_of_cast(parent_type, indexed_type);
-	column->type_schemas[1] = schema_of_cast(child_type, column->argument_type);
+	column->operator_oid = operator_oid;
+	column->equality = get_opcode(operator_oid);
+	column->cast_types[0] = parent_type != indexed_type ? indexed_type : InvalidOid;
+	column->cast_types[1] =
+		child_type != column->argument_type ? column->argument_type : InvalidOid;
 	return NULL;
 }
 
@@ -159,6 +156,9 @@ describe_columns(ForeignKey *key, HeapTuple constraint, HeapTuple index)
 
 	DeconstructFkConstraintRow(constraint, &key->ncolumns, child_columns, parent_columns, operators,
 							   NULL, NULL, NULL, NULL);
+	key->null_is_enough =
+		key->ncolumns == 1 ||
+		((Form_pg_constraint) GETSTRUCT(constraint))->confmatchtype == FKCONSTR_MATCH_SIMPLE;
 	if (form->indrelid != key->parent || form->indnkeyatts != key->ncolumns)
 		return DROPPED;
 	for (int n = 0; n < key->ncolumns && obstacle == NULL; n++)
@@ -202,7 +202,7 @@ describe_constraint(ForeignKey *key, HeapTuple constraint)
 	if (parent.relkind != RELKIND_RELATION || stands_for_partition(form))
 		return "the referenced table is partitioned";
 	if (index.relam != BTREE_AM_OID)
-		return "the key has a PERIOD";
+		return "the key has a PERIOD, or its index is not a B-tree";
 
 	index_tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(key->index));
 	if (!HeapTupleIsValid(index_tuple))
@@ -212,18 +212,19 @@ describe_constraint(ForeignKey *key, HeapTuple constraint)
 	return obstacle;
 }
 
-static pg_noinline KnownKey *
+/* Anyone may ask about any OID, so what is no constraint is not remembered. */
+static pg_noinline const KnownKey *
 learn_key(Oid constraint)
 {
+	static const KnownKey no_key = {.obstacle = DROPPED};
 	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
-	KnownKey learnt = {.constraint = constraint, .obstacle = DROPPED};
+	KnownKey learnt = {.constraint = constraint};
 	KnownKey *known;
 
-	if (HeapTupleIsValid(tuple))
-	{
-		learnt.obstacle = describe_constraint(&learnt.key, tuple);
-		ReleaseSysCache(tuple);
-	}
+	if (!HeapTupleIsValid(tuple))
+		return &no_key;
+	learnt.obstacle = describe_constraint(&learnt.key, tuple);
+	ReleaseSysCache(tuple);
 	known = hash_search(known_keys, &constraint, HASH_ENTER, NULL);
 	*known = learnt;
 	return known;
@@ -237,15 +238,15 @@ forget_keys(void)
 	hash_destroy(known_keys);
 	known_keys = NULL;
 	known_keys = hash_create("pg_stride foreign keys", 1, &control, HASH_ELEM | HASH_BLOBS);
-	constraints_have_changed = false;
+	catalogs_have_changed = false;
 }
 
 const char *
 stride_describe_foreign_key(Oid constraint, ForeignKey *key)
 {
-	KnownKey *known;
+	const KnownKey *known;
 
-	if (unlikely(known_keys == NULL || constraints_have_changed))
+	if (unlikely(known_keys == NULL || catalogs_have_changed))
 		forget_keys();
 	known = hash_search(known_keys, &constraint, HASH_FIND, NULL);
 	if (unlikely(known == NULL))
@@ -256,16 +257,26 @@ stride_describe_foreign_key(Oid constraint, ForeignKey *key)
 	return known->obstacle;
 }
 
+/* An object can move to another schema, so that is looked up each time. */
+static bool
+may_name(Oid role, int cache, AttrNumber schema_field, Oid object)
+{
+	Oid schema = GetSysCacheOid1(cache, schema_field, ObjectIdGetDatum(object));
+
+	return OidIsValid(schema) && may_use_schema(role, schema);
+}
+
 static bool
 may_compare(Oid role, const ForeignKeyColumn *column)
 {
-	for (int side = 0; side < (int) lengthof(column->type_schemas); side++)
+	for (int side = 0; side < (int) lengthof(column->cast_types); side++)
 	{
-		if (OidIsValid(column->type_schemas[side]) &&
-			!may_use_schema(role, column->type_schemas[side]))
+		if (OidIsValid(column->cast_types[side]) &&
+			!may_name(role, TYPEOID, Anum_pg_type_typnamespace, column->cast_types[side]))
 			return false;
 	}
-	return may_use_schema(role, column->operator_schema) && may_execute(role, column->equality);
+	return may_name(role, OPEROID, Anum_pg_operator_oprnamespace, column->operator_oid) &&
+		   may_execute(role, column->equality);
 }
 
 const char *

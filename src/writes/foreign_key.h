@@ -14,9 +14,9 @@ typedef struct ForeignKeyColumn
 	AttrNumber child_column;
 	Oid argument_type;
 	Oid collation;
-	Oid equality; /* the operator's function */
-	Oid operator_schema;
-	Oid type_schemas[2]; /* of the operator's inputs, where stock's query casts to them */
+	Oid operator_oid;
+	Oid equality;	   /* its function */
+	Oid cast_types[2]; /* its inputs, where stock's query has to name them; else InvalidOid */
 } ForeignKeyColumn;
 
 typedef struct ForeignKey
@@ -24,6 +24,7 @@ typedef struct ForeignKey
 	Oid child;
 	Oid parent;
 	Oid index;
+	bool null_is_enough; /* for the row to pass; MATCH FULL wants all columns NULL */
 	int ncolumns;
 	ForeignKeyColumn columns[INDEX_MAX_KEYS]; /* in the index's order */
 } ForeignKey;

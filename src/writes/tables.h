@@ -6,14 +6,12 @@
 #define STRIDE_WRITES_TABLES_H
 
 #include "nodes/parsenodes.h"
-#include "storage/lockdefs.h"
 
-/* An INSERT's or a MERGE's also names its source. To mistake another for it is harmless. */
+/* An INSERT's or a MERGE's range table also names its source. */
 static inline bool
-is_range_table_of_copy(const List *range_table)
+is_copy_from(const List *range_table, AclMode first_permissions)
 {
-	return list_length(range_table) == 1 &&
-		   linitial_node(RangeTblEntry, range_table)->rellockmode == RowExclusiveLock;
+	return list_length(range_table) == 1 && first_permissions == ACL_INSERT;
 }
 
 /* For COPY FROM, once it has locked the table and before it opens the indexes. */

@@ -3,8 +3,8 @@
  *		Has a foreign key's insert trigger call our function, in this backend's memory alone.
  *
  * No hook sees a call of a built-in function such as RI_FKey_check_ins, and COPY and deferred
- * checks look theirs up where we cannot reach. They take its OID from the relcache entry, so that
- *is what we change. Whenever the entry is rebuilt, the trigger is stock's again.
+ * checks look theirs up where we cannot reach. They take its OID from the relcache entry, so we
+ * change it there. Whenever the entry is rebuilt, the trigger is stock's again.
  *
  * The OID must name some row of pg_proc. One of our own could be dropped between a statement's
  * start and its checks, and would be missing wherever the extension has not been created. So we
@@ -95,6 +95,7 @@ stride_run_stand_in(FmgrInfo *function)
 	stand_ins_own_code = function->fn_addr;
 	function->fn_addr = call_stand_in;
 
-	/* This means never, as for any built-in function. */
-	function->fn_stats = TRACK_FUNC_ALL;
+	/* This means never, as for any built-in function. An expression's call is a real one. */
+	if (function->fn_expr == NULL)
+		function->fn_stats = TRACK_FUNC_ALL;
 }
