@@ -184,6 +184,15 @@ WORKLOADS = [
         sql=row_by_row("INSERT INTO orders (customer, product) VALUES (r.customer, r.product)"),
         target=None,
     ),
+    replace(
+        FOREIGN_KEYS,
+        name="foreign-keys-null",
+        title="25,000 rows in which both keys are NULL",
+        setup=stage("SELECT FROM generate_series(1, 25000)"),
+        counter=None,
+        target=NEVER_SLOWER,
+        seconds=1,
+    ),
     ASCENDING,
     replace(
         ASCENDING,

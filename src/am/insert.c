@@ -42,7 +42,8 @@ typedef struct InsertHistory
 typedef struct Inserter
 {
 	Btree btree;
-	bool is_eligible;
+	bool is_readable;
+	bool is_writable;
 	CopyPrefetch prefetch;
 	KeyColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } Inserter;
@@ -71,8 +72,9 @@ create_inserter(Relation index, IndexInfo *info)
 
 	stride_btree_open(&inserter->btree, index, inserter->columns);
 	inserter->prefetch = (CopyPrefetch){0};
-	inserter->is_eligible =
-		inserter->btree.cache_tag != 0 && stride_index_fallback(index) == FALLBACK_NONE &&
+	inserter->is_readable = stride_index_fallback(index) == FALLBACK_NONE;
+	inserter->is_writable =
+		inserter->is_readable && inserter->btree.cache_tag != 0 &&
 		stride_known_disorder(&inserter->btree.layout, ncolumns) == FALLBACK_NONE;
 	return info->ii_AmCache = inserter;
 }
@@ -114,7 +116,7 @@ report_disorder(Inserter *inserter)
 {
 	Relation index = inserter->btree.layout.index;
 
-	inserter->is_eligible = false;
+	inserter->is_writable = false;
 	stride_counters_add(RelationGetRelid(index),
 						&(ScanCounters){.disordered_file = relation_file_number(index)});
 }
@@ -135,7 +137,7 @@ try_insertion(Relation index, IndexTuple tuple, bool is_unique, IndexInfo *info)
 	watch = (OrderWatch){&inserter->btree.layout, inserter->btree.layout.ncolumns};
 	is_sampled = number % INSERTS_PER_SAMPLE == 0 && watch.layout->nfixed < watch.ncolumns;
 	inserted =
-		inserter->is_eligible && stride_btree_insert(&inserter->btree, tuple, is_unique,
+		inserter->is_writable && stride_btree_insert(&inserter->btree, tuple, is_unique,
 													 &history->last, is_sampled ? &watch : NULL);
 	if (unlikely(watch.broken))
 		report_disorder(inserter);
@@ -192,6 +194,8 @@ prefetch_for_copy(Relation index, Relation table, ItemPointer row, bool had_to_r
 	if (!had_to_read && info->ii_AmCache == NULL)
 		return;
 	inserter = inserter_of(index, info);
+	if (!inserter->is_readable)
+		return;
 	if (stride_enable_prefetch && (had_to_read || is_advising(&inserter->prefetch)))
 	{
 		int advised = stride_advise_for_copy(&inserter->prefetch, &inserter->btree, table, row);
@@ -208,7 +212,7 @@ insert(Relation index, Datum *values, bool *nulls, ItemPointer row, Relation tab
 	   IndexUniqueCheck check, bool key_is_unchanged, IndexInfo *info)
 {
 	int64 reads = pgBufferUsage.shared_blks_read;
-	bool is_ours = stride_enabled && info != NULL;
+	bool is_ours = stride_enabled && info != NULL && info->ii_Context != NULL;
 	bool is_unique = (is_ours && stride_enable_insert ? insert_by_either_engine : btinsert)(
 		index, values, nulls, row, table, check, key_is_unchanged, info);
 

@@ -88,16 +88,20 @@ confirm_position(Relation index, BTScanInsert key, const Landing *landing)
 }
 
 /* The record is stock's own, and btree_xlog_insert replays it. */
-static inline XLogRecPtr
+static inline void
 log_insertion(Buffer buffer, IndexTuple tuple, int position)
 {
 	xl_btree_insert record = {.offnum = (OffsetNumber) position};
+	XLogRecPtr end;
 
 	XLogBeginInsert();
 	XLogRegisterData((char *) &record, SizeOfBtreeInsert);
 	XLogRegisterBuffer(0, buffer, REGBUF_STANDARD);
 	XLogRegisterBufData(0, (char *) tuple, IndexTupleSize(tuple));
-	return XLogInsert(RM_BTREE_ID, XLOG_BTREE_INSERT_LEAF);
+
+	/* In two steps, since on 15 PageSetLSN evaluates its argument twice. */
+	end = XLogInsert(RM_BTREE_ID, XLOG_BTREE_INSERT_LEAF);
+	PageSetLSN(BufferGetPage(buffer), end);
 }
 
 static inline void
@@ -113,7 +117,7 @@ write_tuple(Relation index, Buffer buffer, IndexTuple tuple, Size size, int posi
 			 BufferGetBlockNumber(buffer), RelationGetRelationName(index));
 	MarkBufferDirty(buffer);
 	if (RelationNeedsWAL(index))
-		PageSetLSN(page, log_insertion(buffer, tuple, position));
+		log_insertion(buffer, tuple, position);
 	END_CRIT_SECTION();
 }
 
