@@ -191,7 +191,7 @@ def test_time_zone_changes_between_checks(db):
 
 def test_insert_while_the_parent_is_rewritten(db):
     """An index's expression inserts a child when the primary key is still to be rebuilt."""
-    setup = f"""
+    setup = """
         CREATE TABLE parent (k int, note text);
         CREATE FUNCTION add_child() RETURNS void LANGUAGE plpgsql
             AS 'BEGIN INSERT INTO s.child VALUES (1); END';
