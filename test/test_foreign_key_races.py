@@ -69,6 +69,18 @@ def test_locked_table_is_waited_for(module_db):
     )
 
 
+def test_null_waits_for_the_table_and_keeps_no_lock(module_db):
+    steps = ["b: BEGIN; LOCK parent IN EXCLUSIVE MODE", "BEGIN", insert("NULL"), "b: COMMIT"]
+    ending = [TABLE_LOCKS, insert(1, "NULL"), TABLE_LOCKS, "COMMIT"]
+    assert_like_stock(module_db, tables(), *steps, *ending, checks=(1, 0), waits=["relation"])
+
+
+def test_dead_rows_wait_for_nothing(module_db):
+    steps = ["b: BEGIN; LOCK parent IN EXCLUSIVE MODE", "BEGIN", insert("NULL", 1)]
+    ending = ["DELETE FROM child", "COMMIT", "b: COMMIT", insert(2)]
+    assert_like_stock(module_db, tables(DEFERRED), *steps, *ending, checks=(1, 0))
+
+
 def test_locked_index_is_not_waited_for_if_stocks_plan_has_no_use_for_it(module_db):
     assert_like_stock(
         module_db,

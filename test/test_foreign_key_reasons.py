@@ -87,4 +87,4 @@ def test_period(db, postgres):
     assert_like_stock(db, setup, *steps, checks=(0, 0), errors=[VIOLATION])
     # The view lists only B-trees.
     why = "SELECT pg_stride_why_not_probed(oid) FROM pg_constraint WHERE contype = 'f'"
-    assert value(db, why) == "the key has a PERIOD"
+    assert value(db, why) == "the key has a PERIOD, or its index is not a B-tree"

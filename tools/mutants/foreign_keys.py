@@ -19,11 +19,26 @@ _TYPES = "test_foreign_key_types.py::test_"
 MUTANTS = {
     "fk-dead-child": Mutant(
         _CHECK,
-        "!table_tuple_satisfies_snapshot(trigger->tg_relation, trigger->tg_trigslot, SnapshotSelf)",
+        "!is_alive(trigger)",
         "false",
         _TIMING + "dead_row_is_not_checked",
     ),
     "fk-null": Mutant(_CHECK, "return !isnull;", "return true;", _TYPES + "nulls_are_stocks"),
+    "fk-match-full": Mutant(
+        _CHECK, "!checks->key.null_is_enough", "false", _TYPES + "nulls_are_stocks"
+    ),
+    "fk-null-waits": Mutant(
+        _CHECK,
+        "is_alive(trigger) && !is_prepared(checks)",
+        "false",
+        _RACES + "null_waits_for_the_table_and_keeps_no_lock",
+    ),
+    "fk-dead-null": Mutant(
+        _CHECK,
+        "is_alive(trigger) && !is_prepared(checks)",
+        "true",
+        _RACES + "dead_rows_wait_for_nothing",
+    ),
     "fk-command-counter": Mutant(
         _CHECK,
         "CommandCounterIncrement();",
@@ -71,8 +86,8 @@ MUTANTS = {
     ),
     "fk-table-lock": Mutant(
         _CHECK,
-        "LockRelationOid(checks->key.parent, RowShareLock);",
-        "LockRelationOid(checks->key.parent, AccessShareLock);",
+        "RowShareLock); if (!describe_key",
+        "AccessShareLock); if (!describe_key",
         _RACES + "parents_are_locked_for_key_share",
     ),
     "fk-index-wait": Mutant(
@@ -146,7 +161,7 @@ MUTANTS = {
     ),
     "fk-operator-schema": Mutant(
         _KEY,
-        "may_use_schema(role, column->operator_schema)",
+        "may_name(role, OPEROID, Anum_pg_operator_oprnamespace, column->operator_oid)",
         "true",
         _SECURITY + "owner_loses_a_privilege[operator-schema]",
     ),
@@ -158,7 +173,7 @@ MUTANTS = {
     ),
     "fk-type-schema": Mutant(
         _KEY,
-        "!may_use_schema(role, column->type_schemas[side])",
+        "!may_name(role, TYPEOID, Anum_pg_type_typnamespace, column->cast_types[side])",
         "false",
         _SECURITY + "owner_may_not_name_the_type_of_a_cast",
     ),
@@ -187,7 +202,7 @@ MUTANTS = {
         _KEY, "parent.relam != HEAP_TABLE_AM_OID", "false", _REASONS + "other_table_access_method"
     ),
     "fk-changed-constraint": Mutant(
-        _KEY, "constraints_have_changed = true;", "", _RACES + "index_is_replaced_concurrently"
+        _KEY, "catalogs_have_changed = true;", "", _RACES + "index_is_replaced_concurrently"
     ),
     "fk-audit": Mutant(_KEY, "is_audited() ?", "false ?", _NEIGHBOURS + "checks_are_stocks"),
     "fk-switched-off": Mutant(
@@ -211,7 +226,7 @@ MUTANTS = {
     "fk-untracked": Mutant(
         _TRIGGER,
         "function->fn_stats = TRACK_FUNC_ALL;",
-        "",
+        "function->fn_stats = TRACK_FUNC_PL;",
         _TRACES + "no_function_call_is_tracked",
     ),
 }
