@@ -1,19 +1,15 @@
 """Another extension's hooks get the calls that stock makes, whichever library is loaded first."""
 
-import shutil
-import tempfile
 from collections import Counter, namedtuple
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
 from support import plan_kinds
+from support.hook_trace import built_hook_trace
 from support.neighbours import BEFORE, LOAD_ORDERS, server_beside
 from support.plan_kinds import LAZY, REFUSED, REMEMBERED, REPLANNED, STATEMENTS, each_of, observe
 from support.queries import collect_notices
-from tools.stage import WARNINGS
-from tools.system import CHECKOUT, run
 
 Call = namedtuple("Call", "event query_id subject")
 
@@ -23,15 +19,8 @@ EXECUTOR_EVENTS = {"start", "permissions", "started", "finish", "end"}
 
 @pytest.fixture(scope="module")
 def library(postgres):
-    """hook_trace, built for the server under test in a directory that its account can read."""
-    with tempfile.TemporaryDirectory(prefix="pg_stride-") as name:
-        directory = Path(name)
-        directory.chmod(0o755)
-        for file in ("Makefile", "hook_trace.c"):
-            shutil.copy(CHECKOUT / "test/hook_trace" / file, directory)
-        options = [f"PG_CONFIG={postgres.pg_config}", "with_llvm=no", f"COPT={' '.join(WARNINGS)}"]
-        run("make", *options, cwd=directory, env=postgres.build_environment())
-        yield directory / "hook_trace"
+    with built_hook_trace(postgres) as built:
+        yield built
 
 
 @pytest.fixture(scope="module", params=LOAD_ORDERS)

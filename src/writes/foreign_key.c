@@ -138,6 +138,7 @@ describe_column(ForeignKey *key, HeapTuple index, int n, Oid operator_oid)
 
 	column->operator_oid = operator_oid;
 	column->equality = get_opcode(operator_oid);
+	key->is_immutable &= func_volatile(column->equality) == PROVOLATILE_IMMUTABLE;
 	column->cast_types[0] = parent_type != indexed_type ? indexed_type : InvalidOid;
 	column->cast_types[1] =
 		child_type != column->argument_type ? column->argument_type : InvalidOid;
@@ -156,6 +157,7 @@ describe_columns(ForeignKey *key, HeapTuple constraint, HeapTuple index)
 
 	DeconstructFkConstraintRow(constraint, &key->ncolumns, child_columns, parent_columns, operators,
 							   NULL, NULL, NULL, NULL);
+	key->is_immutable = true;
 	key->null_is_enough =
 		key->ncolumns == 1 ||
 		((Form_pg_constraint) GETSTRUCT(constraint))->confmatchtype == FKCONSTR_MATCH_SIMPLE;

@@ -25,6 +25,7 @@ typedef struct ForeignKey
 	Oid parent;
 	Oid index;
 	bool null_is_enough; /* for the row to pass; MATCH FULL wants all columns NULL */
+	bool is_immutable;	 /* no setting, such as the time zone, can change which keys are equal */
 	int ncolumns;
 	ForeignKeyColumn columns[INDEX_MAX_KEYS]; /* in the index's order */
 } ForeignKey;

@@ -41,7 +41,7 @@ void
 stride_pack_key(PackedKey *packed, const ForeignKey *key, TupleDesc child, const Datum *values)
 {
 	packed->length = 0;
-	for (int i = 0; i < key->ncolumns; i++)
+	for (int i = 0; i < key->ncolumns && key->is_immutable; i++)
 	{
 		if (!pack_value(packed, TupleDescAttr(child, key->columns[i].child_column - 1), values[i]))
 		{

@@ -18,7 +18,7 @@
 typedef struct PackedKey
 {
 	uint32 epoch;
-	uint32 length; /* 0 if the key does not fit */
+	uint32 length; /* 0 if the key does not fit, or may come to mean another row */
 	char bytes[PACKED_KEY_SIZE];
 } PackedKey;
 

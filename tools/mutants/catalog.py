@@ -85,7 +85,7 @@ MUTANTS = {
     ),
     "proof-of-linkage": Mutant(
         _DESCEND,
-        "!sibling_links_back(index, buffer, next_info)",
+        "!sibling_links_back(index, buffer, descent->next_info)",
         "false",
         _STALE + "an_orphan_left_by_a_failed_split_is_not_believed",
     ),

@@ -23,6 +23,9 @@ MUTANTS = {
         "false",
         _TIMING + "dead_row_is_not_checked",
     ),
+    "fk-time-zone": Mutant(
+        _LOCKED, "&& key->is_immutable", "", _TIMING + "time_zone_changes_between_checks"
+    ),
     "fk-null": Mutant(_CHECK, "return !isnull;", "return true;", _TYPES + "nulls_are_stocks"),
     "fk-match-full": Mutant(
         _CHECK, "!checks->key.null_is_enough", "false", _TYPES + "nulls_are_stocks"
