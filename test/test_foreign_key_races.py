@@ -62,6 +62,12 @@ def test_index_stays_locked(module_db):
     assert_like_stock(module_db, tables(), *steps, checks=(1, 0), waits=["relation"])
 
 
+def test_small_parents_index_does_not_stay_locked(module_db):
+    planned = ["SET plan_cache_mode = force_generic_plan", insert(2)]
+    steps = ["BEGIN", insert(1), "b: REINDEX TABLE parent", UPDATE, "COMMIT"]
+    assert_like_stock(module_db, tables() + "ANALYZE parent", *planned, *steps, checks=(2, 0))
+
+
 def test_locked_table_is_waited_for(module_db):
     steps = ["b: BEGIN; LOCK parent IN EXCLUSIVE MODE", insert(1), f"b: {DELETE}; COMMIT"]
     assert_like_stock(
@@ -124,7 +130,7 @@ def test_parent_changed_since_the_snapshot(module_db, level):
         *(begin(level), "b: INSERT INTO parent VALUES (20)", insert(2, 20), "COMMIT"),
         *(begin(level), f"b: {UPDATE}", insert(1), "ROLLBACK"),
         *(begin(level), f"b: {DELETE}", insert(1), "COMMIT"),
-        checks=(3, 1) if is_fresh else (1, 3),
+        checks=(3, 1) if is_fresh else (2, 2),
         errors=[VIOLATION] if is_fresh else [VIOLATION, SERIALIZATION],
     )
 
@@ -172,11 +178,12 @@ def test_wait_for_a_row_is_in_stocks_query(db, connect, holder):
 
 def test_lock_follows_an_update_in_progress(module_db):
     steps = [f"b: BEGIN; {UPDATE}", "BEGIN", insert(1), "b: COMMIT", f"b: {DELETE}", "COMMIT"]
-    assert_like_stock(module_db, tables(), *steps, checks=(0, 1), errors=[VIOLATION], waits=ROW)
+    assert_like_stock(module_db, tables(), *steps, checks=(1, 0), errors=[VIOLATION], waits=ROW)
 
 
 def test_probes_in_vain_become_rare_and_resume(module_db):
-    steps = [f"b: BEGIN; {UPDATE}", insert(*[1] * 200, *[2] * 100), "b: COMMIT"]
+    """The row has more later versions than a probe looks at."""
+    steps = ["b: BEGIN", *[f"b: {UPDATE}"] * 20, insert(*[1] * 200, *[2] * 100), "b: COMMIT"]
     probed, left = assert_like_stock(module_db, tables(), *steps, checks=None).checks
     assert probed + left == 300
     assert 200 < left <= 200 + 64

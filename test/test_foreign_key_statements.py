@@ -67,7 +67,7 @@ def test_partitioned_child(db, name):
 
 
 def test_copy_reaches_partitions_for_the_next_transaction(db):
-    steps = [copy(1, 2, 3), copy(1, 2, 99)]
+    steps = [copy(*[1, 2] * 64), copy(1, 2, 99)]
     assert_like_stock(db, PARTITIONED, *steps, checks=(2, 1), errors=[VIOLATION])
 
 

@@ -9,10 +9,12 @@
 
 #include "am/eligibility.h"
 #include "am/insert.h"
+#include "am/routine.h"
 #include "base/counters.h"
 #include "base/settings.h"
 #include "bounds/preprocess.h"
 #include "btree/insert.h"
+#include "prefetch/coming_keys.h"
 #include "prefetch/copy.h"
 
 /* Chosen: more indexes than a backend usually writes in turn. Others share a place. */
@@ -205,6 +207,48 @@ prefetch_for_copy(Relation index, Relation table, ItemPointer row, bool had_to_r
 	}
 	else if (stride_enable_insert && expects_scattered_insertions(index))
 		stride_request_for_copy(&inserter->prefetch, &inserter->btree, table, row);
+}
+
+static inline bool
+foresee_key(const KeyLayout *layout, TupleTableSlot *row, SearchKey *key)
+{
+	key->ncolumns = count_foreseeable_columns(layout);
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		bool isnull;
+		Datum datum = slot_getattr(row, layout->index->rd_index->indkey.values[i], &isnull);
+
+		if (!foresee_value(&key->values[i], &layout->columns[i].comparator, datum, isnull))
+			return false;
+	}
+	return key->ncolumns > 0;
+}
+
+void
+stride_request_leaves_of_row(const ResultRelInfo *table, TupleTableSlot *row)
+{
+	KeyValue values[DESCENTS_AT_ONCE][MOST_COLUMNS_TO_FORESEE];
+	SearchKey keys[DESCENTS_AT_ONCE];
+	Btree *btrees[DESCENTS_AT_ONCE];
+	int count = 0;
+
+	for (int i = 0; i < table->ri_NumIndices && count < DESCENTS_AT_ONCE; i++)
+	{
+		Relation index = table->ri_IndexRelationDescs[i];
+		Inserter *inserter;
+
+		if (!index_is_attached(index) || !table->ri_IndexRelationInfo[i]->ii_ReadyForInserts ||
+			!expects_scattered_insertions(index) || !outgrows_cpu_cache(index))
+			continue;
+		inserter = inserter_of(index, table->ri_IndexRelationInfo[i]);
+		keys[count] = (SearchKey){.after = true, .values = values[count]};
+		btrees[count] = &inserter->btree;
+		count += inserter->is_writable && foresee_key(&inserter->btree.layout, row, &keys[count]);
+	}
+
+	/* One alone has nothing to overlap with. */
+	if (count > 1)
+		stride_btree_request_to_write(btrees, keys, count);
 }
 
 static bool

@@ -33,26 +33,19 @@ typedef struct Look
 	BlockNumber leaves[MAX_DISTANCE];
 } Look;
 
-/* False if the index begins with an expression, or only its predicate knows which rows it gets. */
 static bool
 find_key_source(KeySource *source, const KeyLayout *layout, Relation table)
 {
-	Relation index = layout->index;
-	int count = 0;
-
-	for (; count < Min(layout->nknown, MOST_COLUMNS_TO_FORESEE) &&
-		   index->rd_index->indkey.values[count] > 0;
-		 count++)
-	{
-		source->columns[count] = index->rd_index->indkey.values[count];
-		source->comparators[count] = &layout->columns[count].comparator;
-	}
 	source->table = table;
 	source->writer = GetCurrentTransactionIdIfAny();
 	source->after = true;
-	source->ncolumns = count;
-	return count > 0 && stride_rows_can_be_requested(table) &&
-		   heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+	source->ncolumns = count_foreseeable_columns(layout);
+	for (int i = 0; i < source->ncolumns; i++)
+	{
+		source->columns[i] = layout->index->rd_index->indkey.values[i];
+		source->comparators[i] = &layout->columns[i].comparator;
+	}
+	return source->ncolumns > 0 && stride_rows_can_be_requested(table);
 }
 
 /* Reads nothing, and leaves the usage count alone, or COPY's ring could not reuse the buffer. */
@@ -157,6 +150,7 @@ stride_request_for_copy(CopyPrefetch *prefetch, Btree *btree, Relation table, It
 	OffsetNumber offset = ItemPointerGetOffsetNumber(row);
 	KeySource source;
 	ComingKeys coming;
+	Btree *btrees[ROWS_IN_A_ROUND];
 	Buffer buffer;
 
 	if (--prefetch->countdown > 0)
@@ -169,7 +163,9 @@ stride_request_for_copy(CopyPrefetch *prefetch, Btree *btree, Relation table, It
 	if (!BufferIsValid(buffer))
 		return;
 	stride_read_coming_keys(&source, buffer, &offset, ROWS_IN_A_ROUND, &coming);
-	stride_btree_request_to_write(btree, coming.keys, coming.count);
+	for (int i = 0; i < coming.count; i++)
+		btrees[i] = btree;
+	stride_btree_request_to_write(btrees, coming.keys, coming.count);
 	ReleaseBuffer(buffer);
 
 	/* The row after these begins the next round, since it may be on another page. */

@@ -16,6 +16,7 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
@@ -37,6 +38,9 @@
 
 /* Chosen: a statement with fewer rows has little to overlap. */
 #define CHECKS_BEFORE_REQUESTS 4
+
+/* Chosen: a look at so many costs half of what stock's query does. */
+#define MOST_VERSIONS_TO_FOLLOW 16
 
 /* One trigger's checks in one statement, or in one firing of the deferred ones. */
 typedef struct Checks
@@ -60,7 +64,6 @@ checks_of(FmgrInfo *function)
 		checks->command = InvalidCommandId;
 		checks->to_decline = checks->last_declined = 0;
 		checks->until_request = CHECKS_BEFORE_REQUESTS;
-		checks->locked = (LockedKeys){.context = function->fn_mcxt};
 	}
 	return checks;
 }
@@ -83,20 +86,15 @@ describe_key(Checks *checks, const TriggerData *trigger)
 		   checks->key.parent == trigger->tg_trigger->tgconstrrelid;
 }
 
-/*
- * Takes the locks that stock's query keeps when it is planned. The key is read again under the
- * parent's, which keeps its index from being retired. A cached plan might not need that index, so
- * we do not wait for it.
- */
+/* The key is read again under the parent's lock, which keeps its index from being retired. */
 static pg_noinline bool
 prepare(Checks *checks, const TriggerData *trigger)
 {
 	LockRelationOid(checks->key.parent, RowShareLock);
-	if (!describe_key(checks, trigger) || stride_why_owner_may_not_probe(&checks->key) != NULL ||
-		!ConditionalLockRelationOid(checks->key.index, RowShareLock))
+	if (!describe_key(checks, trigger) || stride_why_owner_may_not_probe(&checks->key) != NULL)
 		return false;
 	checks->command = GetCurrentCommandId(false);
-	forget_locked_keys(&checks->locked);
+	stride_forget_locked_keys(&checks->locked);
 	return true;
 }
 
@@ -111,9 +109,36 @@ is_usable(Relation index)
 }
 
 /*
- * Locking a row that has a successor can mean waiting for that, whatever the wait policy. Should it
- * get one just after our look, we wait where stock would have.
+ * Locking a row locks its later versions too, and waits for those whatever the wait policy. Only a
+ * version that is deleted, given another key or locked for update can make us wait. Should one
+ * become so just after this look, we wait where stock would have.
  */
+static pg_noinline bool
+could_wait_for_version(Relation parent, TupleTableSlot *slot)
+{
+	for (int i = 0; i < MOST_VERSIONS_TO_FOLLOW; i++)
+	{
+		HeapTupleHeader version = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data;
+		ItemPointerData next;
+		uint16 flags, key_flags;
+
+		LockBuffer(((BufferHeapTupleTableSlot *) slot)->buffer, BUFFER_LOCK_SHARE);
+		next = version->t_ctid;
+		flags = version->t_infomask;
+		key_flags = version->t_infomask2;
+		LockBuffer(((BufferHeapTupleTableSlot *) slot)->buffer, BUFFER_LOCK_UNLOCK);
+
+		if (flags & HEAP_XMAX_INVALID)
+			return false;
+		if (key_flags & HEAP_KEYS_UPDATED)
+			return true;
+		if (HEAP_XMAX_IS_LOCKED_ONLY(flags) ||
+			!table_tuple_fetch_row_version(parent, &next, SnapshotAny, slot))
+			return false;
+	}
+	return true;
+}
+
 static inline bool
 lock_row(Relation parent, TupleTableSlot *slot)
 {
@@ -121,7 +146,8 @@ lock_row(Relation parent, TupleTableSlot *slot)
 	ItemPointerData row = slot->tts_tid;
 	TM_FailureData failure;
 
-	if (!(flags & HEAP_XMAX_INVALID) && !HEAP_XMAX_IS_LOCKED_ONLY(flags))
+	if (!(flags & HEAP_XMAX_INVALID) && !HEAP_XMAX_IS_LOCKED_ONLY(flags) &&
+		could_wait_for_version(parent, slot))
 		return false;
 	stride_pause_point("before-parent-lock");
 	return table_tuple_lock(parent, &row, GetActiveSnapshot(), slot, GetCurrentCommandId(false),
@@ -159,16 +185,35 @@ find_and_lock(const ForeignKey *key, Relation parent, Relation index, const Datu
 	return is_locked;
 }
 
+/*
+ * Roughly whether stock's plan reads the whole parent, and so keeps no lock on the index. It prices
+ * a probe at two random pages, and takes a table without statistics to be large.
+ */
+static inline bool
+stock_would_scan(Relation parent)
+{
+	Form_pg_class size = parent->rd_rel;
+
+	return size->reltuples >= 0 &&
+		   size->relpages * seq_page_cost + size->reltuples * (cpu_tuple_cost + cpu_operator_cost) <
+			   2 * random_page_cost + 1;
+}
+
 /* An operator class's functions run as the parent's owner. An abort restores the user too. */
 static bool
 probe(Checks *checks, const TriggerData *trigger, Datum *values)
 {
 	const ForeignKey *key = &checks->key;
-	Relation parent = table_open(key->parent, NoLock);
-	Relation index = index_open(key->index, NoLock);
+	Relation parent, index;
 	bool is_locked = false;
 	Oid user;
 	int security;
+
+	/* Stock's plan may not use the index, so we do not wait for its lock. */
+	if (!ConditionalLockRelationOid(key->index, RowShareLock))
+		return false;
+	parent = table_open(key->parent, NoLock);
+	index = index_open(key->index, NoLock);
 
 	GetUserIdAndSecContext(&user, &security);
 	SetUserIdAndSecContext(parent->rd_rel->relowner,
@@ -184,7 +229,7 @@ probe(Checks *checks, const TriggerData *trigger, Datum *values)
 	PopActiveSnapshot();
 	SetUserIdAndSecContext(user, security);
 
-	index_close(index, NoLock);
+	index_close(index, stock_would_scan(parent) ? RowShareLock : NoLock);
 	table_close(parent, NoLock);
 	return is_locked;
 }

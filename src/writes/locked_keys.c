@@ -2,25 +2,43 @@
  * locked_keys.c
  *		The keys whose parent rows a trigger has lately locked.
  *
- * A table with one place for each key. It grows with the number of probes, so that a short
- * statement pays for none, and forgets its keys when it does.
+ * All triggers share one table, with one place for each key, so a load into many partitions takes
+ *no more memory. A trigger uses only as much of it as it has had probes, which keeps a short
+ * statement's in the CPU's cache.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "miscadmin.h"
 #include "utils/datum.h"
 
+#include "base/cpu.h"
 #include "compat/c.h"
 #include "writes/locked_keys.h"
 
-/* Chosen: a statement with one row allocates nothing, and clearing stays far below the probes. */
+/* Chosen: a statement with one row writes nothing, and the keys lost by growing are few. */
 #define PROBES_BEFORE_TABLE 2
-#define FIRST_CAPACITY 16
+#define FIRST_CAPACITY 256
 #define GROWTH 4
 
 /* Chosen: a megabyte, which a CPU's cache may still hold. */
 #define GREATEST_CAPACITY 16384
+
+typedef struct LockedKey
+{
+	uint64 epoch;
+	PackedKey key;
+} LockedKey;
+
+/* Untouched, and so free, beyond the capacity that has been used. */
+static LockedKey entries[GREATEST_CAPACITY] pg_attribute_aligned(CACHE_LINE);
+
+void
+stride_forget_locked_keys(LockedKeys *locked)
+{
+	static uint64 last_epoch = 0;
+
+	*locked = (LockedKeys){.epoch = ++last_epoch};
+}
 
 /* A pointer to a value out of line does not say what the value is. */
 static inline bool
@@ -51,49 +69,32 @@ stride_pack_key(PackedKey *packed, const ForeignKey *key, TupleDesc child, const
 	}
 }
 
-static inline PackedKey *
+static inline LockedKey *
 place_of(const LockedKeys *locked, const PackedKey *key)
 {
 	uint32 hash = hash_bytes((const unsigned char *) key->bytes, (int) key->length);
 
-	return &locked->entries[hash & (locked->capacity - 1)];
+	return &entries[(hash + murmurhash32((uint32) locked->epoch)) & (locked->capacity - 1)];
 }
 
 bool
 stride_is_locked(const LockedKeys *locked, const PackedKey *key)
 {
-	const PackedKey *entry;
+	const LockedKey *entry;
 
 	if (key->length == 0 || locked->capacity == 0)
 		return false;
 	entry = place_of(locked, key);
-	return entry->epoch == locked->epoch && entry->length == key->length &&
-		   memcmp(entry->bytes, key->bytes, key->length) == 0;
-}
-
-static pg_noinline void
-grow(LockedKeys *locked)
-{
-	uint32 capacity = Max(locked->capacity * GROWTH, FIRST_CAPACITY);
-	PackedKey *entries = MemoryContextAllocZero(locked->context, capacity * sizeof(PackedKey));
-
-	if (locked->entries != NULL)
-		pfree(locked->entries);
-	locked->entries = entries;
-	locked->capacity = capacity;
+	return entry->epoch == locked->epoch && entry->key.length == key->length &&
+		   memcmp(entry->key.bytes, key->bytes, key->length) == 0;
 }
 
 void
 stride_note_locked(LockedKeys *locked, const PackedKey *key)
 {
-	PackedKey *entry;
-
 	if (key->length == 0 || ++locked->noted < PROBES_BEFORE_TABLE)
 		return;
-	if (locked->noted > locked->capacity && locked->capacity < GREATEST_CAPACITY)
-		grow(locked);
-	entry = place_of(locked, key);
-	entry->epoch = locked->epoch;
-	entry->length = key->length;
-	memcpy(entry->bytes, key->bytes, key->length);
+	if (locked->noted > locked->capacity / 2 && locked->capacity < GREATEST_CAPACITY)
+		locked->capacity = Max(locked->capacity * GROWTH, FIRST_CAPACITY);
+	*place_of(locked, key) = (LockedKey){locked->epoch, *key};
 }

@@ -13,36 +13,28 @@
 #include "writes/foreign_key.h"
 
 /* Chosen: two uuids, or the usual codes and names, and an entry then fills a cache line. */
-#define PACKED_KEY_SIZE 56
+#define PACKED_KEY_SIZE 52
 
 typedef struct PackedKey
 {
-	uint32 epoch;
 	uint32 length; /* 0 if the key does not fit, or may come to mean another row */
 	char bytes[PACKED_KEY_SIZE];
 } PackedKey;
 
-/* Starts as all zeros but for the context. */
+/* One trigger's keys. */
 typedef struct LockedKeys
 {
-	MemoryContext context;
-	uint32 epoch; /* entries of another are void */
-	uint32 noted; /* in this epoch */
+	uint64 epoch; /* no other set has had it */
+	uint32 noted;
 	uint32 capacity;
-	PackedKey *entries;
 } LockedKeys;
+
+/* Also initialises. */
+extern void stride_forget_locked_keys(LockedKeys *locked);
 
 extern void stride_pack_key(PackedKey *packed, const ForeignKey *key, TupleDesc child,
 							const Datum *values);
 extern bool stride_is_locked(const LockedKeys *locked, const PackedKey *key);
 extern void stride_note_locked(LockedKeys *locked, const PackedKey *key);
-
-/* A transaction has fewer commands than there are epochs. */
-static inline void
-forget_locked_keys(LockedKeys *locked)
-{
-	locked->epoch++;
-	locked->noted = 0;
-}
 
 #endif

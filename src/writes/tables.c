@@ -17,6 +17,7 @@
 #include "partitioning/partdesc.h"
 #include "replication/logicalworker.h"
 #include "storage/lmgr.h"
+#include "utils/memutils.h"
 #include "utils/pgstat_internal.h"
 #include "utils/rel.h"
 
@@ -27,12 +28,15 @@
 #include "writes/trigger.h"
 
 /*
- * With pg_stride.enable_insert, COPY into a table with at most so many partitions reaches them all
- * beforehand. Chosen: a connection's first COPY then spends some 20 ms at most, and a later one a
- * hundredth of that.
+ * With pg_stride.enable_insert, a connection's first COPY into a table with at most so many
+ * partitions reaches them all beforehand. Measured: that takes about 8 ms, with three indexes.
  */
 #define MOST_PARTITIONS_TO_REACH 64
 
+/* Estimated: reaching a partition again takes a few hundredths of the time of so many rows. */
+#define FEWEST_ROWS_TO_REACH 64
+
+static List *reached_trees = NIL;
 static bool has_copied_to_partitions = false;
 
 static Relation
@@ -104,9 +108,19 @@ reach_table(Oid oid, int *partitions_left)
 void
 stride_reach_copy_table(const RangeTblEntry *table)
 {
-	int partitions_left = stride_enable_insert ? MOST_PARTITIONS_TO_REACH : 0;
+	int partitions_left = MOST_PARTITIONS_TO_REACH;
 
-	has_copied_to_partitions |= table->relkind == RELKIND_PARTITIONED_TABLE;
+	if (table->relkind == RELKIND_PARTITIONED_TABLE)
+	{
+		MemoryContext caller;
+
+		has_copied_to_partitions = true;
+		if (!stride_enable_insert || list_member_oid(reached_trees, table->relid))
+			return;
+		caller = MemoryContextSwitchTo(TopMemoryContext);
+		reached_trees = lappend_oid(reached_trees, table->relid);
+		MemoryContextSwitchTo(caller);
+	}
 	reach_table(table->relid, &partitions_left);
 }
 
@@ -119,7 +133,8 @@ reach_counted_tables(void)
 
 	for (; written != NULL; written = written->next)
 	{
-		if (counted_table(written->parent) >= FirstNormalObjectId)
+		if (counted_table(written->parent) >= FirstNormalObjectId &&
+			(written->tuples_inserted >= FEWEST_ROWS_TO_REACH || IsLogicalWorker()))
 			reach_table(counted_table(written->parent), &partitions_left);
 	}
 }

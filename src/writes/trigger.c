@@ -18,6 +18,7 @@
 #include "catalog/pg_trigger.h"
 #include "pgstat.h"
 #include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "writes/check.h"
@@ -85,6 +86,23 @@ call_stand_in(PG_FUNCTION_ARGS)
 	else if (stride_check_foreign_key(trigger, fcinfo->flinfo))
 		return PointerGetDatum(NULL);
 	return RI_FKey_check_ins(fcinfo);
+}
+
+void
+stride_redirect_result_triggers(ResultRelInfo *table)
+{
+	const TriggerDesc *triggers = table->ri_TrigDesc;
+
+	stride_redirect_triggers(table->ri_RelationDesc, table->ri_TrigDesc);
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		if (triggers->triggers[i].tgfoid == TRIGGER_STAND_IN)
+			table->ri_TrigFunctions[i] =
+				(FmgrInfo){.fn_addr = call_stand_in,
+						   .fn_oid = TRIGGER_STAND_IN,
+						   .fn_stats = TRACK_FUNC_ALL,
+						   .fn_mcxt = GetMemoryChunkContext(table->ri_TrigFunctions)};
+	}
 }
 
 void

@@ -6,6 +6,7 @@
 #define STRIDE_WRITES_TRIGGER_H
 
 #include "fmgr.h"
+#include "nodes/execnodes.h"
 #include "utils/fmgroids.h"
 #include "utils/relcache.h"
 #include "utils/reltrigger.h"
@@ -15,6 +16,9 @@
 
 /* Changes both the table's triggers and a copy of them, which has not fired yet and may be NULL. */
 extern void stride_redirect_triggers(Relation table, TriggerDesc *copy);
+
+/* The same for a plan's table, whose statement then need not look the stand-in up. */
+extern void stride_redirect_result_triggers(ResultRelInfo *table);
 
 /* For the function manager's hook, before each call of the stand-in. */
 extern void stride_run_stand_in(FmgrInfo *function);

@@ -11,10 +11,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
+#include "executor/executor.h"
 #include "lib/ilist.h"
 #include "utils/rel.h"
 
 #include "am/attach.h"
+#include "am/insert.h"
 #include "base/settings.h"
 #include "writes/trigger.h"
 #include "writes/watch.h"
@@ -83,8 +85,31 @@ reach_tables(Watch *watch)
 		ResultRelInfo *partition = list_nth(routed, watch->nrouted++);
 
 		attach_indexes(partition);
-		stride_redirect_triggers(partition->ri_RelationDesc, partition->ri_TrigDesc);
+		stride_redirect_result_triggers(partition);
 	}
+}
+
+/* Whether the input's rows go into one table as they are, but for what its triggers may do. */
+static inline bool
+inserts_plainly(const ModifyTableState *node)
+{
+	const ResultRelInfo *table = node->resultRelInfo;
+
+	return node->operation == CMD_INSERT &&
+		   ((ModifyTable *) node->ps.plan)->onConflictAction == ONCONFLICT_NONE &&
+		   table->ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION;
+}
+
+/* Opening the indexes is the first thing that stock would do with the row. */
+static inline void
+expect_row(Watch *watch, TupleTableSlot *row)
+{
+	ResultRelInfo *table = watch->node->resultRelInfo;
+
+	if (table->ri_IndexRelationDescs == NULL)
+		ExecOpenIndices(table, false);
+	reach_tables(watch);
+	stride_request_leaves_of_row(table, row);
 }
 
 /* A node's first call replaces its function, so we step aside for each. */
@@ -98,6 +123,12 @@ next_watched_row(PlanState *input)
 	input->ExecProcNode = watch->next_row;
 	row = input->ExecProcNode(input);
 	watch->next_row = input->ExecProcNode;
+	if (stride_enable_insert && stride_enable_batched_probes && !TupIsNull(row) &&
+		inserts_plainly(watch->node))
+	{
+		expect_row(watch, row);
+		input->ExecProcNode = next_watched_row;
+	}
 	if (watch->reached == NULL || watch->node->mt_nrels > 1 || routes_rows(watch->node))
 		input->ExecProcNode = next_watched_row;
 	return row;
@@ -112,9 +143,8 @@ stride_watch_writes(ModifyTableState *node)
 
 	if (node->operation == CMD_DELETE || input->ExecProcNode == next_watched_row)
 		return;
-	if (node->operation != CMD_UPDATE)
-		stride_redirect_triggers(node->resultRelInfo->ri_RelationDesc,
-								 node->resultRelInfo->ri_TrigDesc);
+	for (int i = 0; i < node->mt_nrels && node->operation != CMD_UPDATE; i++)
+		stride_redirect_result_triggers(&node->resultRelInfo[i]);
 	if (!stride_enable_insert &&
 		!(stride_enable_foreign_key_probe && routes_rows(node) && node->operation != CMD_UPDATE))
 		return;

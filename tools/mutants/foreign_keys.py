@@ -87,6 +87,12 @@ MUTANTS = {
         "false",
         _RACES + "wait_for_a_row_is_in_stocks_query[update-and-delete]",
     ),
+    "fk-small-parent": Mutant(
+        _CHECK,
+        "stock_would_scan(parent) ?",
+        "false ?",
+        _RACES + "small_parents_index_does_not_stay_locked",
+    ),
     "fk-table-lock": Mutant(
         _CHECK,
         "RowShareLock); if (!describe_key",
@@ -95,8 +101,8 @@ MUTANTS = {
     ),
     "fk-index-wait": Mutant(
         _CHECK,
-        "!ConditionalLockRelationOid(checks->key.index, RowShareLock)",
-        "(LockRelationOid(checks->key.index, RowShareLock), false)",
+        "!ConditionalLockRelationOid(key->index, RowShareLock)",
+        "(LockRelationOid(key->index, RowShareLock), false)",
         _RACES + "locked_index_is_not_waited_for_if_stocks_plan_has_no_use_for_it",
     ),
     "fk-invalid-index": Mutant(
@@ -140,7 +146,7 @@ MUTANTS = {
     ),
     "fk-remembered-bytes": Mutant(
         _LOCKED,
-        "memcmp(entry->bytes, key->bytes, key->length) == 0",
+        "memcmp(entry->key.bytes, key->bytes, key->length) == 0",
         "true",
         _TYPES + "missing_key_among_remembered_ones",
     ),
