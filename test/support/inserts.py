@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from support.queries import rows
+from tools.stress.inserts import check_strictly
 
 INSERTING = "SET pg_stride.enable_insert = on"
 
@@ -56,11 +57,4 @@ def insertion(db, index):
 
 
 def check_indexes(db):
-    """Run amcheck's strictest test on the current schema's B-trees."""
-    unique = ", checkunique => true" if db.info.server_version >= 170000 else ""
-    db.execute("CREATE EXTENSION IF NOT EXISTS amcheck")
-    assert rows(
-        db,
-        f"""SELECT bt_index_parent_check(oid, heapallindexed => true, rootdescend => true{unique})
-            FROM pg_class WHERE relkind = 'i' AND relnamespace = current_schema()::regnamespace""",
-    )
+    assert check_strictly(db) > 0

@@ -1,5 +1,6 @@
 """The servers that the workers run against, what befalls them, and the checks at the end."""
 
+import math
 import os
 import re
 import signal
@@ -9,10 +10,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from random import Random
 
+import psycopg
+
 from tools.postgres import Installation
 from tools.rows import run_statements
 from tools.server import Server, Settings, unstarted_server
-from tools.stress import executor, ordered, tables, workers
+from tools.stress import executor, inserts, ordered, tables, workers
 from tools.stress.ddl import ledger
 from tools.stress.ddl.jobs import Jobs
 from tools.stress.queue import MERGED_CLAIMS, Queue
@@ -47,6 +50,17 @@ _DDL_SETTINGS: Settings = {
     "max_standby_streaming_delay": "30s",
     "hot_standby_feedback": "on",
 }
+
+_INSERT_SETTINGS: Settings = {
+    # A writer takes a leaf from the cache only if that and its sibling are in memory.
+    "shared_buffers": "16MB",
+    "pg_stride.cache_size": "512kB",
+    "wal_keep_size": "2GB",
+    "wal_retrieve_retry_interval": "100ms",
+}
+
+# Every record then carries its pages, so the standby must catch up before the WAL is recycled.
+_LONGEST_ROUND_SECONDS = 5
 
 # How much longer a scenario may run on a slow machine, until each plan that it needs has run.
 _GRACE_SECONDS = 60
@@ -91,8 +105,9 @@ class Trial:
         return server
 
     @contextmanager
-    def crew(self) -> Iterator[Crew]:
-        crew = Crew(self.seed)
+    def crew(self, offset: int = 0) -> Iterator[Crew]:
+        """Crews with the same offset make the same choices."""
+        crew = Crew(self.seed + offset)
         try:
             yield crew
         finally:
@@ -110,6 +125,7 @@ class Trial:
     def finish(self, server: Server) -> None:
         """Check that the cache still works, and that the database does without the library."""
         with server.connect() as connection:
+            self.counts += inserts.entries_made(connection)
             ours, stock = scan_totals(connection)
             self.counts.update({"scans by pg_stride": ours, "scans left to stock": stock})
         if self.is_stock:
@@ -194,6 +210,37 @@ def minimal_wal(trial: Trial) -> None:
     trial.finish(server)
 
 
+def own_inserts(trial: Trial) -> None:
+    """Our insertion beside stock's, through crashes and a scrambled cache.
+
+    A standby without the library compares each page that it replays with the primary's.
+    """
+    primary = trial.start_primary(_INSERT_SETTINGS)
+    with primary.connect() as connection:
+        race = inserts.Race(connection)
+        if trial.postgres.has_assertions:
+            connection.execute(inserts.SCRAMBLER)
+    primary.restart({"wal_consistency_checking": "all"})
+    replica = trial.start_standby(primary, {**_INSERT_SETTINGS, "shared_preload_libraries": ""})
+
+    rounds = math.ceil(trial.seconds / _LONGEST_ROUND_SECONDS)
+    for _ in range(rounds):
+        _insert_through_a_crash(trial, primary, race, trial.seconds / rounds)
+        _replay(replica, primary)
+
+    # amcheck's strictest test takes a lock that a standby does not grant.
+    replica.promote()
+    for server in (primary, replica):
+        with server.connect(options="-c wal_consistency_checking=") as connection:
+            race.check(connection)
+            trial.counts["indexes checked"] += inserts.check_strictly(connection)
+    if _dump(primary) != _dump(replica):
+        raise HarnessError("the standby's rows differ from the primary's")
+    needed = ("backends killed", inserts.RACES_LOST, inserts.OURS, inserts.RACED_BY_US)
+    if not trial.is_stock and (missing := [name for name in needed if not trial.counts[name]]):
+        raise HarnessError(f"there were no {', '.join(missing)}")
+
+
 def first_rows(trial: Trial) -> None:
     """Merges, deep offsets and the first rows of groups, against writers and constant VACUUM."""
     server = trial.start_primary()
@@ -261,6 +308,7 @@ SCENARIOS: dict[str, Callable[[Trial], None]] = {
         standby,
         crash,
         minimal_wal,
+        own_inserts,
         first_rows,
         bulk_reads,
         job_queue,
@@ -288,6 +336,34 @@ def _run_ddl(trial: Trial, settings: Settings, jobs: Jobs) -> None:
     for role in ("primary", "standby"):
         if not trial.counts[f"checks under DDL on a {role}"]:
             raise HarnessError(f"no statement on the {role} was checked")
+
+
+def _insert_through_a_crash(
+    trial: Trial, server: Server, race: inserts.Race, seconds: float
+) -> None:
+    with trial.crew(trial.counts["backends killed"]) as crew:
+        for job in (workers.write, workers.write, inserts.copy, workers.read, *[race.run] * 3):
+            crew.hire(job, server, _LOGGED)
+        crew.hire(workers.vacuum, server, (*_LOGGED, "contested"))
+        if trial.postgres.has_assertions:
+            crew.hire(inserts.scramble, server, ())
+        crew.work_for(seconds / 2)
+        # The crash resets the counters.
+        crew.work_until(lambda counts: counts[inserts.RACES_LOST] > 50, _GRACE_SECONDS)
+        with connect_when_ready(server) as connection:
+            trial.counts += inserts.entries_made(connection)
+        trial.counts["backends killed"] += _kill_a_writer(server, crew)
+        crew.work_for(seconds / 2)
+    with connect_when_ready(server) as connection:
+        trial.counts += inserts.entries_made(connection)
+        connection.execute("SELECT pg_stride_reset()")
+
+
+def _replay(replica: Server, primary: Server) -> None:
+    try:
+        replica.catch_up_with(primary)
+    except psycopg.OperationalError:
+        raise HarnessError(f"the standby has stopped:\n{replica.log_text()[-3000:]}") from None
 
 
 def _hire_writers(crew: Crew, server: Server, table_names: Sequence[str]) -> None:

@@ -123,6 +123,9 @@ class Worker(threading.Thread):
                     self.choices = stride_choices(self.connection)
                     self.connection.execute(f"SET application_name = '{self.job.__name__}'")
                     is_ready = True
+                # Whatever the job writes, stock and our own insertion then share its leaves.
+                inserting = self.random.choice(("on", "on", "off"))
+                self.connection.execute(f"SET pg_stride.enable_insert = {inserting}")
                 self.job(self)
             except psycopg.Error as error:
                 self.counts[self._expected_kind(error)] += 1
