@@ -146,6 +146,41 @@ def test_a_deferred_constraint_rechecks_only_possible_duplicates(db):
     check_indexes(db)
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE t SET v = 1 WHERE k + 0 <= 100",
+        "INSERT INTO t SELECT generate_series(100, 500, 100), 1;"
+        " DELETE FROM t WHERE v = 0 AND k % 100 = 0",
+    ],
+    ids=["unchanged-keys", "five-rechecks"],
+)
+def test_what_is_bound_to_fail_is_not_attempted(db, statement):
+    """Ten vain attempts would make the next insert go to stock untried."""
+    create_unique(db, "UNIQUE (k) INCLUDE (padding) INITIALLY DEFERRED")
+    attach(db)
+    db.execute(statement)
+    with counting_inserts(db, "t_k") as made:
+        insert(db, [905])
+    assert made == Inserts(1, 0)
+
+
+def test_a_full_leaf_loses_old_versions_rather_than_split(quiet):
+    """Stock looks for them only if it is told that the key is unchanged."""
+
+    def prepare(db):
+        create_unique(db)
+        db.execute("""
+            ALTER TABLE t DROP CONSTRAINT t_k;
+            CREATE INDEX t_k ON t (k) INCLUDE (padding) WITH (fillfactor = 50)""")
+
+    work = in_turn(*["UPDATE t SET v = v + 1 WHERE k + 0 = 500"] * 20)
+    written = assert_written_as_by_stock(quiet, prepare, work)
+    kinds = {record.split()[0] for record in written.records if " t_k " in record}
+    assert kinds == {"INSERT_LEAF", "DELETE"}
+    assert written.inserts.ours > 0
+
+
 def test_an_interrupted_split_is_finished_first(quiet):
     # Leaves are built in block order, except that the root takes block 3.
     leaf, low = 12, 10 * LEAF
