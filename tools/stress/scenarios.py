@@ -55,11 +55,13 @@ _INSERT_SETTINGS: Settings = {
     # A writer takes a leaf from the cache only if that and its sibling are in memory.
     "shared_buffers": "16MB",
     "pg_stride.cache_size": "512kB",
+    # Each record carries its pages, which would otherwise come to hundreds of megabytes a second.
+    "wal_compression": "pglz",
     "wal_keep_size": "2GB",
     "wal_retrieve_retry_interval": "100ms",
 }
 
-# Every record then carries its pages, so the standby must catch up before the WAL is recycled.
+# After each, the standby catches up, so that no WAL that it needs is recycled.
 _LONGEST_ROUND_SECONDS = 5
 
 # How much longer a scenario may run on a slow machine, until each plan that it needs has run.
@@ -215,7 +217,9 @@ def own_inserts(trial: Trial) -> None:
 
     A standby without the library compares each page that it replays with the primary's.
     """
-    primary = trial.start_primary(_INSERT_SETTINGS)
+    # Without checksums, stock's own crash recovery fails that check on a page that VACUUM marked
+    # all-visible and later truncated away.
+    primary = trial.start_primary(_INSERT_SETTINGS, "--data-checksums")
     with primary.connect() as connection:
         race = inserts.Race(connection)
         if trial.postgres.has_assertions:
