@@ -21,6 +21,25 @@ PADDING = "padding text DEFAULT repeat('x', 300)"
 # A leaf starts with two entries, so few rows make three levels.
 INDEX = "CREATE INDEX t_k ON t ({}) INCLUDE (padding) WITH (fillfactor = 10)"
 
+# The columns before the padding, the key, what befalls the table, and the index's columns.
+TABLES = {
+    "plain": ("k int", NUMBER, "", "k"),
+    "dropped-columns": ("a text, b int8, k int", NUMBER, "ALTER TABLE t DROP a, DROP b", "k"),
+    "added-column": ("k int", NUMBER, "ALTER TABLE t ADD a text DEFAULT 'a'", "a, k DESC"),
+    "many-columns": ("k int, a int, b int, c int, d int, e int", NUMBER, "", "k, a, b, c, d, e"),
+    "nulls": ("a text, k int", f"CASE WHEN g % 7 > 0 THEN {NUMBER} END", "", "k NULLS FIRST"),
+    "name": ("k name", WORD, "", "k"),
+    "numeric": ("k numeric", f"{NUMBER} / 7.0", "", "k"),
+    "compressed": ("k text", f"repeat({WORD}, CASE g % 3 WHEN 0 THEN 100 ELSE 1 END)", "", "k"),
+    "out-of-line": (
+        "k text",
+        f"repeat({WORD}, CASE g % 3 WHEN 0 THEN 65 ELSE 1 END)",
+        "ALTER TABLE t ALTER k SET STORAGE EXTERNAL",
+        "k",
+    ),
+    "unlogged": ("k int", NUMBER, "ALTER TABLE t SET UNLOGGED", "k"),
+}
+
 each_engine = pytest.mark.parametrize("is_inserting", [False, True], ids=["stock", "ours"])
 
 
@@ -127,6 +146,19 @@ def test_no_expression_is_evaluated_ahead(db, is_inserting, columns, predicate, 
     assert calls == [key for (key,) in text_rows(db, keys(NUMBER, OLD_ROWS + 1, NEW_ROWS))]
 
 
+def test_no_key_is_fetched_from_the_toast_table(db):
+    create(db, *TABLES["out-of-line"])
+    fetched = """
+        SELECT pg_stat_get_xact_tuples_returned(indexrelid)
+        FROM pg_index JOIN pg_class ON indrelid = reltoastrelid WHERE oid = 't'::regclass"""
+    with db.transaction():
+        before = value(db, fetched)
+        assert load(db, TABLES["out-of-line"][1]) > 0
+        assert value(db, fetched) == before
+        db.execute("SELECT sum(length(md5(k))) FROM t")
+        assert value(db, fetched) > before
+
+
 def observe(server, changes, prepare, key, options):
     """Load once from disk and once from memory, and return the counts and what was written."""
     empty_scratch(server)
@@ -153,26 +185,6 @@ def assert_loads_as_stock(server, prepare, key=NUMBER, options="", is_advised=Tr
         # Apart, since pytest would take minutes to show how they differ.
         is_same = written == by_stock
         assert is_same
-
-
-# The columns before the padding, the key, what befalls the table, and the index's columns.
-TABLES = {
-    "plain": ("k int", NUMBER, "", "k"),
-    "dropped-columns": ("a text, b int8, k int", NUMBER, "ALTER TABLE t DROP a, DROP b", "k"),
-    "added-column": ("k int", NUMBER, "ALTER TABLE t ADD a text DEFAULT 'a'", "a, k DESC"),
-    "many-columns": ("k int, a int, b int, c int, d int, e int", NUMBER, "", "k, a, b, c, d, e"),
-    "nulls": ("a text, k int", f"CASE WHEN g % 7 > 0 THEN {NUMBER} END", "", "k NULLS FIRST"),
-    "name": ("k name", WORD, "", "k"),
-    "numeric": ("k numeric", f"{NUMBER} / 7.0", "", "k"),
-    "compressed": ("k text", f"repeat({WORD}, CASE g % 3 WHEN 0 THEN 100 ELSE 1 END)", "", "k"),
-    "out-of-line": (
-        "k text",
-        f"repeat({WORD}, CASE g % 3 WHEN 0 THEN 60 ELSE 1 END)",
-        "ALTER TABLE t ALTER k SET STORAGE EXTERNAL",
-        "k",
-    ),
-    "unlogged": ("k int", NUMBER, "ALTER TABLE t SET UNLOGGED", "k"),
-}
 
 
 @pytest.mark.parametrize("name", TABLES)

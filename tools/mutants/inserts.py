@@ -218,6 +218,6 @@ MUTANTS = {
         "src/prefetch/coming_keys.c",
         "!varlena_is_plain(DatumGetPointer(datum))",
         "false",
-        _AHEAD + "an_index_of_three_levels[out-of-line]",
+        _AHEAD + "no_key_is_fetched_from_the_toast_table",
     ),
 }
