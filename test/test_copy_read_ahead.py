@@ -231,6 +231,7 @@ def test_partitions_that_an_earlier_copy_has_filled(quiet):
     def prepare(db):
         create_partitioned(db, "t", f"k int, {PADDING}", "HASH (k)", hashes(3))
         db.execute(f"INSERT INTO t {keys(NUMBER, 1, OLD_ROWS)}; {INDEX.format('k')}")
-        copy_in(db, "t (k)", copy_out(db, keys(NUMBER, -20, 20)))
+        # Enough rows to have each partition reached, in so narrow a range that few leaves are read.
+        copy_in(db, "t (k)", copy_out(db, keys("g", 1, 300)))
 
     assert_loads_as_stock(quiet, prepare)

@@ -238,7 +238,7 @@ def test_a_version_3_index(quiet, db):
         file.set(0, version=3, deduplicates=False)
     with scratch_connection(quiet, is_inserting=True) as writer:
         insert(writer, [key * 7919 % 1000 for key in range(3000)])
-        assert inserts_so_far(writer) == Inserts(0, 2999)
+        assert inserts_so_far(writer) == Inserts(0, 3000)
         assert "built before PostgreSQL 12" in insertion(writer, "t_k")[1]
         writer.execute("SELECT bt_index_parent_check('t_k', heapallindexed => true)")
 
@@ -283,7 +283,7 @@ def test_attempts_that_keep_failing_become_rare_and_then_resume(quiet):
     db.close()
     db, ours = buffers_to_refill(True)
     with db:
-        assert inserts_so_far(db) == Inserts(0, 1999)
+        assert inserts_so_far(db) == Inserts(0, 2000)
         assert by_stock < ours < by_stock * 1.05
         with counting_inserts(db) as made:
             insert(db, [key * 7919 % 2000 * 10 + 5 for key in range(500)])

@@ -17,7 +17,7 @@ from support.settings import STOCK, set_all
 from support.waiting import wait_until
 from support.written import assert_written_as_by_stock, quiet_server
 
-MOST_PARTITIONS_TO_REACH = 64
+MOST_PARTITIONS_TO_REACH = FEWEST_ROWS_TO_REACH = 64
 ROWS = 60
 # Only these partitions get rows.
 USED = 3
@@ -83,17 +83,48 @@ def test_rows_routed_to_partitions_that_the_plan_has_open(db, connect, name):
     assert made.ours > ROWS * 0.8
 
 
+def test_an_insert_into_several_indexes_of_three_levels(quiet):
+    """Their leaves are requested together, by keys that are read from the row beforehand."""
+
+    def prepare(db):
+        db.execute("""
+            CREATE TABLE source (n int, k int, word text, label name);
+            ALTER TABLE source ALTER word SET STORAGE EXTERNAL;
+            INSERT INTO source
+                SELECT g, CASE WHEN g % 7 > 0 THEN hashint4(g) END,
+                       repeat(md5(g::text), CASE g % 9 WHEN 0 THEN 65 ELSE 1 END), md5(g::text)
+                FROM generate_series(1, 1400) g;
+            CREATE TABLE t (
+                gone text, k int, word text, label name, padding text DEFAULT repeat('x', 300));
+            ALTER TABLE t DROP gone;
+            INSERT INTO t SELECT k, word, label FROM source WHERE n <= 1200""")
+        for number, columns in enumerate(("k", "word", "label DESC, (k / 2)", "(k / 2)")):
+            db.execute(
+                f"CREATE INDEX t_{number} ON t ({columns}) INCLUDE (padding) WITH (fillfactor = 10)"
+            )
+            assert value(db, f"SELECT level FROM bt_metap('t_{number}')") >= 2
+
+    statement = "INSERT INTO t SELECT k, word, label FROM source WHERE n > 1200"
+    written = assert_written_as_by_stock(quiet, prepare, lambda db: db.execute(statement).rowcount)
+    assert written.inserts.ours > 4 * written.result * 0.8
+
+
 @pytest.mark.parametrize("extra", [0, 1])
 def test_copy_reaches_many_partitions_only_at_commit(db, connect, extra):
+    """Then it reaches only those that got enough rows: here the first, and not the second."""
     create(db, MOST_PARTITIONS_TO_REACH + extra)
     writer = connect()
     writer.execute(INSERTING)
+    count = 2 * FEWEST_ROWS_TO_REACH - 1
+    text = copy_out(
+        db, f"SELECT 1 - g % 2, hashint4(-g) FROM generate_series(1001, {1000 + count}) g"
+    )
     with counting_inserts(db) as first:
-        run(writer, "copy")
+        copy_in(writer, "t (p, k)", text)
     with counting_inserts(db) as second:
         copy_in(writer, "t (p, k)", "0\t1\n1\t1\n")
-    assert first == Inserts(0 if extra else ROWS, 0)
-    assert second == Inserts(2, 0)
+    assert first == Inserts(0 if extra else count, 0)
+    assert second == Inserts(1 if extra else 2, 0)
     check_indexes(db)
 
 
