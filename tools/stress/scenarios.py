@@ -396,6 +396,8 @@ def _kill_a_writer(server: Server, crew: Crew) -> bool:
     os.kill(victim[0], signal.SIGKILL)
     while server.log_text().count(ready) == starts and server.is_running():
         crew.work_for(0.1)
+    if not server.is_running():
+        raise HarnessError(f"the server did not recover:\n{server.log_text()[-3000:]}")
     connect_when_ready(server).close()
     return True
 
