@@ -8,7 +8,7 @@ import pytest
 from tools.fuzz.__main__ import ESSENTIALS, FEATURES, exit_status
 from tools.layers import violations
 from tools.mutants.__main__ import faults_of
-from tools.mutants.catalog import Mutant
+from tools.mutants.mutant import Mutant
 
 REQUIRED = ESSENTIALS + FEATURES
 

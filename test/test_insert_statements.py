@@ -38,8 +38,6 @@ STATEMENTS = {
         MERGE INTO t USING ({SOME}) s ON t.k = s.k WHEN MATCHED THEN UPDATE SET k = ~t.k""",
     "copy": None,
 }
-# Stock does not list their partitions among those that it has opened for routing.
-ROUTED_WITHIN_PLAN = ["update-that-moves", "merge-insert"]
 
 
 @pytest.fixture(scope="module")
@@ -69,23 +67,10 @@ def run(db, name):
 def test_a_statement_on_partitions(quiet, name):
     written = assert_written_as_by_stock(quiet, lambda db: create(db, 4), lambda db: run(db, name))
     # Stock code may index each partition's first rows.
-    assert written.inserts.ours > (0 if name in ROUTED_WITHIN_PLAN else ROWS * 0.8)
-
-
-@pytest.mark.xfail(strict=True, reason="only the partition that the plan changed last is reached")
-@pytest.mark.parametrize("name", ROUTED_WITHIN_PLAN)
-def test_rows_routed_to_partitions_that_the_plan_has_open(db, connect, name):
-    create(db, 4)
-    writer = connect()
-    writer.execute(INSERTING)
-    with counting_inserts(db) as made:
-        run(writer, name)
-    assert made.ours > ROWS * 0.8
+    assert written.inserts.ours > ROWS * 0.8
 
 
 def test_an_insert_into_several_indexes_of_three_levels(quiet):
-    """Their leaves are requested together, by keys that are read from the row beforehand."""
-
     def prepare(db):
         db.execute("""
             CREATE TABLE source (n int, k int, word text, label name);

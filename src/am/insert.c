@@ -9,12 +9,10 @@
 
 #include "am/eligibility.h"
 #include "am/insert.h"
-#include "am/routine.h"
 #include "base/counters.h"
 #include "base/settings.h"
 #include "bounds/preprocess.h"
 #include "btree/insert.h"
-#include "prefetch/coming_keys.h"
 #include "prefetch/copy.h"
 
 /* Chosen: more indexes than a backend usually writes in turn. Others share a place. */
@@ -178,77 +176,16 @@ is_called_by_copy(void)
 	return error_context_stack != NULL && error_context_stack->callback == CopyFromErrorCallback;
 }
 
-static inline bool
-expects_scattered_insertions(Relation index)
+static pg_noinline void
+advise_for_copy(Relation index, Relation table, ItemPointer row, IndexInfo *info)
 {
-	const InsertHistory *history = history_of(index);
+	Inserter *inserter = inserter_of(index, info);
+	int advised = inserter->is_readable
+					  ? stride_advise_for_copy(&inserter->prefetch, &inserter->btree, table, row)
+					  : 0;
 
-	return history->refusal_score < DECLINING_SCORE && !history->last.recurs;
-}
-
-/* Until a block has had to be read, stock's insertions cost no more than these tests. */
-static inline void
-prefetch_for_copy(Relation index, Relation table, ItemPointer row, bool had_to_read,
-				  IndexInfo *info)
-{
-	Inserter *inserter;
-
-	if (!had_to_read && info->ii_AmCache == NULL)
-		return;
-	inserter = inserter_of(index, info);
-	if (!inserter->is_readable)
-		return;
-	if (stride_enable_prefetch && (had_to_read || is_advising(&inserter->prefetch)))
-	{
-		int advised = stride_advise_for_copy(&inserter->prefetch, &inserter->btree, table, row);
-
-		if (advised > 0)
-			stride_count(RelationGetRelid(index), COUNTER_PAGES_PREFETCHED, advised);
-	}
-	else if (stride_enable_insert && expects_scattered_insertions(index))
-		stride_request_for_copy(&inserter->prefetch, &inserter->btree, table, row);
-}
-
-static inline bool
-foresee_key(const KeyLayout *layout, TupleTableSlot *row, SearchKey *key)
-{
-	key->ncolumns = count_foreseeable_columns(layout);
-	for (int i = 0; i < key->ncolumns; i++)
-	{
-		bool isnull;
-		Datum datum = slot_getattr(row, layout->index->rd_index->indkey.values[i], &isnull);
-
-		if (!foresee_value(&key->values[i], &layout->columns[i].comparator, datum, isnull))
-			return false;
-	}
-	return key->ncolumns > 0;
-}
-
-void
-stride_request_leaves_of_row(const ResultRelInfo *table, TupleTableSlot *row)
-{
-	KeyValue values[DESCENTS_AT_ONCE][MOST_COLUMNS_TO_FORESEE];
-	SearchKey keys[DESCENTS_AT_ONCE];
-	Btree *btrees[DESCENTS_AT_ONCE];
-	int count = 0;
-
-	for (int i = 0; i < table->ri_NumIndices && count < DESCENTS_AT_ONCE; i++)
-	{
-		Relation index = table->ri_IndexRelationDescs[i];
-		Inserter *inserter;
-
-		if (!index_is_attached(index) || !table->ri_IndexRelationInfo[i]->ii_ReadyForInserts ||
-			!expects_scattered_insertions(index) || !outgrows_cpu_cache(index))
-			continue;
-		inserter = inserter_of(index, table->ri_IndexRelationInfo[i]);
-		keys[count] = (SearchKey){.after = true, .values = values[count]};
-		btrees[count] = &inserter->btree;
-		count += inserter->is_writable && foresee_key(&inserter->btree.layout, row, &keys[count]);
-	}
-
-	/* One alone has nothing to overlap with. */
-	if (count > 1)
-		stride_btree_request_to_write(btrees, keys, count);
+	if (advised > 0)
+		stride_count(RelationGetRelid(index), COUNTER_PAGES_PREFETCHED, advised);
 }
 
 static bool
@@ -260,8 +197,14 @@ insert(Relation index, Datum *values, bool *nulls, ItemPointer row, Relation tab
 	bool is_unique = (is_ours && stride_enable_insert ? insert_by_either_engine : btinsert)(
 		index, values, nulls, row, table, check, key_is_unchanged, info);
 
-	if (is_ours && is_called_by_copy())
-		prefetch_for_copy(index, table, row, pgBufferUsage.shared_blks_read != reads, info);
+	if (is_ours && is_called_by_copy() && stride_enable_prefetch)
+	{
+		const Inserter *inserter = info->ii_AmCache;
+
+		if (pgBufferUsage.shared_blks_read != reads ||
+			(inserter != NULL && is_advising(&inserter->prefetch)))
+			advise_for_copy(index, table, row, info);
+	}
 	return is_unique;
 }
 

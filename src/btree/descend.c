@@ -189,7 +189,6 @@ enter_routes(Descent *descent)
 	descent->cached =
 		root != NULL && stride_image_of_key(&descent->route.image, &btree->layout, descent->key);
 	descent->route.info = descent->cached ? root : NULL;
-	descent->route.index_tag = btree->cache_tag;
 	return descent->cached;
 }
 
@@ -430,7 +429,7 @@ stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirection direction
 
 	begin_descent(&descent, btree, key, direction);
 	if (enter_routes(&descent))
-		stride_route_find(&descent.route, direction);
+		stride_route_find(&descent.route, btree->cache_tag, direction);
 	request_leaf(&descent);
 	request_tuples(&descent);
 	return stride_btree_land(&descent, landing);
@@ -464,29 +463,6 @@ request_lines_to_write(const Descent *descent)
 	PREFETCH(page + (header.pd_upper - 1U) % BLCKSZ, 1);
 }
 
-/* Those that the first steps of a bisection compare. The page may hold anything. */
-static inline void
-request_middle_tuples(const Descent *descent)
-{
-	Page page;
-	int low = 2, count;
-
-	if (!BufferIsValid(descent->buffer) || kind_is_ordinal(descent->key->values[0].kind))
-		return;
-	page = unpinned_page(descent->buffer);
-	count = PageGetMaxOffsetNumber(page) + 1;
-	{
-		int ends[17] = {[0] = low - 1, [16] = count};
-
-		for (int step = 8; step > 0; step /= 2)
-			for (int i = step; i < 16; i += 2 * step)
-			{
-				ends[i] = (ends[i - step] + 1 + ends[i + step]) / 2;
-				PREFETCH(page + ItemIdGetOffset(unpinned_line_address(page, ends[i])) % BLCKSZ);
-			}
-	}
-}
-
 static inline void
 begin_descent_to_write(Descent *descent, Btree *btree, const SearchKey *key)
 {
@@ -508,14 +484,15 @@ stride_btree_descend_to_write(Btree *btree, const SearchKey *key, const LeafGues
 	}
 	begin_descent_to_write(&descent, btree, key);
 	if (enter_routes(&descent))
-		stride_route_find(&descent.route, ForwardScanDirection);
+		stride_route_find(&descent.route, btree->cache_tag, ForwardScanDirection);
 	request_leaf(&descent);
 	request_lines_to_write(&descent);
 	return stride_btree_land(&descent, landing);
 }
 
-static inline void
-request_leaves(Descent *descents, int count, ScanDirection direction)
+pg_noinline __attribute__((flatten)) void
+stride_btree_approach(Btree *btree, const SearchKey *keys, int count, ScanDirection direction,
+					  Descent *descents)
 {
 	RouteSearch *searches[MOST_DESCENTS_AT_ONCE];
 	int nsearches = 0;
@@ -523,38 +500,15 @@ request_leaves(Descent *descents, int count, ScanDirection direction)
 	Assert(count <= MOST_DESCENTS_AT_ONCE);
 	for (int i = 0; i < count; i++)
 	{
+		begin_descent(&descents[i], btree, &keys[i], direction);
 		if (enter_routes(&descents[i]))
 			searches[nsearches++] = &descents[i].route;
 	}
-	stride_route_find_all(searches, nsearches, direction);
+	stride_route_find_all(searches, nsearches, btree->cache_tag, direction);
 	for (int i = 0; i < count; i++)
 		request_leaf(&descents[i]);
-}
-
-pg_noinline __attribute__((flatten)) void
-stride_btree_approach(Btree *btree, const SearchKey *keys, int count, ScanDirection direction,
-					  Descent *descents)
-{
-	for (int i = 0; i < count; i++)
-		begin_descent(&descents[i], btree, &keys[i], direction);
-	request_leaves(descents, count, direction);
 	for (int i = 0; i < count; i++)
 		request_tuples(&descents[i]);
-}
-
-pg_noinline __attribute__((flatten)) void
-stride_btree_request_to_write(Btree *const *btrees, const SearchKey *keys, int count)
-{
-	Descent descents[DESCENTS_AT_ONCE];
-
-	Assert(count <= DESCENTS_AT_ONCE);
-	for (int i = 0; i < count; i++)
-		begin_descent_to_write(&descents[i], btrees[i], &keys[i]);
-	request_leaves(descents, count, ForwardScanDirection);
-	for (int i = 0; i < count; i++)
-		request_lines_to_write(&descents[i]);
-	for (int i = 0; i < count && stride_enable_slot_guess; i++)
-		request_middle_tuples(&descents[i]);
 }
 
 BlockNumber

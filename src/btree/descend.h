@@ -80,9 +80,6 @@ extern bool stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirecti
 extern bool stride_btree_descend_to_write(Btree *btree, const SearchKey *key,
 										  const LeafGuess *guess, Landing *landing);
 
-/* Starts fetching what that will read, for several keys together, each in its own tree. */
-extern void stride_btree_request_to_write(Btree *const *btrees, const SearchKey *keys, int count);
-
 /* Locks the parent of the key's leaf instead. InvalidBuffer if there is no such level. */
 extern Buffer stride_btree_find_parent(Btree *btree, const SearchKey *key, ScanDirection direction);
 

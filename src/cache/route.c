@@ -210,14 +210,14 @@ request_route(const PageInfo *info)
 }
 
 void
-stride_route_find(RouteSearch *search, ScanDirection direction)
+stride_route_find(RouteSearch *search, uint32 index_tag, ScanDirection direction)
 {
 	Route route;
 
 	for (int depth = 0; depth < MAX_LEVELS; depth++)
 	{
 		request_route(search->info);
-		if (open_route(&route, search->info, search->index_tag) == NULL)
+		if (open_route(&route, search->info, index_tag) == NULL)
 			break;
 		if (!follow_route(&route, search, direction, true))
 			return;
@@ -226,7 +226,7 @@ stride_route_find(RouteSearch *search, ScanDirection direction)
 }
 
 void
-stride_route_find_all(RouteSearch **searches, int count, ScanDirection direction)
+stride_route_find_all(RouteSearch **searches, int count, uint32 index_tag, ScanDirection direction)
 {
 	for (int depth = 0; count > 0; depth++)
 	{
@@ -239,8 +239,7 @@ stride_route_find_all(RouteSearch **searches, int count, ScanDirection direction
 			RouteSearch *search = searches[i];
 
 			if (search->info != opened)
-				opened = open_route(&route, search->info, search->index_tag) != NULL ? search->info
-																					 : NULL;
+				opened = open_route(&route, search->info, index_tag) != NULL ? search->info : NULL;
 			if (opened == NULL || depth == MAX_LEVELS)
 				search->info = NULL;
 			else if (follow_route(&route, search, direction, false))

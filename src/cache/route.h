@@ -21,19 +21,19 @@ typedef struct LeafPlace
 typedef struct RouteSearch
 {
 	PageInfo *info; /* of the leaf that probably holds it, or NULL. Its siblings' lie beside it */
-	uint32 index_tag;
 	LeafPlace place;
 	KeyImage image;
 } RouteSearch;
 
 /* Goes from the root's info, in "info", to the leaf's. */
-extern void stride_route_find(RouteSearch *search, ScanDirection direction);
+extern void stride_route_find(RouteSearch *search, uint32 index_tag, ScanDirection direction);
 
 /*
- * The same for several keys, in any indexes, a level at a time. The leaves' infos are only
- * requested. Overwrites the array.
+ * The same for several keys, a level at a time. The leaves' infos are only requested.
+ * Overwrites the array.
  */
-extern void stride_route_find_all(RouteSearch **searches, int count, ScanDirection direction);
+extern void stride_route_find_all(RouteSearch **searches, int count, uint32 index_tag,
+								  ScanDirection direction);
 
 /*
  * Tells the cache that a real descent has locked the info's inner page and will follow the

@@ -46,8 +46,13 @@ read_key(const KeySource *source, HeapTuple row, KeyValue *values)
 		bool isnull;
 		Datum datum = heap_getattr(row, source->columns[i], descriptor, &isnull);
 
-		if (!foresee_value(&values[i], source->comparators[i], datum, isnull))
+		if (isnull)
+			value_set_null(&values[i]);
+		else if (kind_is_varlena(source->comparators[i]->argument_kind) &&
+				 !varlena_is_plain(DatumGetPointer(datum)))
 			return false;
+		else
+			value_set_datum(&values[i], source->comparators[i], datum);
 	}
 	return true;
 }

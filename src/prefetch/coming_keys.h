@@ -5,8 +5,6 @@
 #ifndef STRIDE_PREFETCH_COMING_KEYS_H
 #define STRIDE_PREFETCH_COMING_KEYS_H
 
-#include "access/htup_details.h"
-
 #include "btree/descend.h"
 
 /* Chosen: further columns seldom decide the leaf. */
@@ -37,39 +35,5 @@ typedef struct ComingKeys
  */
 extern void stride_read_coming_keys(const KeySource *source, Buffer buffer, OffsetNumber *offset,
 									int limit, ComingKeys *coming);
-
-/* The leading columns that are a row's own. None if only a predicate knows which rows it gets. */
-static inline int
-count_foreseeable_columns(const KeyLayout *layout)
-{
-	Relation index = layout->index;
-	int count = 0;
-
-	while (count < Min(layout->nknown, MOST_COLUMNS_TO_FORESEE) &&
-		   index->rd_index->indkey.values[count] > 0)
-		count++;
-	return heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL) ? count : 0;
-}
-
-/* False if the datum would have to be detoasted. */
-static inline bool
-foresee_value(KeyValue *value, const KeyComparator *comparator, Datum datum, bool isnull)
-{
-	if (isnull)
-		value_set_null(value);
-	else if (kind_is_varlena(comparator->argument_kind) &&
-			 !varlena_is_plain(DatumGetPointer(datum)))
-		return false;
-	else
-		value_set_datum(value, comparator, datum);
-	return true;
-}
-
-/* Whether an index is too large to stay in the CPU's cache. Chosen: three levels, or megabytes. */
-static inline bool
-outgrows_cpu_cache(Relation index)
-{
-	return _bt_getrootheight(index) >= 2;
-}
 
 #endif

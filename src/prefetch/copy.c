@@ -1,6 +1,6 @@
 /*
  * copy.c
- *		Fetches the leaves that the next rows of a COPY will need, from disk or from memory.
+ *		Advice for the leaves that the next rows of a COPY will need.
  *
  * COPY puts a whole batch into the table before it indexes any of it. So the coming rows are this
  * transaction's, between the present one and the block that was filled last.
@@ -19,10 +19,7 @@
 /* In buffer lookups. Estimated: finding, pinning and locking a page, and passing over its rows. */
 #define EFFORT_OF_PAGE 8
 
-/* Chosen: each leaf takes some 25 lines, and a table's indexes share the CPU's cache. */
-#define ROWS_IN_A_ROUND 16
-
-/* One look at the table, for advice. */
+/* One look at the table. */
 typedef struct Look
 {
 	Btree *btree;
@@ -33,19 +30,26 @@ typedef struct Look
 	BlockNumber leaves[MAX_DISTANCE];
 } Look;
 
+/* False if the index begins with an expression, or only its predicate knows which rows it gets. */
 static bool
 find_key_source(KeySource *source, const KeyLayout *layout, Relation table)
 {
+	Relation index = layout->index;
+	int count = 0;
+
+	for (; count < Min(layout->nknown, MOST_COLUMNS_TO_FORESEE) &&
+		   index->rd_index->indkey.values[count] > 0;
+		 count++)
+	{
+		source->columns[count] = index->rd_index->indkey.values[count];
+		source->comparators[count] = &layout->columns[count].comparator;
+	}
 	source->table = table;
 	source->writer = GetCurrentTransactionIdIfAny();
 	source->after = true;
-	source->ncolumns = count_foreseeable_columns(layout);
-	for (int i = 0; i < source->ncolumns; i++)
-	{
-		source->columns[i] = layout->index->rd_index->indkey.values[i];
-		source->comparators[i] = &layout->columns[i].comparator;
-	}
-	return source->ncolumns > 0 && stride_rows_can_be_requested(table);
+	source->ncolumns = count;
+	return count > 0 && stride_rows_can_be_requested(table) &&
+		   heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
 }
 
 /* Reads nothing, and leaves the usage count alone, or COPY's ring could not reuse the buffer. */
@@ -141,34 +145,4 @@ stride_advise_for_copy(CopyPrefetch *prefetch, Btree *btree, Relation table, Ite
 	prefetch->advised_ahead += look.nrows;
 	return stride_advise(advisor, btree->layout.index, look.leaves, look.nleaves,
 						 npages * EFFORT_OF_PAGE);
-}
-
-/* A round that finds no rows, as when COPY has no batches, is followed by a round's pause. */
-void
-stride_request_for_copy(CopyPrefetch *prefetch, Btree *btree, Relation table, ItemPointer row)
-{
-	OffsetNumber offset = ItemPointerGetOffsetNumber(row);
-	KeySource source;
-	ComingKeys coming;
-	Btree *btrees[ROWS_IN_A_ROUND];
-	Buffer buffer;
-
-	if (--prefetch->countdown > 0)
-		return;
-	prefetch->countdown = ROWS_IN_A_ROUND;
-	if (!outgrows_cpu_cache(btree->layout.index) ||
-		!find_key_source(&source, &btree->layout, table))
-		return;
-	buffer = pin_if_in_memory(table, ItemPointerGetBlockNumber(row));
-	if (!BufferIsValid(buffer))
-		return;
-	stride_read_coming_keys(&source, buffer, &offset, ROWS_IN_A_ROUND, &coming);
-	for (int i = 0; i < coming.count; i++)
-		btrees[i] = btree;
-	stride_btree_request_to_write(btrees, coming.keys, coming.count);
-	ReleaseBuffer(buffer);
-
-	/* The row after these begins the next round, since it may be on another page. */
-	if (coming.nrows > 0)
-		prefetch->countdown = coming.nrows + 1;
 }

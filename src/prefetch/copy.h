@@ -1,6 +1,6 @@
 /*
  * copy.h
- *		Fetches the leaves that the next rows of a COPY will need, from disk or from memory.
+ *		Advice for the leaves that the next rows of a COPY will need.
  */
 #ifndef STRIDE_PREFETCH_COPY_H
 #define STRIDE_PREFETCH_COPY_H
@@ -14,7 +14,6 @@ typedef struct CopyPrefetch
 	Advisor advisor;
 	int advised_ahead;	  /* rows that have been looked at for advice, and not yet indexed */
 	ItemPointerData last; /* how far that has gone */
-	int countdown;		  /* rows until the next round of requests */
 } CopyPrefetch;
 
 static inline bool
@@ -29,9 +28,5 @@ is_advising(const CopyPrefetch *prefetch)
  */
 extern int stride_advise_for_copy(CopyPrefetch *prefetch, Btree *btree, Relation table,
 								  ItemPointer row);
-
-/* After it has been indexed otherwise, if our own insertion is likely to take the next rows. */
-extern void stride_request_for_copy(CopyPrefetch *prefetch, Btree *btree, Relation table,
-									ItemPointer row);
 
 #endif

@@ -17,6 +17,7 @@
 #include "catalog/index.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
@@ -46,6 +47,7 @@
 typedef struct Checks
 {
 	CommandId command; /* during which the locks and privileges were seen to; or invalid */
+	bool keeps_index_lock;
 	int to_decline;
 	int last_declined;
 	int until_request; /* checks before the next parents are prefetched */
@@ -94,6 +96,7 @@ prepare(Checks *checks, const TriggerData *trigger)
 	if (!describe_key(checks, trigger) || stride_why_owner_may_not_probe(&checks->key) != NULL)
 		return false;
 	checks->command = GetCurrentCommandId(false);
+	checks->keeps_index_lock = false;
 	stride_forget_locked_keys(&checks->locked);
 	return true;
 }
@@ -210,7 +213,7 @@ probe(Checks *checks, const TriggerData *trigger, Datum *values)
 	int security;
 
 	/* Stock's plan may not use the index, so we do not wait for its lock. */
-	if (!ConditionalLockRelationOid(key->index, RowShareLock))
+	if (!checks->keeps_index_lock && !ConditionalLockRelationOid(key->index, RowShareLock))
 		return false;
 	parent = table_open(key->parent, NoLock);
 	index = index_open(key->index, NoLock);
@@ -229,7 +232,8 @@ probe(Checks *checks, const TriggerData *trigger, Datum *values)
 	PopActiveSnapshot();
 	SetUserIdAndSecContext(user, security);
 
-	index_close(index, stock_would_scan(parent) ? RowShareLock : NoLock);
+	checks->keeps_index_lock = checks->keeps_index_lock || !stock_would_scan(parent);
+	index_close(index, checks->keeps_index_lock ? NoLock : RowShareLock);
 	table_close(parent, NoLock);
 	return is_locked;
 }

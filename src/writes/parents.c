@@ -21,6 +21,13 @@ typedef struct Comparisons
 	FmgrInfo functions[MOST_COLUMNS_TO_FORESEE];
 } Comparisons;
 
+/* Whether an index is too large to stay in the CPU's cache. Chosen: three levels, or megabytes. */
+static inline bool
+outgrows_cpu_cache(Relation index)
+{
+	return _bt_getrootheight(index) >= 2;
+}
+
 /* NULL unless we know how the key's nth column compares with the index's. */
 static const KeyComparator *
 find_comparator(const ForeignKey *key, const KeyLayout *layout, int n, Comparisons *comparisons)

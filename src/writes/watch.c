@@ -11,12 +11,10 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "executor/executor.h"
 #include "lib/ilist.h"
 #include "utils/rel.h"
 
 #include "am/attach.h"
-#include "am/insert.h"
 #include "base/settings.h"
 #include "writes/trigger.h"
 #include "writes/watch.h"
@@ -28,6 +26,7 @@ typedef struct Watch
 	ModifyTableState *node;
 	ExecProcNodeMtd next_row; /* the input's own function */
 	ResultRelInfo *reached;	  /* the last of the plan's tables that needed nothing more */
+	uint32 turn;			  /* which of those to look at next */
 	int nrouted;			  /* partitions reached */
 } Watch;
 
@@ -80,6 +79,10 @@ reach_tables(Watch *watch)
 		attach_indexes(latest);
 		watch->reached = latest;
 	}
+
+	/* A row may be routed to any of the plan's own tables, and nothing says which. */
+	if (node->mt_nrels > 1 && routes_rows(node))
+		attach_indexes(&node->resultRelInfo[watch->turn++ % node->mt_nrels]);
 	while (watch->nrouted < list_length(routed))
 	{
 		ResultRelInfo *partition = list_nth(routed, watch->nrouted++);
@@ -87,29 +90,6 @@ reach_tables(Watch *watch)
 		attach_indexes(partition);
 		stride_redirect_result_triggers(partition);
 	}
-}
-
-/* Whether the input's rows go into one table as they are, but for what its triggers may do. */
-static inline bool
-inserts_plainly(const ModifyTableState *node)
-{
-	const ResultRelInfo *table = node->resultRelInfo;
-
-	return node->operation == CMD_INSERT &&
-		   ((ModifyTable *) node->ps.plan)->onConflictAction == ONCONFLICT_NONE &&
-		   table->ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION;
-}
-
-/* Opening the indexes is the first thing that stock would do with the row. */
-static inline void
-expect_row(Watch *watch, TupleTableSlot *row)
-{
-	ResultRelInfo *table = watch->node->resultRelInfo;
-
-	if (table->ri_IndexRelationDescs == NULL)
-		ExecOpenIndices(table, false);
-	reach_tables(watch);
-	stride_request_leaves_of_row(table, row);
 }
 
 /* A node's first call replaces its function, so we step aside for each. */
@@ -123,12 +103,6 @@ next_watched_row(PlanState *input)
 	input->ExecProcNode = watch->next_row;
 	row = input->ExecProcNode(input);
 	watch->next_row = input->ExecProcNode;
-	if (stride_enable_insert && stride_enable_batched_probes && !TupIsNull(row) &&
-		inserts_plainly(watch->node))
-	{
-		expect_row(watch, row);
-		input->ExecProcNode = next_watched_row;
-	}
 	if (watch->reached == NULL || watch->node->mt_nrels > 1 || routes_rows(watch->node))
 		input->ExecProcNode = next_watched_row;
 	return row;

@@ -8,9 +8,12 @@ from pathlib import Path
 
 from tools import postgres
 from tools.copies import copy_checkout, run_module
-from tools.mutants.catalog import MUTANTS, Mutant
+from tools.mutants import catalog, foreign_keys, inserts
+from tools.mutants.mutant import Mutant
 from tools.postgres import MAJORS
 from tools.system import CHECKOUT, HarnessError, note, run_main
+
+MUTANTS = catalog.MUTANTS | inserts.MUTANTS | foreign_keys.MUTANTS
 
 _TESTS_FAILED = 1
 

@@ -1,6 +1,6 @@
 """The safety checks of foreign-key probes, the edits that remove them, and the tests that fail."""
 
-from tools.mutants.catalog import Mutant
+from tools.mutants.mutant import Mutant
 
 _CHECK = "src/writes/check.c"
 _KEY = "src/writes/foreign_key.c"
@@ -89,8 +89,8 @@ MUTANTS = {
     ),
     "fk-small-parent": Mutant(
         _CHECK,
-        "stock_would_scan(parent) ?",
-        "false ?",
+        "!stock_would_scan(parent)",
+        "true",
         _RACES + "small_parents_index_does_not_stay_locked",
     ),
     "fk-table-lock": Mutant(

@@ -1,6 +1,6 @@
 """The mutants of our own insertion into B-trees, and of read-ahead for COPY."""
 
-from tools.mutants.catalog import Mutant
+from tools.mutants.mutant import Mutant
 
 _CALLBACK = "src/am/insert.c"
 _COMING = "src/prefetch/coming_keys.h"
