@@ -16,6 +16,7 @@
 #include "base/pause.h"
 #include "base/settings.h"
 #include "btree/descend.h"
+#include "btree/own_writes.h"
 #include "btree/step.h"
 #include "cache/digest.h"
 #include "compat/btree.h"
@@ -93,7 +94,7 @@ sibling_links_back(Relation index, Buffer buffer, PageInfo *next_info)
  * links to, perhaps in a recycled block that a stale route still names. Such an orphan is never
  * rightmost, and never has an LSN that its block had while it was part of the tree.
  *
- * An entry written there would be lost for good, so a writer takes only the sibling's word.
+ * An entry written there would be lost for good, so a writer does not take the cache's word.
  */
 static inline bool
 is_part_of_tree(const Descent *descent, Buffer buffer)
@@ -105,7 +106,7 @@ is_part_of_tree(const Descent *descent, Buffer buffer)
 
 	Assert(page_is_live(page, 0));
 	if (unlikely(descent->to_write))
-		return P_RIGHTMOST(BTPageGetOpaque(page)) ||
+		return P_RIGHTMOST(BTPageGetOpaque(page)) || is_own_write(buffer, PageGetLSN(page)) ||
 			   sibling_links_back(index, buffer, descent->next_info);
 	if (likely(lsn != 0 && lsn == info->linked_lsn) || P_RIGHTMOST(BTPageGetOpaque(page)))
 		return true;
@@ -192,6 +193,22 @@ enter_routes(Descent *descent)
 	return descent->cached;
 }
 
+static inline void
+request_sibling(Descent *descent)
+{
+	Buffer recent;
+
+	if (descent->route.place.slot + 1 >= descent->route.place.nslots)
+		return;
+	descent->next_info = &descent->route.info[1];
+	recent = *(volatile Buffer *) &descent->next_info->buffer;
+	if (is_shared_buffer(recent))
+	{
+		PREFETCH(GetBufferDescriptor(recent - 1), 1);
+		PREFETCH(opaque_address(unpinned_page(recent)));
+	}
+}
+
 /*
  * The second requests that leaf. Only a page that is already in a buffer is considered, so no block
  * number from the cache is ever read from disk.
@@ -214,19 +231,10 @@ request_leaf(Descent *descent)
 
 	descent->buffer = buffer;
 	prefetch_buffer_lines(buffer);
-	if ((info->linked_lsn == 0 || descent->to_write) &&
-		descent->route.place.slot + 1 < descent->route.place.nslots)
-	{
-		/* Writers, and pages that no WAL record has touched, need the sibling's word every time. */
-		Buffer recent_sibling = *(volatile Buffer *) &info[1].buffer;
 
-		descent->next_info = &info[1];
-		if (is_shared_buffer(recent_sibling))
-		{
-			PREFETCH(GetBufferDescriptor(recent_sibling - 1), 1);
-			PREFETCH(opaque_address(unpinned_page(recent_sibling)));
-		}
-	}
+	/* Pages that no WAL record has touched need their sibling's word every time. */
+	if (info->linked_lsn == 0 && !descent->to_write)
+		request_sibling(descent);
 	if (wants_guess(descent, info))
 		stride_digest_request(info);
 }
@@ -449,7 +457,7 @@ land_on_guessed_leaf(Descent *descent, const LeafGuess *guess, Landing *landing)
 
 /* A search reads line pointers from all over, and the write moves half of them and adds a tuple. */
 static inline void
-request_lines_to_write(const Descent *descent)
+request_lines_to_write(Descent *descent)
 {
 	PageHeaderData header;
 	Page page;
@@ -461,6 +469,8 @@ request_lines_to_write(const Descent *descent)
 	for (int offset = CACHE_LINE; offset <= header.pd_lower % BLCKSZ; offset += CACHE_LINE)
 		PREFETCH(page + offset, 1);
 	PREFETCH(page + (header.pd_upper - 1U) % BLCKSZ, 1);
+	if (!is_own_write(descent->buffer, PageGetLSN((Page) &header)))
+		request_sibling(descent);
 }
 
 static inline void

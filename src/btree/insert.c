@@ -17,6 +17,7 @@
 #include "storage/predicate.h"
 
 #include "btree/insert.h"
+#include "btree/own_writes.h"
 #include "compat/btree.h"
 
 /* A new row's address tends to be the highest, so we look behind any equal keys. */
@@ -102,6 +103,7 @@ log_insertion(Buffer buffer, IndexTuple tuple, int position)
 	/* In two steps, since on 15 PageSetLSN evaluates its argument twice. */
 	end = XLogInsert(RM_BTREE_ID, XLOG_BTREE_INSERT_LEAF);
 	PageSetLSN(BufferGetPage(buffer), end);
+	note_own_write(buffer, end);
 }
 
 static inline void

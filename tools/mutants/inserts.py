@@ -3,7 +3,7 @@
 from tools.mutants.mutant import Mutant
 
 _CALLBACK = "src/am/insert.c"
-_COMING = "src/prefetch/coming_keys.h"
+_COPY = "src/prefetch/copy.c"
 _DESCEND = "src/btree/descend.c"
 _INSERT = "src/btree/insert.c"
 
@@ -203,19 +203,19 @@ MUTANTS = {
         "test_insert_statements.py::test_the_locks_are_stocks",
     ),
     "copy-expression": Mutant(
-        _COMING,
+        _COPY,
         "index->rd_index->indkey.values[count] > 0",
         "true",
         _AHEAD + "no_expression_is_evaluated_ahead",
     ),
     "copy-predicate": Mutant(
-        _COMING,
+        _COPY,
         "heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL)",
         "true",
         _AHEAD + "no_expression_is_evaluated_ahead",
     ),
     "copy-toasted-key": Mutant(
-        _COMING,
+        "src/prefetch/coming_keys.c",
         "!varlena_is_plain(DatumGetPointer(datum))",
         "false",
         _AHEAD + "no_key_is_fetched_from_the_toast_table",
