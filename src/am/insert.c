@@ -19,9 +19,9 @@
 #define REMEMBERED_INDEXES 256
 
 /*
- * Declining: an index whose entries we keep having to refuse is tried only now and then. Measured
- * by the "writes" workloads: a vain attempt costs about what a success saves, so each counts for 1.
- * Chosen: retries then add about 1% to stock's time.
+ * Declining: an index whose entries we keep having to refuse is tried only now and then. Estimated:
+ * a vain attempt costs about what a success saves, so each counts for 1. Chosen: retries then add
+ * about 1% to stock's time.
  */
 #define DECLINING_SCORE 8
 #define INSERTS_PER_RETRY 64

@@ -40,7 +40,7 @@
 /* Chosen: a statement with fewer rows has little to overlap. */
 #define CHECKS_BEFORE_REQUESTS 4
 
-/* Chosen: a look at so many costs half of what stock's query does. */
+/* Chosen so that the look stays well below the cost of stock's query. */
 #define MOST_VERSIONS_TO_FOLLOW 16
 
 /* One trigger's checks in one statement, or in one firing of the deferred ones. */

@@ -74,8 +74,7 @@ reach_tables(Watch *watch)
 	ResultRelInfo *latest = &node->resultRelInfo[node->mt_lastResultIndex];
 	List *routed = node->ps.state->es_tuple_routing_result_relations;
 
-	/* An upsert's look for conflicts is a little slower in an attached index, so wait for a write.
-	 */
+	/* An upsert's look for conflicts is a little slower once attached, so wait for a write. */
 	if (latest != watch->reached && latest->ri_NumIndices > 0 &&
 		(node->ps.state->es_processed > 0 || !node->canSetTag))
 	{
