@@ -181,6 +181,25 @@ def test_lock_follows_an_update_in_progress(module_db):
     assert_like_stock(module_db, tables(), *steps, checks=(1, 0), errors=[VIOLATION], waits=ROW)
 
 
+def test_aborted_version_was_in_a_block_that_is_gone(db, connect):
+    """With a second locker, nothing marks the row's link to that version as void."""
+    locker, vacuumer = connect(), connect()
+    db.execute(tables() + "ALTER TABLE parent ALTER note SET STORAGE PLAIN")
+    db.execute("UPDATE parent SET note = repeat('x', 5000) WHERE k = 1")
+    locker.execute("BEGIN; SELECT FROM parent WHERE k = 1 FOR KEY SHARE")
+    db.execute("BEGIN; UPDATE parent SET note = repeat('y', 5000) WHERE k = 1; ROLLBACK")
+    size = "SELECT pg_relation_size('parent')"
+    grown = value(db, size)
+    state = f"SELECT wait_event FROM pg_stat_activity WHERE pid = {vacuumer.info.backend_pid}"
+    with in_background(vacuumer.execute, "VACUUM (INDEX_CLEANUP on) parent") as future:
+        wait_until(lambda: value(db, state) == "VacuumTruncate")
+        locker.execute("COMMIT")
+        future.result()
+    assert value(db, size) < grown
+    db.execute(insert(1))
+    assert checks(db) == (0, 1)
+
+
 def test_probes_in_vain_become_rare_and_resume(module_db):
     """The row has more later versions than a probe looks at."""
     steps = ["b: BEGIN", *[f"b: {UPDATE}"] * 20, insert(*[1] * 200, *[2] * 100), "b: COMMIT"]

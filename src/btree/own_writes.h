@@ -3,8 +3,8 @@
  *		The leaves whose last change was this backend's own insertion.
  *
  * Such a leaf was part of the tree then. Only that record's one page ever gets its LSN, and
- *deleting or recycling the page would have replaced it. So while the whole LSN is there, the leaf
- *still is part of the tree. Unlike the key cache, this memory is private and exact.
+ * deleting or recycling the page would have replaced it. So while the whole LSN is there, the leaf
+ * is still part of the tree. Unlike the key cache, this memory is private and exact.
  */
 #ifndef STRIDE_BTREE_OWN_WRITES_H
 #define STRIDE_BTREE_OWN_WRITES_H

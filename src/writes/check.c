@@ -135,8 +135,14 @@ could_wait_for_version(Relation parent, TupleTableSlot *slot)
 			return false;
 		if (key_flags & HEAP_KEYS_UPDATED)
 			return true;
-		if (HEAP_XMAX_IS_LOCKED_ONLY(flags) ||
-			!table_tuple_fetch_row_version(parent, &next, SnapshotAny, slot))
+		if (HEAP_XMAX_IS_LOCKED_ONLY(flags))
+			return false;
+
+		/* An aborted update may have left a link to a block that VACUUM has since cut off. */
+		if (ItemPointerGetBlockNumber(&next) != ItemPointerGetBlockNumber(&slot->tts_tid) &&
+			ItemPointerGetBlockNumber(&next) >= RelationGetNumberOfBlocks(parent))
+			return true;
+		if (!table_tuple_fetch_row_version(parent, &next, SnapshotAny, slot))
 			return false;
 	}
 	return true;

@@ -3,7 +3,7 @@
  *		The keys whose parent rows a trigger has lately locked.
  *
  * All triggers share one table, with one place for each key, so a load into many partitions takes
- *no more memory. A trigger uses only as much of it as it has had probes, which keeps a short
+ * no more memory. A trigger uses only as much of it as it has had probes, which keeps a short
  * statement's in the CPU's cache.
  */
 #include "postgres.h"

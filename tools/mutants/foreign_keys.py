@@ -93,6 +93,12 @@ MUTANTS = {
         "true",
         _RACES + "small_parents_index_does_not_stay_locked",
     ),
+    "fk-truncated-version": Mutant(
+        _CHECK,
+        "RelationGetNumberOfBlocks(parent)",
+        "MaxBlockNumber",
+        _RACES + "aborted_version_was_in_a_block_that_is_gone",
+    ),
     "fk-table-lock": Mutant(
         _CHECK,
         "RowShareLock); if (!describe_key",
