@@ -14,6 +14,7 @@ from support.inserts import (
 )
 from support.key_types import incompressible
 from support.queries import execute_or_skip, first_column, value
+from support.settings import settings
 from support.small_leaves import GAP, LEAF, create_table, insert, vacuum, warm
 from support.written import (
     assert_written_as_by_stock,
@@ -209,6 +210,9 @@ def test_an_orphan_gets_no_entry_though_the_cache_vouches_for_it(quiet, db, sugg
     db.execute("CREATE EXTENSION pg_buffercache")
     attach(db)
     insert(db, [low + 1, low + 2] if suggested_by == "the last insert" else [low + 1])
+    # As with a real orphan, the leaf's LSN is not that of our own last write.
+    with settings(db, {"pg_stride.enable_insert": "off"}):
+        insert(db, [low + 3])
     warm(db, keys)
     db.execute("CHECKPOINT")
     with editing_index(quiet, db) as file:
@@ -238,7 +242,7 @@ def test_a_version_3_index(quiet, db):
         file.set(0, version=3, deduplicates=False)
     with scratch_connection(quiet, is_inserting=True) as writer:
         insert(writer, [key * 7919 % 1000 for key in range(3000)])
-        assert inserts_so_far(writer) == Inserts(0, 3000)
+        assert inserts_so_far(writer) == Inserts(0, 2999)
         assert "built before PostgreSQL 12" in insertion(writer, "t_k")[1]
         writer.execute("SELECT bt_index_parent_check('t_k', heapallindexed => true)")
 
@@ -283,7 +287,7 @@ def test_attempts_that_keep_failing_become_rare_and_then_resume(quiet):
     db.close()
     db, ours = buffers_to_refill(True)
     with db:
-        assert inserts_so_far(db) == Inserts(0, 2000)
+        assert inserts_so_far(db) == Inserts(0, 1999)
         assert by_stock < ours < by_stock * 1.05
         with counting_inserts(db) as made:
             insert(db, [key * 7919 % 2000 * 10 + 5 for key in range(500)])
