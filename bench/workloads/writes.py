@@ -52,7 +52,8 @@ PARENTS = Dataset(
         " ALTER TABLE customers ADD PRIMARY KEY (id); ALTER TABLE products ADD PRIMARY KEY (id)",
         *(
             f"CREATE TABLE {table} (id bigserial PRIMARY KEY,"
-            f" customer int REFERENCES customers {timing}, product int REFERENCES products {timing})"
+            f" customer int REFERENCES customers {timing},"
+            f" product int REFERENCES products {timing})"
             for table, timing in [("orders", ""), ("deferred_orders", "INITIALLY DEFERRED")]
         ),
         "CREATE UNLOGGED TABLE staged (customer int, product int)",

@@ -443,18 +443,6 @@ stride_btree_descend(Btree *btree, const SearchKey *key, ScanDirection direction
 	return stride_btree_land(&descent, landing);
 }
 
-static inline bool
-land_on_guessed_leaf(Descent *descent, const LeafGuess *guess, Landing *landing)
-{
-	PageInfo info = {.block = guess->block};
-
-	descent->route.info = &info;
-	descent->route.place = (LeafPlace){P_NONE, 0, 1};
-	descent->buffer = guess->buffer;
-	descent->guess = guess->rank;
-	return is_shared_buffer(guess->buffer) && land_on_suggested_leaf(descent, landing);
-}
-
 /* A search reads line pointers from all over, and the write moves half of them and adds a tuple. */
 static inline void
 request_lines_to_write(Descent *descent)
@@ -480,18 +468,28 @@ begin_descent_to_write(Descent *descent, Btree *btree, const SearchKey *key)
 	descent->to_write = true;
 }
 
+static inline bool
+land_on_guessed_leaf(Btree *btree, const SearchKey *key, const LeafGuess *guess, Landing *landing)
+{
+	PageInfo info = {.block = guess->block};
+	Descent descent;
+
+	begin_descent_to_write(&descent, btree, key);
+	descent.route.info = &info;
+	descent.route.place = (LeafPlace){P_NONE, 0, 1};
+	descent.buffer = guess->buffer;
+	descent.guess = guess->rank;
+	return is_shared_buffer(guess->buffer) && land_on_suggested_leaf(&descent, landing);
+}
+
 pg_noinline __attribute__((flatten)) bool
 stride_btree_descend_to_write(Btree *btree, const SearchKey *key, const LeafGuess *guess,
 							  Landing *landing)
 {
 	Descent descent;
 
-	if (guess != NULL)
-	{
-		begin_descent_to_write(&descent, btree, key);
-		if (land_on_guessed_leaf(&descent, guess, landing))
-			return true;
-	}
+	if (guess != NULL && land_on_guessed_leaf(btree, key, guess, landing))
+		return true;
 	begin_descent_to_write(&descent, btree, key);
 	if (enter_routes(&descent))
 		stride_route_find(&descent.route, btree->cache_tag, ForwardScanDirection);

@@ -314,7 +314,7 @@ bool
 stride_check_foreign_key(TriggerData *trigger, FmgrInfo *function)
 {
 	Checks *checks = checks_of(function);
-	Datum values[INDEX_MAX_KEYS];
+	Datum values[INDEX_MAX_KEYS] = {0};
 	bool succeeded;
 
 	CHECK_FOR_INTERRUPTS();
