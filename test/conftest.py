@@ -8,6 +8,7 @@ import hypothesis
 import pytest
 
 from support.settings import force_probes
+from support.written import quiet_server
 from tools import postgres as installations
 from tools.server import throwaway_server, unstarted_server
 from tools.stage import stage
@@ -166,3 +167,10 @@ def make_server(postgres):
             return new
 
         yield start
+
+
+@pytest.fixture(scope="module")
+def quiet(postgres):
+    """A server for one file, on which pages and WAL can be compared with stock's."""
+    with quiet_server(postgres) as server:
+        yield server

@@ -12,7 +12,7 @@ from support.inserts import INSERTING, check_indexes, copy_in, copy_out, countin
 from support.partitions import create_partitioned, hashes
 from support.queries import collect_notices, text_rows, value
 from support.settings import STOCK, set_all, settings
-from support.written import empty_scratch, index_pages, quiet_server, scratch_connection
+from support.written import empty_scratch, index_pages, scratch_connection
 
 OLD_ROWS, NEW_ROWS = 1200, 200
 NUMBER = "hashint4(g)"
@@ -41,12 +41,6 @@ TABLES = {
 }
 
 each_engine = pytest.mark.parametrize("is_inserting", [False, True], ids=["stock", "ours"])
-
-
-@pytest.fixture(scope="module")
-def quiet(postgres):
-    with quiet_server(postgres) as server:
-        yield server
 
 
 @pytest.fixture

@@ -20,15 +20,8 @@ from support.written import (
     assert_written_as_by_stock,
     empty_scratch,
     index_pages,
-    quiet_server,
     scratch_connection,
 )
-
-
-@pytest.fixture(scope="module")
-def quiet(postgres):
-    with quiet_server(postgres) as server:
-        yield server
 
 
 @pytest.fixture

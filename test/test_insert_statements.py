@@ -15,7 +15,7 @@ from support.partitions import create_partitioned, lists
 from support.queries import rows, value
 from support.settings import STOCK, set_all
 from support.waiting import wait_until
-from support.written import assert_written_as_by_stock, quiet_server
+from support.written import assert_written_as_by_stock
 
 MOST_PARTITIONS_TO_REACH = FEWEST_ROWS_TO_REACH = 64
 ROWS = 60
@@ -38,12 +38,6 @@ STATEMENTS = {
         MERGE INTO t USING ({SOME}) s ON t.k = s.k WHEN MATCHED THEN UPDATE SET k = ~t.k""",
     "copy": None,
 }
-
-
-@pytest.fixture(scope="module")
-def quiet(postgres):
-    with quiet_server(postgres) as server:
-        yield server
 
 
 def create(db, partitions=0):
