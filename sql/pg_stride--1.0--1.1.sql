@@ -12,11 +12,17 @@ CREATE FUNCTION pg_stride_index_insertion(
     OUT why_not_insert text)
 AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
 
+CREATE FUNCTION pg_stride_index_short_statements(
+    indexrelid oid,
+    OUT short_statements boolean,
+    OUT why_not_short_statements text)
+AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
+
 CREATE FUNCTION pg_stride_why_not_probed(constraint_oid oid) RETURNS text
 AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
 
 CREATE OR REPLACE VIEW pg_stride_indexes AS
-SELECT b.*, f.*, o.*, i.*, k.foreign_key_probe, k.why_not_foreign_key
+SELECT b.*, f.*, o.*, i.*, k.foreign_key_probe, k.why_not_foreign_key, s.*
 FROM pg_stride_btrees b
 LEFT JOIN (
     SELECT c.conindid, bool_and(why IS NULL) AS foreign_key_probe,
@@ -25,13 +31,14 @@ LEFT JOIN (
     WHERE c.contype = 'f'
     GROUP BY c.conindid) k ON k.conindid = b.indexrelid,
      pg_stride_index_features(b.indexrelid) f, pg_stride_index_orderings(b.indexrelid) o,
-     pg_stride_index_insertion(b.indexrelid) i
+     pg_stride_index_insertion(b.indexrelid) i, pg_stride_index_short_statements(b.indexrelid) s
 WHERE f.accelerated IS NOT NULL;
 
 CREATE FUNCTION pg_stride_executor_counters(
     indexrelid oid,
     OUT batched_probes bigint,
-    OUT fused_rows bigint)
+    OUT fused_rows bigint,
+    OUT short_statements bigint)
 AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED;
 
 CREATE FUNCTION pg_stride_write_counters(

@@ -7,8 +7,10 @@
  *   new relation       lazy scan, or early pruning   skip costing
  *   relation's paths   keyset bounds                 early pruning, lazy scan
  *   upper paths                                      loose and ordered scans, if no table is lazy
- *   executor start     early pruning's recheck       our engine and functions, a guard's limits
+ *   executor start     early pruning's recheck,      our engine and functions, a guard's limits,
+ *                      resumes a short statement     adopts a short statement
  *   executor run       notes how many rows are wanted
+ *   executor end       keeps a short statement
  *   permissions                                      reaches the table of a COPY
  *   function manager                                 runs foreign keys' triggers by our function
  *   end of transaction                               reaches the tables that no hook has shown
@@ -32,6 +34,7 @@
 #include "executor/call.h"
 #include "executor/fused_scan.h"
 #include "executor/index_only.h"
+#include "executor/kept/execution.h"
 #include "executor/nested_loop.h"
 #include "hooks.h"
 #include "nodes/common/guard.h"
@@ -71,6 +74,7 @@ static struct
 	create_upper_paths_hook_type on_upper_paths;
 	ExecutorStart_hook_type on_executor_start;
 	ExecutorRun_hook_type on_executor_run;
+	ExecutorEnd_hook_type on_executor_end;
 	ExecutorCheckPerms_hook_type on_permissions;
 	needs_fmgr_hook_type on_function_lookup;
 	fmgr_hook_type on_function_call;
@@ -237,13 +241,10 @@ prepare_late_plan(PlanState *plan)
 }
 
 static void
-on_executor_start(QueryDesc *query, int eflags)
+start_new_executor(QueryDesc *query, int eflags)
 {
 	ListCell *cell;
 
-	/* A plan that was made while we were enabled needs this even if we no longer are. */
-	if (may_need_recheck(query->plannedstmt))
-		stride_recheck_plan(query);
 	if (previous.on_executor_start)
 		previous.on_executor_start(query, eflags);
 	else
@@ -255,6 +256,15 @@ on_executor_start(QueryDesc *query, int eflags)
 	walk_plan(query->planstate, NULL);
 	foreach(cell, query->estate->es_subplanstates)
 		walk_plan(lfirst(cell), NULL);
+}
+
+static void
+on_executor_start(QueryDesc *query, int eflags)
+{
+	/* A plan that was made while we were enabled needs this even if we no longer are. */
+	if (may_need_recheck(query->plannedstmt))
+		stride_recheck_plan(query);
+	stride_start_executor(query, eflags, start_new_executor);
 }
 
 static void
@@ -275,6 +285,15 @@ on_executor_run(EXECUTOR_RUN_PARAMETERS)
 		stride_executor_call = outer_call;
 	}
 	PG_END_TRY();
+}
+
+static void
+on_executor_end(QueryDesc *query)
+{
+	if (previous.on_executor_end)
+		previous.on_executor_end(query);
+	else if (!stride_keep_executor(query))
+		standard_ExecutorEnd(query);
 }
 
 static bool
@@ -345,6 +364,7 @@ stride_install_hooks(void)
 	stride_register_guard(prepare_late_plan);
 	stride_register_lazy_scan(prepare_late_plan);
 	stride_init_foreign_keys(others_check_permissions);
+	stride_init_short_statements(ExecutorStart_hook == NULL && ExecutorEnd_hook == NULL);
 
 	if (stride_preloaded)
 	{
@@ -357,6 +377,7 @@ stride_install_hooks(void)
 	CHAIN(create_upper_paths_hook, on_upper_paths);
 	CHAIN(ExecutorStart_hook, on_executor_start);
 	CHAIN(ExecutorRun_hook, on_executor_run);
+	CHAIN(ExecutorEnd_hook, on_executor_end);
 	CHAIN(ExecutorCheckPerms_hook, on_permissions);
 	CHAIN(needs_fmgr_hook, on_function_lookup);
 	CHAIN(fmgr_hook, on_function_call);

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -43,6 +44,36 @@ scan_memory(IndexScanDesc descriptor)
 	return memory;
 }
 
+/* The fields that one execution of a statement fills in have been zeroed. */
+static inline void
+init_reader(StrideScan *scan)
+{
+	scan->marked_item = -1;
+	scan->reader.descriptor = scan->descriptor;
+	stride_batch_init(&scan->reader.batch, scan->context);
+}
+
+static inline void
+connect_reader(StrideScan *scan)
+{
+	IndexScanDesc descriptor = scan->descriptor;
+
+	scan->reader.btree = &scan->btree;
+	scan->reader.bounds = &scan->bounds;
+	scan->reader.counters = &scan->counters;
+	scan->reader.skipper.target.key.values =
+		(KeyValue *) ((char *) scan + scan_memory(descriptor).target_values);
+
+	/*
+	 * A pin stops VACUUM from marking all-visible the heap pages of rows that an index-only scan
+	 * has yet to return, or another to count. Without WAL it is also the only proof that hints are
+	 * still safe.
+	 */
+	scan->reader.keeps_pins =
+		descriptor->heapRelation != NULL && (descriptor->xs_want_itup || scan->reader.counts_rows ||
+											 !RelationNeedsWAL(descriptor->indexRelation));
+}
+
 void
 stride_scan_adopt(IndexScanDesc descriptor)
 {
@@ -55,9 +86,7 @@ stride_scan_adopt(IndexScanDesc descriptor)
 	memset((char *) scan + memory.bounds, 0, memory.total - memory.bounds);
 	scan->descriptor = descriptor;
 	scan->context = context;
-	scan->marked_item = -1;
-	scan->reader.descriptor = descriptor;
-	stride_batch_init(&scan->reader.batch, context);
+	init_reader(scan);
 	descriptor->xs_hitupdesc = (TupleDesc) scan;
 }
 
@@ -110,19 +139,7 @@ stride_scan_open(StrideScan *scan)
 	stride_btree_open(&scan->btree, index, (KeyColumn *) ((char *) scan + memory.columns));
 	stride_bounds_init(&scan->bounds, &scan->btree.layout, (char *) scan + memory.bounds);
 	scan->bounds.scan_context = scan->context;
-	scan->reader.btree = &scan->btree;
-	scan->reader.bounds = &scan->bounds;
-	scan->reader.counters = &scan->counters;
-	scan->reader.skipper.target.key.values = (KeyValue *) ((char *) scan + memory.target_values);
-
-	/*
-	 * A pin stops VACUUM from marking all-visible the heap pages of rows that an index-only scan
-	 * has yet to return, or another to count. Without WAL it is also the only proof that hints are
-	 * still safe.
-	 */
-	scan->reader.keeps_pins =
-		descriptor->heapRelation != NULL &&
-		(descriptor->xs_want_itup || scan->reader.counts_rows || !RelationNeedsWAL(index));
+	connect_reader(scan);
 	scan->opened = true;
 	return FALLBACK_NONE;
 }
@@ -481,16 +498,10 @@ restore_position(IndexScanDesc descriptor)
 	}
 }
 
-static SHORT_SCAN_PATH void
-end_scan(IndexScanDesc descriptor)
+/* Writes any hints and the counts, and gives up all but the scan's own memory and its bounds. */
+static inline void
+finish_reading(StrideScan *scan)
 {
-	StrideScan *scan = scan_of(descriptor);
-
-	if (descriptor->opaque != NULL)
-		btendscan(descriptor);
-	if (scan == NULL)
-		return;
-
 	forget_mark(scan);
 	forget_merge(scan);
 	stride_reader_free(&scan->reader);
@@ -498,7 +509,7 @@ end_scan(IndexScanDesc descriptor)
 	{
 		ScanCounters counters = scan_counters(scan);
 
-		stride_counters_add(RelationGetRelid(descriptor->indexRelation), &counters);
+		stride_counters_add(RelationGetRelid(scan->descriptor->indexRelation), &counters);
 	}
 
 	if (scan->marked_batch != NULL)
@@ -509,9 +520,58 @@ end_scan(IndexScanDesc descriptor)
 	if (scan->noted != NULL)
 		pfree(scan->noted);
 	stride_heap_prefetch_free(&scan->heap_prefetch);
+}
+
+static SHORT_SCAN_PATH void
+end_scan(IndexScanDesc descriptor)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	if (descriptor->opaque != NULL)
+		btendscan(descriptor);
+	if (scan == NULL)
+		return;
+
+	finish_reading(scan);
 	stride_bounds_free(&scan->bounds);
 	pfree(scan);
 	descriptor->xs_hitupdesc = NULL;
+}
+
+SHORT_SCAN_PATH void
+stride_suspend_scan(IndexScanDesc descriptor)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	Assert(scan->course == NULL && descriptor->parallel_scan == NULL);
+	table_index_fetch_reset(descriptor->xs_heapfetch);
+	if (unlikely(descriptor->opaque != NULL))
+		btendscan(descriptor);
+	descriptor->opaque = NULL;
+	finish_reading(scan);
+	stride_bounds_forget_keys(&scan->bounds);
+	RelationDecrementReferenceCount(descriptor->indexRelation);
+}
+
+SHORT_SCAN_PATH void
+stride_resume_scan(IndexScanDesc descriptor, Snapshot snapshot)
+{
+	StrideScan *scan = scan_of(descriptor);
+
+	RelationIncrementReferenceCount(descriptor->indexRelation);
+	descriptor->xs_snapshot = snapshot;
+
+	/* The server may have been promoted. */
+	descriptor->xactStartedInRecovery = TransactionStartedDuringRecovery();
+	descriptor->ignore_killed_tuples = !descriptor->xactStartedInRecovery;
+
+	memset(&scan->engine, 0, offsetof(StrideScan, reader.batch) - offsetof(StrideScan, engine));
+	init_reader(scan);
+	if (likely(scan->opened))
+	{
+		stride_btree_restart(&scan->btree);
+		connect_reader(scan);
+	}
 }
 
 void

@@ -25,8 +25,12 @@ typedef struct StrideScan
 {
 	IndexScanDesc descriptor;
 	MemoryContext context;
+	bool opened; /* the B-tree, the bounds and the reader are initialised */
+	Btree btree;
+	Bounds bounds;
+
+	/* From here on, all is zeroed when a suspended scan resumes. */
 	Engine engine;
-	bool opened;			  /* the B-tree, the bounds and the reader are initialised */
 	const ScanCourse *course; /* NULL unless a node of ours directs the scan */
 	Merge *merge;			  /* from the first fetch after each rescan, if the course has one */
 	bool merged_all_visible;  /* see MergedEntry */
@@ -34,8 +38,6 @@ typedef struct StrideScan
 	struct ParallelArea *parallel; /* NULL unless that is laid out for us, and has been found */
 	IndexTuple noted;			   /* see stride_scan_columns_repeated */
 
-	Btree btree;
-	Bounds bounds;
 	HeapPrefetch heap_prefetch;
 	ScanCounters counters;
 

@@ -21,6 +21,7 @@ typedef enum Counter
 	COUNTER_HEAP_PAGES_PREFETCHED,
 	COUNTER_BATCHED_PROBES,
 	COUNTER_FUSED_ROWS,
+	COUNTER_SHORT_STATEMENTS,
 	COUNTER_INSERTS,
 	COUNTER_FALLBACK_INSERTS,
 	COUNTER_FOREIGN_KEY_CHECKS,
@@ -29,7 +30,7 @@ typedef enum Counter
 } Counter;
 
 /* The others are counted outside any plan node. */
-#define NUM_SCAN_COUNTERS COUNTER_INSERTS
+#define NUM_SCAN_COUNTERS COUNTER_SHORT_STATEMENTS
 
 typedef struct ScanCounters
 {

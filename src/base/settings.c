@@ -28,6 +28,7 @@ bool stride_enable_distinct_scan = true;
 bool stride_enable_ordered_scan = true;
 bool stride_enable_batched_probes = true;
 bool stride_enable_fused_aggregates = true;
+bool stride_enable_short_statements = true;
 bool stride_enable_insert = false;
 bool stride_enable_foreign_key_probe = true;
 bool stride_enable_prefetch = true;
@@ -104,6 +105,9 @@ stride_define_settings(void (*on_planner_setting)(void))
 	define_bool("pg_stride.enable_fused_aggregates",
 				"Enables computing simple aggregates within an index-only scan.",
 				&stride_enable_fused_aggregates, NULL);
+	define_bool("pg_stride.enable_short_statements",
+				"Enables keeping the executor of a cached plan that is one index scan.",
+				&stride_enable_short_statements, NULL);
 	define_bool("pg_stride.enable_foreign_key_probe",
 				"Enables checking a new row's foreign keys without running a query.",
 				&stride_enable_foreign_key_probe, NULL);

@@ -35,6 +35,7 @@ extern bool stride_enable_distinct_scan;
 extern bool stride_enable_ordered_scan;
 extern bool stride_enable_batched_probes;
 extern bool stride_enable_fused_aggregates;
+extern bool stride_enable_short_statements;
 extern bool stride_enable_insert;
 extern bool stride_enable_foreign_key_probe;
 extern bool stride_enable_prefetch;

@@ -101,6 +101,9 @@ extern Size stride_bounds_size(int ncolumns, int nkeys);
 extern void stride_bounds_init(Bounds *bounds, const KeyLayout *layout, char *memory);
 extern void stride_bounds_free(Bounds *bounds);
 
+/* Frees what was made of the last keys. The bounds must be set again before any use. */
+extern void stride_bounds_forget_keys(Bounds *bounds);
+
 /*
  * Continues a key's first "ncolumns" values with the later columns' bounds on one side, which
  * gives the outermost position of a match under that prefix. Returns true if any tuple equal to

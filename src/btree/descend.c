@@ -41,8 +41,16 @@ stride_btree_is_cacheable(const KeyLayout *layout)
 void
 stride_btree_open(Btree *btree, Relation index, KeyColumn *columns)
 {
-	*btree = (Btree){0};
 	stride_layout_init(&btree->layout, index, columns);
+	stride_btree_restart(btree);
+}
+
+void
+stride_btree_restart(Btree *btree)
+{
+	Relation index = btree->layout.index;
+
+	*btree = (Btree){btree->layout};
 
 	/* A tag that recurs, or collides, only makes the cache suggest wrongly until it relearns. */
 	if (stride_btree_is_cacheable(&btree->layout) && stride_arena_open())

@@ -62,6 +62,9 @@ typedef struct Descent
 
 extern void stride_btree_open(Btree *btree, Relation index, KeyColumn *columns);
 
+/* Makes an open handle as new, without describing the index again. */
+extern void stride_btree_restart(Btree *btree);
+
 /* Whether routes and digests are kept for an index with this layout. */
 extern bool stride_btree_is_cacheable(const KeyLayout *layout);
 

@@ -100,19 +100,6 @@ column_is_declared_not_null(PlannerInfo *root, RelOptInfo *table, int attno)
 #endif
 }
 
-/* Begins the scan of an IndexScanState or IndexOnlyScanState, whose fields have this prefix. */
-#if PG_VERSION_NUM >= 180000
-#define begin_node_index_scan(node, prefix)                                                        \
-	index_beginscan((node)->ss.ss_currentRelation, (node)->prefix##_RelationDesc,                  \
-					(node)->ss.ps.state->es_snapshot, &(node)->prefix##_Instrument,                \
-					(node)->prefix##_NumScanKeys, (node)->prefix##_NumOrderByKeys)
-#else
-#define begin_node_index_scan(node, prefix)                                                        \
-	index_beginscan((node)->ss.ss_currentRelation, (node)->prefix##_RelationDesc,                  \
-					(node)->ss.ps.state->es_snapshot, (node)->prefix##_NumScanKeys,                \
-					(node)->prefix##_NumOrderByKeys)
-#endif
-
 #if PG_VERSION_NUM >= 180000
 #define run_executor_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
 #else

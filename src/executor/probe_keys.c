@@ -7,6 +7,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "am/routine.h"
+#include "am/scan_node.h"
 #include "compat/planner.h"
 #include "executor/index_only.h"
 #include "executor/probe_keys.h"
@@ -38,24 +39,6 @@ keys_of_scan(PlanState *node)
 }
 
 /* The scan has keys to compute, so a rescan will come before any search of its own. */
-static IndexScanDesc
-begin_scan(PlanState *node)
-{
-	IndexOnlyScanState *index_only = (IndexOnlyScanState *) node;
-	IndexScanState *plain = (IndexScanState *) node;
-
-	if (IsA(node, IndexScanState))
-	{
-		if (plain->iss_ScanDesc == NULL)
-			plain->iss_ScanDesc = begin_node_index_scan(plain, iss);
-		return plain->iss_ScanDesc;
-	}
-	if (index_only->ioss_ScanDesc == NULL)
-		index_only->ioss_ScanDesc = begin_node_index_scan(index_only, ioss);
-	index_only->ioss_ScanDesc->xs_want_itup = true;
-	return index_only->ioss_ScanDesc;
-}
-
 /* A column's equality or, failing that, the bound at which the scan starts. NULL if neither. */
 static ScanKey
 key_on_column(const ScanKeys *scan, int column)
@@ -181,7 +164,7 @@ stride_probe_keys_init(ProbeKeys *keys, NestLoopState *join, Review *review)
 	foreach(cell, ((NestLoop *) join->js.ps.plan)->nestParams)
 		keys->join_params =
 			bms_add_member(keys->join_params, lfirst_node(NestLoopParam, cell)->paramno);
-	keys->descriptor = begin_scan(node);
+	keys->descriptor = stride_begin_node_scan(node);
 	return true;
 }
 

@@ -8,10 +8,10 @@
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "base/invalidation.h"
 #include "compat/collation.h"
 #include "key/collation.h"
 
@@ -114,8 +114,8 @@ find_known(Oid collation)
 	known = MemoryContextAlloc(TopMemoryContext, sizeof(KnownCollation));
 	if (known_collations == NULL)
 	{
-		CacheRegisterSyscacheCallback(COLLOID, count_catalog_change, (Datum) 0);
-		CacheRegisterSyscacheCallback(DATABASEOID, count_catalog_change, (Datum) 0);
+		stride_watch_catalog(COLLOID, count_catalog_change);
+		stride_watch_catalog(DATABASEOID, count_catalog_change);
 	}
 	*known = (KnownCollation){.next = known_collations, .collation = collation};
 	return known_collations = known;

@@ -10,9 +10,9 @@
 #include "access/htup_details.h"
 #include "catalog/pg_enum.h"
 #include "utils/catcache.h"
-#include "utils/inval.h"
 #include "utils/syscache.h"
 
+#include "base/invalidation.h"
 #include "key/labels.h"
 
 /* Only labels that were added out of order come here. Chosen to fit in 4 kB. */
@@ -69,7 +69,7 @@ look_up_order(Oid label)
 	uint64 order;
 
 	if (!is_registered)
-		CacheRegisterSyscacheCallback(ENUMOID, forget_labels, (Datum) 0);
+		stride_watch_catalog(ENUMOID, forget_labels);
 	is_registered = true;
 
 	/* A dead entry may hold a label whose creation was rolled back. */

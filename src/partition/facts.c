@@ -17,11 +17,11 @@
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "base/invalidation.h"
 #include "compat/partition.h"
 #include "partition/facts.h"
 
@@ -126,7 +126,7 @@ create_tables(void)
 						  HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 	partitions = hash_create("pg_stride partition facts", 64, &by_oid,
 							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
+	stride_watch_relations(on_invalidation);
 }
 
 PartitionFacts *

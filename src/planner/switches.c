@@ -11,10 +11,10 @@
  */
 #include "postgres.h"
 
-#include "utils/inval.h"
 #include "utils/syscache.h"
 
 #include "base/settings.h"
+#include "base/invalidation.h"
 #include "planner/plan_cache.h"
 #include "planner/switches.h"
 
@@ -135,9 +135,9 @@ register_callbacks(void)
 	static const int caches[] = {PROCOID, TYPEOID, AUTHOID, AUTHMEMROLEMEM, DATABASEOID};
 
 	saved_statements = stride_saved_statements();
-	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+	stride_watch_relations(on_relation_change);
 	for (size_t i = 0; i < lengthof(caches); i++)
-		CacheRegisterSyscacheCallback(caches[i], on_object_change, (Datum) 0);
+		stride_watch_catalog(caches[i], on_object_change);
 }
 
 /* 0 if the feature is off. */

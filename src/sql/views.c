@@ -20,6 +20,7 @@
 #include "base/settings.h"
 #include "bounds/preprocess.h"
 #include "btree/descend.h"
+#include "executor/kept/execution.h"
 #include "writes/foreign_key.h"
 
 STRIDE_SQL_FUNCTION(pg_stride_index_counters);
@@ -32,6 +33,7 @@ STRIDE_SQL_FUNCTION(pg_stride_index_features);
 STRIDE_SQL_FUNCTION(pg_stride_index_orderings);
 STRIDE_SQL_FUNCTION(pg_stride_index_insertion);
 STRIDE_SQL_FUNCTION(pg_stride_why_not_probed);
+STRIDE_SQL_FUNCTION(pg_stride_index_short_statements);
 
 /* An SQL definition older than the library takes only the leading values. */
 static Datum
@@ -331,12 +333,13 @@ why_no_insert(Relation index)
 	return obstacle != NULL ? obstacle : describe_disorder(&layout, layout.ncolumns);
 }
 
-Datum
-pg_stride_index_insertion(PG_FUNCTION_ARGS)
+/* Whether a feature applies to the index that is the function's argument, and if not, why. */
+static Datum
+verdict_on_index(FunctionCallInfo fcinfo, const char *(*why_not)(Relation))
 {
 	Relation index = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
 	const char *obstacle = index != NULL && index->rd_rel->relkind == RELKIND_INDEX
-							   ? why_no_insert(index)
+							   ? why_not(index)
 							   : stride_fallback_reason(FALLBACK_NOT_BTREE);
 	Datum values[2] = {BoolGetDatum(obstacle == NULL)};
 	bool nulls[lengthof(values)] = {false};
@@ -345,6 +348,27 @@ pg_stride_index_insertion(PG_FUNCTION_ARGS)
 		relation_close(index, AccessShareLock);
 	values[1] = text_or_null(obstacle, &nulls[1]);
 	return result_row(fcinfo, values, nulls, lengthof(values));
+}
+
+Datum
+pg_stride_index_insertion(PG_FUNCTION_ARGS)
+{
+	return verdict_on_index(fcinfo, why_no_insert);
+}
+
+/* An index that our engine leaves to stock's at each scan is served all the same. */
+static const char *
+why_no_short_statements(Relation index)
+{
+	const char *obstacle = stride_why_no_short_statements();
+
+	return obstacle != NULL ? obstacle : stride_fallback_reason(stride_reason_not_to_attach(index));
+}
+
+Datum
+pg_stride_index_short_statements(PG_FUNCTION_ARGS)
+{
+	return verdict_on_index(fcinfo, why_no_short_statements);
 }
 
 Datum

@@ -25,7 +25,7 @@
 #include "base/counters.h"
 #include "base/pause.h"
 #include "base/settings.h"
-#include "compat/writes.h"
+#include "compat/executor.h"
 #include "writes/check.h"
 #include "writes/foreign_key.h"
 #include "writes/locked_keys.h"

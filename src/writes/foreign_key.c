@@ -20,12 +20,12 @@
 #include "nodes/parsenodes.h"
 #include "parser/parse_coerce.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "base/invalidation.h"
 #include "base/settings.h"
-#include "compat/writes.h"
+#include "compat/privileges.h"
 #include "writes/foreign_key.h"
 
 #define DROPPED "not a foreign key, or its index has just been replaced"
@@ -53,9 +53,9 @@ void
 stride_init_foreign_keys(bool (*others_check_permissions)(void))
 {
 	is_audited = others_check_permissions;
-	CacheRegisterSyscacheCallback(CONSTROID, note_catalog_change, (Datum) 0);
-	CacheRegisterSyscacheCallback(CASTSOURCETARGET, note_catalog_change, (Datum) 0);
-	CacheRegisterSyscacheCallback(AMOPOPID, note_catalog_change, (Datum) 0);
+	stride_watch_catalog(CONSTROID, note_catalog_change);
+	stride_watch_catalog(CASTSOURCETARGET, note_catalog_change);
+	stride_watch_catalog(AMOPOPID, note_catalog_change);
 }
 
 const char *

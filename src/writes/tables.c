@@ -23,7 +23,7 @@
 
 #include "am/attach.h"
 #include "base/settings.h"
-#include "compat/writes.h"
+#include "compat/executor.h"
 #include "writes/tables.h"
 #include "writes/trigger.h"
 

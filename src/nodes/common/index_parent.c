@@ -9,6 +9,7 @@
 #include "utils/rel.h"
 
 #include "am/control.h"
+#include "am/scan_node.h"
 #include "compat/planner.h"
 #include "nodes/common/index_parent.h"
 
@@ -111,21 +112,7 @@ stride_index_parent_begin(CustomScanState *node, EState *estate, int eflags)
 static void
 begin_child_scan(IndexPass *pass)
 {
-	if (IsA(pass->child, IndexOnlyScanState))
-	{
-		IndexOnlyScanState *child = (IndexOnlyScanState *) pass->child;
-
-		Assert(child->ioss_ScanDesc == NULL);
-		pass->scan = child->ioss_ScanDesc = begin_node_index_scan(child, ioss);
-		pass->scan->xs_want_itup = true;
-	}
-	else
-	{
-		IndexScanState *child = castNode(IndexScanState, pass->child);
-
-		Assert(child->iss_ScanDesc == NULL);
-		pass->scan = child->iss_ScanDesc = begin_node_index_scan(child, iss);
-	}
+	pass->scan = stride_begin_node_scan(pass->child);
 	stride_scan_direct(pass->scan, &pass->course);
 }
 

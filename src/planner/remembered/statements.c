@@ -11,10 +11,10 @@
 #include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "base/invalidation.h"
 #include "planner/remembered/statements.h"
 
 /* Chosen: for the whole connection, as much as the plans have. It holds about 250 statements. */
@@ -72,9 +72,9 @@ set_up(void)
 	HASHCTL by_hash = {.keysize = sizeof(uint32), .entrysize = sizeof(StatementEntry)};
 
 	statements = hash_create("pg_stride statements", 16, &by_hash, HASH_ELEM | HASH_BLOBS);
-	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+	stride_watch_relations(on_relation_change);
 	for (size_t i = 0; i < lengthof(caches); i++)
-		CacheRegisterSyscacheCallback(caches[i], on_object_change, (Datum) 0);
+		stride_watch_catalog(caches[i], on_object_change);
 }
 
 static void
