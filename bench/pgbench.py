@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bench.workload import Result, Sample, Side, Workload, apply_settings
+from bench.workload import Result, Sample, Side, Workload, apply_settings, startup_options
 from tools.server import Connection, Server, Settings
 from tools.system import HarnessError
 
@@ -84,8 +84,9 @@ class Pgbench(Workload):
     def _client(self, server: Server, side: Side) -> Iterator["_Client"]:
         with tempfile.TemporaryDirectory(prefix="pg_stride-") as directory:
             script = Path(directory) / "script.sql"
+            text = self.sql_of(side).rstrip(";\n")
             # pgbench misreads a variable that is the last thing in a script.
-            script.write_text(self.sql_of(side).rstrip(";\n") + ";\n")
+            script.write_text(text + ("\n" if text.endswith("\\endpipeline") else ";\n"))
             client = _Client(server, script, self.options, self.settings_of(side))
             try:
                 yield client
@@ -108,7 +109,7 @@ class _Client:
                 **os.environ,
                 **server.client_environment,
                 "PGAPPNAME": self.name,
-                "PGOPTIONS": " ".join(f"-c{name}={value}" for name, value in settings.items()),
+                "PGOPTIONS": startup_options(settings),
             },
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

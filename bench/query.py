@@ -17,9 +17,13 @@ class Query(Workload):
 
     # Whether the rows must come in the same order.
     ordered: bool = False
+    # Runs once on the connection, to create temporary objects.
+    setup: str | None = None
 
     def measure(self, server: Server, pairs: int) -> list[Result]:
         with server.connect() as connection:
+            if self.setup:
+                connection.execute(self.setup)
             for side in [*self.sides, OURS]:
                 self.sample(connection, side)
             samples = self.rounds(pairs, lambda side: self.sample(connection, side))

@@ -263,6 +263,11 @@ def forced_plan(settings: Settings) -> str:
     return ", ".join(f"{name} off" for name in off)
 
 
+def startup_options(settings: Settings) -> str:
+    """The settings as PGOPTIONS takes them."""
+    return " ".join(f"-c{name}={value}" for name, value in settings.items())
+
+
 def apply_settings(connection: Connection, settings: Settings) -> None:
     connection.execute("RESET ALL")
     for name, value in settings.items():

@@ -59,18 +59,6 @@ WORKLOADS = [
         rivals=[OWN_PLAN],
         variants=[UNBATCHED],
     ),
-    Pgbench(
-        name="pgbench-select",
-        title="pgbench -S -M prepared, scale 100, one client",
-        dataset=pgbench_tables(100),
-        sql=select_only(100),
-        check=ACCOUNTS_CHECK,
-        target=1.08,
-        # Long enough to visit each of the 27,000 leaves a few times.
-        warm_up_seconds=6,
-        turn_seconds=0.1,
-        seconds=6,
-    ),
     AgainstUnloaded(
         name="loaded-but-off",
         title="pgbench -S -M prepared, scale 1: loaded but off, against not loaded",

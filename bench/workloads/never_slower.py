@@ -11,7 +11,7 @@ from bench.datasets import ACCOUNTS_CHECK, INT4, pgbench_tables
 from bench.pgbench import Pgbench
 from bench.probe import AGAINST_UNBATCHED, Probes, join, keyed_table
 from bench.query import Query
-from bench.workload import NEVER_SLOWER, STOCK, Result, Sample, Side, Workload
+from bench.workload import NEVER_SLOWER, STOCK, Result, Sample, Side, Workload, startup_options
 from tools.server import Server
 
 TEN_TABLES = Dataset(
@@ -89,7 +89,7 @@ class NewConnections(Workload):
         with server.connect() as monitor:
 
             def visit(side: Side) -> Sample:
-                options = " ".join(f"-c{k}={v}" for k, v in self.settings_of(side).items())
+                options = startup_options(self.settings_of(side))
                 before = self.read_counter(monitor)
                 start = time.perf_counter()
                 with server.connect(options=options) as connection:
