@@ -35,6 +35,7 @@
 #include "executor/fused_scan.h"
 #include "executor/index_only.h"
 #include "executor/kept/execution.h"
+#include "executor/kept/shape.h"
 #include "executor/nested_loop.h"
 #include "hooks.h"
 #include "nodes/common/guard.h"
@@ -267,24 +268,41 @@ on_executor_start(QueryDesc *query, int eflags)
 	stride_start_executor(query, eflags, start_new_executor);
 }
 
-static void
-on_executor_run(EXECUTOR_RUN_PARAMETERS)
+static inline void
+run_executor(EXECUTOR_RUN_PARAMETERS)
+{
+	if (previous.on_executor_run)
+		previous.on_executor_run(EXECUTOR_RUN_ARGUMENTS);
+	else
+		standard_ExecutorRun(EXECUTOR_RUN_ARGUMENTS);
+}
+
+static pg_noinline void
+run_as_known_call(EXECUTOR_RUN_PARAMETERS)
 {
 	ExecutorCall outer_call = stride_executor_call;
 
 	stride_executor_call = (ExecutorCall){query->estate, query->planstate, count};
 	PG_TRY();
 	{
-		if (previous.on_executor_run)
-			previous.on_executor_run(EXECUTOR_RUN_ARGUMENTS);
-		else
-			standard_ExecutorRun(EXECUTOR_RUN_ARGUMENTS);
+		run_executor(EXECUTOR_RUN_ARGUMENTS);
 	}
 	PG_FINALLY();
 	{
 		stride_executor_call = outer_call;
 	}
 	PG_END_TRY();
+}
+
+/* Only a join asks about the call, and it can do without an answer. */
+static void
+on_executor_run(EXECUTOR_RUN_PARAMETERS)
+{
+	if (stride_enabled &&
+		(query->plannedstmt->subplans != NIL || !is_one_index_scan(query->plannedstmt)))
+		run_as_known_call(EXECUTOR_RUN_ARGUMENTS);
+	else
+		run_executor(EXECUTOR_RUN_ARGUMENTS);
 }
 
 static void

@@ -20,6 +20,7 @@
 #include "bounds/filter.h"
 #include "bounds/preprocess.h"
 #include "compat/btree.h"
+#include "prefetch/rows.h"
 #include "scan/row_page.h"
 
 /* One allocation holds the scan and everything whose size depends on the index or the keys. */
@@ -332,12 +333,29 @@ next_item(const Batch *batch, ScanDirection direction)
 	return batch->current + (direction == batch->leaf.direction ? 1 : -1);
 }
 
+/*
+ * A probe has no other row whose fetch could overlap this one's. But given the row's buffer, its
+ * own cache misses need not wait for one another. An index of one page, which the cache never
+ * serves, suggests a table that is in the CPU's cache anyway.
+ */
+static inline void
+request_first_row(IndexScanDesc descriptor, StrideScan *scan, int item)
+{
+	if (descriptor->xs_want_itup || scan->course != NULL || scan->btree.cache_hits == 0 ||
+		!stride_rows_can_be_requested(descriptor->heapRelation))
+		return;
+	stride_request_rows(descriptor->heapRelation, &scan->reader.batch.tids[item], 1);
+	descriptor->xs_heaptid = scan->reader.batch.tids[item];
+	stride_pin_page_of_row(descriptor);
+}
+
 /* Returns the first item from this one on, which may lie outside the batch, that is a match. */
 static pg_noinline SHORT_SCAN_PATH bool
 return_next_match(IndexScanDesc descriptor, int item, ScanDirection direction)
 {
 	StrideScan *scan = scan_of(descriptor);
 	Batch *batch = &scan->reader.batch;
+	bool is_first = scan->engine == ENGINE_UNDECIDED && scan->answer == NULL;
 
 	if (!runs_on_our_engine(scan))
 		return btgettuple(descriptor, direction);
@@ -352,9 +370,12 @@ return_next_match(IndexScanDesc descriptor, int item, ScanDirection direction)
 		}
 		if (likely(!scan->reader.defers_range) ||
 			stride_is_in_costly_range(&scan->bounds, batch_tuple(batch, item), &batch->in_range))
-			return return_item(descriptor, scan, item, direction);
+			break;
 		batch->current = item;
 	}
+	if (is_first && !scan->reader.rows_are_requested)
+		request_first_row(descriptor, scan, item);
+	return return_item(descriptor, scan, item, direction);
 }
 
 static pg_attribute_always_inline bool

@@ -8,7 +8,8 @@
  *
  * A hot index's entry would be written by every statement of every backend. So each backend counts
  * in a few tallies of its own, which readers add in, and moves one to the table only to reuse it.
- * A reader may miss, for that moment, the counts that are being moved.
+ * A reader may miss, for that moment, the counts that are being moved. Only its owner writes to a
+ * tally, which thus needs no atomic addition. A reset just declares all tallies out of date.
  */
 #include "postgres.h"
 
@@ -33,14 +34,15 @@
 /* Chosen: a look takes a catalog lookup for each entry, so this leaves one for 32 refusals. */
 #define REFUSALS_BETWEEN_LOOKS (32 * WINDOW)
 
-/* For each backend. Chosen: 14 kB, for the indexes of an application's usual statements. */
+/* For each backend. Chosen: 16 kB, for the indexes of an application's usual statements. */
 #define TALLY_BUCKETS 64
 #define TALLY_WAYS 2
 #define TALLIES (TALLY_BUCKETS * TALLY_WAYS)
 
 typedef struct Tally
 {
-	pg_atomic_uint64 key; /* database and index; 0 if free */
+	pg_atomic_uint64 key;	 /* database and index; 0 if free */
+	pg_atomic_uint64 resets; /* of a backend's tally: how many there had been when it was taken */
 	pg_atomic_uint64 counts[NUM_COUNTERS];
 } Tally;
 
@@ -51,7 +53,7 @@ typedef struct CounterEntry
 	pg_atomic_uint32 disordered_file;
 } CounterEntry;
 
-/* The entry after the last holds the counts that belong to no index. */
+/* The entry after the last holds the counts that belong to no index, and the number of resets. */
 static CounterEntry *entries = NULL;
 static uint32 nentries = 0;
 
@@ -66,6 +68,7 @@ static void
 init_tally(Tally *tally)
 {
 	pg_atomic_init_u64(&tally->key, 0);
+	pg_atomic_init_u64(&tally->resets, 0);
 	for (int counter = 0; counter < NUM_COUNTERS; counter++)
 		pg_atomic_init_u64(&tally->counts[counter], 0);
 }
@@ -138,6 +141,19 @@ static inline bool
 has_key(Tally *tally, uint64 key)
 {
 	return pg_atomic_read_u64(&tally->key) == key;
+}
+
+static inline uint64
+resets_so_far(void)
+{
+	return pg_atomic_read_u64(&entries[nentries].tally.resets);
+}
+
+/* For a backend's tally. */
+static inline bool
+is_up_to_date(Tally *tally)
+{
+	return pg_atomic_read_u64(&tally->resets) == resets_so_far();
 }
 
 /* Zeroes a tally's counts, and adds them to another's unless that is NULL. */
@@ -231,6 +247,8 @@ claim_entry(uint64 key)
 static bool
 is_empty(Tally *tally)
 {
+	if (!is_up_to_date(tally))
+		return true;
 	for (int counter = 0; counter < NUM_COUNTERS; counter++)
 	{
 		if (pg_atomic_read_u64(&tally->counts[counter]) != 0)
@@ -251,10 +269,14 @@ reuse_tally(Tally *bucket, uint64 key)
 	}
 	if (!is_empty(victim))
 		drain(victim, &claim_entry(pg_atomic_read_u64(&victim->key))->tally);
+	else
+		drain(victim, NULL);
 	pg_atomic_write_u64(&victim->key, key);
+	pg_atomic_write_u64(&victim->resets, resets_so_far());
 	return victim;
 }
 
+/* Without shared memory the table itself is this backend's alone. */
 static inline Tally *
 claim_tally(uint64 key)
 {
@@ -267,7 +289,7 @@ claim_tally(uint64 key)
 	bucket = bucket_of(key, backend);
 	for (int way = 0; way < TALLY_WAYS; way++)
 	{
-		if (likely(has_key(&bucket[way], key)))
+		if (likely(has_key(&bucket[way], key) && is_up_to_date(&bucket[way])))
 			return &bucket[way];
 	}
 	return reuse_tally(bucket, key);
@@ -280,18 +302,22 @@ write_if_changed(pg_atomic_uint32 *field, uint32 value)
 		pg_atomic_write_u32(field, value);
 }
 
+static inline void
+add_to_own(Tally *tally, Counter counter, uint64 count)
+{
+	pg_atomic_uint64 *total = &tally->counts[counter];
+
+	pg_atomic_write_u64(total, pg_atomic_read_u64(total) + count);
+}
+
 void
 stride_counters_add(Oid index, const ScanCounters *counters)
 {
 	uint64 key = key_of(index);
 	Tally *tally = claim_tally(key);
 
-	/* Atomic even on our own tally, which a reset may be draining. */
 	for (int counter = 0; counter < NUM_SCAN_COUNTERS; counter++)
-	{
-		if (counters->counts[counter] != 0)
-			pg_atomic_fetch_add_u64(&tally->counts[counter], (int64) counters->counts[counter]);
-	}
+		add_to_own(tally, counter, counters->counts[counter]);
 	if (unlikely(counters->last_fallback != FALLBACK_NONE))
 		write_if_changed(&claim_entry(key)->last_fallback, counters->last_fallback);
 	if (unlikely(OidIsValid(counters->disordered_file)))
@@ -301,7 +327,7 @@ stride_counters_add(Oid index, const ScanCounters *counters)
 void
 stride_count(Oid index, Counter counter, uint64 count)
 {
-	pg_atomic_fetch_add_u64(&claim_tally(key_of(index))->counts[counter], (int64) count);
+	add_to_own(claim_tally(key_of(index)), counter, count);
 }
 
 bool
@@ -342,7 +368,7 @@ stride_counters_read(Oid index)
 
 		for (int way = 0; way < TALLY_WAYS; way++)
 		{
-			if (has_key(&bucket[way], key))
+			if (has_key(&bucket[way], key) && is_up_to_date(&bucket[way]))
 				accumulate(&sum, &bucket[way]);
 		}
 	}
@@ -358,7 +384,10 @@ stride_counters_total(void)
 	for (uint32 i = 0; i <= nentries; i++)
 		accumulate(&sum, &entries[i].tally);
 	for (int i = 0; i < nbackends * TALLIES; i++)
-		accumulate(&sum, &tallies[i]);
+	{
+		if (is_up_to_date(&tallies[i]))
+			accumulate(&sum, &tallies[i]);
+	}
 	return sum;
 }
 
@@ -366,8 +395,7 @@ void
 stride_counters_reset(void)
 {
 	open_table();
-	for (int i = 0; i < nbackends * TALLIES; i++)
-		drain(&tallies[i], NULL);
+	pg_atomic_fetch_add_u64(&entries[nentries].tally.resets, 1);
 	for (uint32 i = 0; i <= nentries; i++)
 		free_entry(&entries[i], false);
 }
