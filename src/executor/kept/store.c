@@ -16,7 +16,7 @@
 #include "base/invalidation.h"
 #include "executor/kept/store.h"
 
-/* Chosen: for the whole connection, as much as the default work_mem. It holds about 150. */
+/* Chosen: for the whole connection, as much as the default work_mem. It holds about 200. */
 #define PARKED_MEMORY ((Size) 4 * 1024 * 1024)
 
 /* Chosen: enough for a table of the most columns. It also bounds whatever an executor leaks. */
