@@ -519,7 +519,8 @@ restore_position(IndexScanDesc descriptor)
 	}
 }
 
-/* Writes any hints and the counts, and gives up all but the scan's own memory and its bounds. */
+/* Writes any hints and the counts, and gives up all but the scan's own memory and its comparators.
+ */
 static inline void
 finish_reading(StrideScan *scan)
 {
@@ -541,6 +542,7 @@ finish_reading(StrideScan *scan)
 	if (scan->noted != NULL)
 		pfree(scan->noted);
 	stride_heap_prefetch_free(&scan->heap_prefetch);
+	stride_bounds_free(&scan->bounds);
 }
 
 static SHORT_SCAN_PATH void
@@ -554,7 +556,6 @@ end_scan(IndexScanDesc descriptor)
 		return;
 
 	finish_reading(scan);
-	stride_bounds_free(&scan->bounds);
 	pfree(scan);
 	descriptor->xs_hitupdesc = NULL;
 }
@@ -570,7 +571,6 @@ stride_suspend_scan(IndexScanDesc descriptor)
 		btendscan(descriptor);
 	descriptor->opaque = NULL;
 	finish_reading(scan);
-	stride_bounds_forget_keys(&scan->bounds);
 	RelationDecrementReferenceCount(descriptor->indexRelation);
 }
 

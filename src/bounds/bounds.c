@@ -28,17 +28,11 @@ stride_bounds_init(Bounds *bounds, const KeyLayout *layout, char *memory)
 }
 
 void
-stride_bounds_forget_keys(Bounds *bounds)
-{
-	if (unlikely(bounds->rescan_context != NULL))
-		MemoryContextReset(bounds->rescan_context);
-}
-
-void
 stride_bounds_free(Bounds *bounds)
 {
 	if (bounds->rescan_context != NULL)
 		MemoryContextDelete(bounds->rescan_context);
+	bounds->rescan_context = NULL;
 }
 
 bool

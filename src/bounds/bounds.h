@@ -99,10 +99,9 @@ typedef struct Bounds
 /* The size of the zeroed, aligned memory that stride_bounds_init needs. */
 extern Size stride_bounds_size(int ncolumns, int nkeys);
 extern void stride_bounds_init(Bounds *bounds, const KeyLayout *layout, char *memory);
-extern void stride_bounds_free(Bounds *bounds);
 
-/* Frees what was made of the last keys. The bounds must be set again before any use. */
-extern void stride_bounds_forget_keys(Bounds *bounds);
+/* Frees what was made of the last keys. The bounds may then be set again. */
+extern void stride_bounds_free(Bounds *bounds);
 
 /*
  * Continues a key's first "ncolumns" values with the later columns' bounds on one side, which

@@ -185,7 +185,8 @@ set_columns(Bounds *bounds, const ScanKeyData *keys, int nkeys, int group_column
 Fallback
 stride_bounds_set(Bounds *bounds, const ScanKeyData *keys, int nkeys, int group_columns)
 {
-	stride_bounds_forget_keys(bounds);
+	if (unlikely(bounds->rescan_context != NULL))
+		MemoryContextReset(bounds->rescan_context);
 	bounds->empty = bounds->skips = bounds->costly_range = false;
 	bounds->rows = NULL;
 	bounds->point = group_columns == 0 && set_point(bounds, keys, nkeys);

@@ -38,7 +38,6 @@ keys_of_scan(PlanState *node)
 	return SCAN_KEYS(castNode(IndexOnlyScanState, node), ioss, IndexOnlyScan);
 }
 
-/* The scan has keys to compute, so a rescan will come before any search of its own. */
 /* A column's equality or, failing that, the bound at which the scan starts. NULL if neither. */
 static ScanKey
 key_on_column(const ScanKeys *scan, int column)
@@ -164,6 +163,8 @@ stride_probe_keys_init(ProbeKeys *keys, NestLoopState *join, Review *review)
 	foreach(cell, ((NestLoop *) join->js.ps.plan)->nestParams)
 		keys->join_params =
 			bms_add_member(keys->join_params, lfirst_node(NestLoopParam, cell)->paramno);
+
+	/* The scan has keys to compute, so a rescan will come before any search of its own. */
 	keys->descriptor = stride_begin_node_scan(node);
 	return true;
 }

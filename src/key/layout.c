@@ -3,7 +3,7 @@
  *		An index's key columns.
  *
  * Each scan describes its index afresh. That takes less time than finding a cached description,
- * and leaves nothing to invalidate.
+ * and leaves nothing to invalidate. One that is suspended must go with the index's relcache entry.
  */
 #include "postgres.h"
 

@@ -13,8 +13,8 @@
 
 #include "utils/syscache.h"
 
-#include "base/settings.h"
 #include "base/invalidation.h"
+#include "base/settings.h"
 #include "planner/plan_cache.h"
 #include "planner/switches.h"
 

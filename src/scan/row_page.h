@@ -7,7 +7,7 @@
 
 #include "access/genam.h"
 
-/* For the current row, which has been requested. If the cache is wrong, the fetch finds the page as usual. */
+/* For a row that has been requested. If the cache is wrong, the fetch finds the page as usual. */
 extern void stride_pin_page_of_row(IndexScanDesc descriptor);
 
 #endif

@@ -13,6 +13,7 @@
 #include "access/tableam.h"
 #include "catalog/objectaccess.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -46,7 +47,7 @@ typedef struct KeptExecutor
 	/* What the expressions were compiled for. */
 	ParamCompileHook compile_parameter;
 	void *expression;
-	List *functions;
+	CheckedFunctions functions;
 	Oid user; /* may execute them all */
 } KeptExecutor;
 
@@ -158,24 +159,9 @@ adopt(QueryDesc *query, uint64 valid_at)
 	kept->compile_parameter = compiler_of(query->params, &kept->expression);
 	stride_restart_node_scan(&scan->ps);
 	shrink_row_contexts(estate);
-	stride_mark_kept(&kept->stored);
+	stride_mark_kept(&kept->stored, index);
 	MemoryContextSwitchTo(caller);
 	begin_execution_memory(kept);
-}
-
-/* Any change to a function's or a role's privileges has had the executor thrown away. */
-static pg_noinline bool
-admit_user(KeptExecutor *kept)
-{
-	ListCell *cell;
-
-	foreach(cell, kept->functions)
-	{
-		if (!may_execute(GetUserId(), lfirst_oid(cell)))
-			return false;
-	}
-	kept->user = GetUserId();
-	return true;
 }
 
 static inline bool
@@ -192,7 +178,7 @@ reopen_table(KeptExecutor *kept, const QueryDesc *query)
 	Relation table;
 
 	if (compiler_of(query->params, &expression) != kept->compile_parameter ||
-		expression != kept->expression || (GetUserId() != kept->user && !admit_user(kept)))
+		expression != kept->expression)
 		return false;
 	table = table_open(kept->stored.table, NoLock);
 	if (likely(table == kept->scan->ss_currentRelation && is_current(kept)))
@@ -231,17 +217,30 @@ restore_state(KeptExecutor *kept, QueryDesc *query)
 }
 
 static pg_noinline void
-announce_functions(const KeptExecutor *kept)
+check_each_function(List *functions)
 {
 	ListCell *cell;
 
-	foreach(cell, kept->functions)
+	foreach(cell, functions)
+	{
+		if (!may_execute(GetUserId(), lfirst_oid(cell)))
+			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(lfirst_oid(cell)));
 		InvokeFunctionExecuteHook(lfirst_oid(cell));
+	}
+}
+
+/* The last answer stands for the same user, as a change to a role or a function ends the keeping.
+ */
+static inline void
+check_functions(const KeptExecutor *kept, List *functions)
+{
+	if (unlikely(GetUserId() != kept->user || !is_current(kept) || object_access_hook != NULL))
+		check_each_function(functions);
 }
 
 /*
- * Locking it may wait, and then bring news of a change. A new executor would have been compiled
- * before that too, so only what we know of the index itself has to go.
+ * Locking it may wait, and then bring news of a change. A new executor would have its table open
+ * by then too, so only what we know of the index itself has to go.
  */
 static inline void
 reopen_index(KeptExecutor *kept)
@@ -276,9 +275,10 @@ resume(KeptExecutor *kept, QueryDesc *query)
 	caller = MemoryContextSwitchTo(kept->estate->es_query_cxt);
 	restore_state(kept, query);
 	check_statement_privileges(query->plannedstmt);
-	if (unlikely(object_access_hook != NULL))
-		announce_functions(kept);
+	check_functions(kept, kept->functions.before_lock);
 	reopen_index(kept);
+	check_functions(kept, kept->functions.after_lock);
+	kept->user = GetUserId();
 	MemoryContextSwitchTo(caller);
 	stride_count(kept->stored.index, COUNTER_SHORT_STATEMENTS, 1);
 	return true;
@@ -287,10 +287,9 @@ resume(KeptExecutor *kept, QueryDesc *query)
 static pg_noinline bool
 is_worth_keeping(KnownPlan *plan)
 {
-	if (!plan->is_examined)
-		plan->is_short = stride_statement_is_short(plan->statement);
-	plan->is_examined = true;
-	return plan->is_short && stride_has_room_for(plan);
+	if (plan->verdict == PLAN_UNEXAMINED)
+		plan->verdict = stride_statement_is_short(plan->statement) ? PLAN_SHORT : PLAN_NOT_KEPT;
+	return plan->verdict == PLAN_SHORT && stride_has_room_for(plan);
 }
 
 void
@@ -352,6 +351,20 @@ release_resources(KeptExecutor *kept)
 	UnregisterSnapshot(estate->es_snapshot);
 }
 
+/*
+ * An operator class's function may be written in SQL, and before 18 that keeps its plans beside its
+ * caller's, in a context of their own, without ever revising them.
+ */
+static inline bool
+has_only_row_contexts(const KeptExecutor *kept)
+{
+	int count = 0;
+
+	for (MemoryContext child = kept->stored.context->firstchild; child; child = child->nextchild)
+		count++;
+	return count == kept->ncontexts;
+}
+
 bool
 stride_keep_executor(QueryDesc *query)
 {
@@ -372,7 +385,7 @@ stride_keep_executor(QueryDesc *query)
 	release_resources(kept);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(execution);
-	stride_park(&kept->stored, query->plannedstmt);
+	stride_park(&kept->stored, query->plannedstmt, has_only_row_contexts(kept));
 
 	query->tupDesc = NULL;
 	query->estate = NULL;

@@ -19,7 +19,7 @@ extern const char *stride_why_no_short_statements(void);
 /* Resumes a kept executor, or else calls "start", whose executor may then be kept. */
 extern void stride_start_executor(QueryDesc *query, int eflags, ExecutorStart_hook_type start);
 
-/* False if the executor is still to be ended in the usual way. */
+/* False if the executor is still to be ended in the usual way, for which it is then ready. */
 extern bool stride_keep_executor(QueryDesc *query);
 
 #endif

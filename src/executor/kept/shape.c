@@ -75,7 +75,7 @@ expressions_of(const PlannedStmt *statement)
 }
 
 static bool
-is_about_time(Form_pg_proc function)
+takes_or_returns_time(Form_pg_proc function)
 {
 	for (int i = -1; i < function->pronargs; i++)
 	{
@@ -97,8 +97,8 @@ reads_the_session(Oid function)
 }
 
 /*
- * An immutable built-in remembers at most its arguments' types, as it may for a whole connection
- * in an index. The exception is satisfies_hash_partition, which takes "any".
+ * An immutable built-in remembers at most its arguments' types and their operators, as it may for a
+ * whole connection in an index. The exception is satisfies_hash_partition, which takes "any".
  */
 static bool
 function_may_remember(Oid oid, void *unused)
@@ -114,8 +114,8 @@ function_may_remember(Oid oid, void *unused)
 		return true;
 	function = (Form_pg_proc) GETSTRUCT(tuple);
 	is_stateless = function->prolang == INTERNALlanguageId && function->provariadic != ANYOID &&
-				   (function->provolatile == PROVOLATILE_IMMUTABLE || is_about_time(function) ||
-					reads_the_session(oid));
+				   (function->provolatile == PROVOLATILE_IMMUTABLE ||
+					takes_or_returns_time(function) || reads_the_session(oid));
 	ReleaseSysCache(tuple);
 	return !is_stateless;
 }
@@ -216,14 +216,14 @@ list_functions(Node *node, List **functions)
 	return expression_tree_walker(node, list_functions, functions);
 }
 
-List *
+CheckedFunctions
 stride_checked_functions(const PlannedStmt *statement)
 {
 	Expressions expressions = expressions_of(statement);
-	List *functions = NIL;
+	CheckedFunctions functions = {NIL, NIL};
 
-	list_functions((Node *) expressions.outputs_and_filter, &functions);
-	list_functions((Node *) expressions.recheck, &functions);
-	list_functions((Node *) expressions.operands_and_limits, &functions);
+	list_functions((Node *) expressions.outputs_and_filter, &functions.before_lock);
+	list_functions((Node *) expressions.recheck, &functions.before_lock);
+	list_functions((Node *) expressions.operands_and_limits, &functions.after_lock);
 	return functions;
 }

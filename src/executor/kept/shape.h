@@ -21,7 +21,13 @@ is_one_index_scan(const PlannedStmt *statement)
 /* The rest are for a statement that has passed it. */
 extern bool stride_statement_is_short(const PlannedStmt *statement);
 
-/* The OIDs of the functions whose privileges initialising it checks, in that order. */
-extern List *stride_checked_functions(const PlannedStmt *statement);
+/* The OIDs of those whose privileges starting a statement checks, in that order. */
+typedef struct CheckedFunctions
+{
+	List *before_lock; /* that on the index */
+	List *after_lock;
+} CheckedFunctions;
+
+extern CheckedFunctions stride_checked_functions(const PlannedStmt *statement);
 
 #endif

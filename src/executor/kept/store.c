@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "base/invalidation.h"
@@ -48,9 +49,9 @@ unlink_kept(void *argument)
 	kept->plan = NULL;
 }
 
-/* A context's children are deleted before its own callbacks run. */
+/* Only its address matters. A context's children are deleted before its own callbacks run. */
 static void
-forget_plan(void *plan)
+mark_of_plan(void *plan)
 {
 	Assert(((KnownPlan *) plan)->parked == NULL);
 }
@@ -65,16 +66,31 @@ least_recently_used(void)
 static void
 on_relation_change(Datum unused, Oid relation)
 {
+	dlist_head outdated;
 	dlist_mutable_iter each;
 
+	dlist_init(&outdated);
 	stride_catalog_changes++;
 	dlist_foreach_modify(each, &parked_by_use)
 	{
 		Kept *kept = dlist_container(Kept, by_use, each.cur);
 
 		if (!OidIsValid(relation) || relation == kept->table || relation == kept->index)
-			MemoryContextDelete(kept->context);
+		{
+			dlist_delete(&kept->by_use);
+			dlist_push_head(&outdated, &kept->by_use);
+		}
 	}
+
+	/* Deleting a context runs others' callbacks, so it is not done in the middle of a list. */
+	while (!dlist_is_empty(&outdated))
+		MemoryContextDelete(dlist_head_element(Kept, by_use, &outdated)->context);
+}
+
+static void
+on_index_entry_destroyed(void *index)
+{
+	on_relation_change((Datum) 0, DatumGetObjectId(PointerGetDatum(index)));
 }
 
 static void
@@ -102,7 +118,7 @@ find_plan(MemoryContext context, const PlannedStmt *statement, int *others)
 	*others = 0;
 	for (MemoryContextCallback *mark = context->reset_cbs; mark != NULL; mark = mark->next)
 	{
-		if (mark->func != forget_plan)
+		if (mark->func != mark_of_plan)
 			continue;
 		if (((KnownPlan *) mark->arg)->statement == statement)
 			return mark->arg;
@@ -146,7 +162,7 @@ stride_recognize_plan(const PlannedStmt *statement)
 		/* It may be a custom plan, which will not run again. */
 		KnownPlan *newcomer = MemoryContextAlloc(context, sizeof(KnownPlan));
 
-		*newcomer = (KnownPlan){{forget_plan, newcomer}, statement, .last_run = runs};
+		*newcomer = (KnownPlan){{mark_of_plan, newcomer}, statement, .last_run = runs};
 		MemoryContextRegisterResetCallback(context, &newcomer->mark);
 	}
 	return plan;
@@ -160,27 +176,48 @@ stride_has_room_for(const KnownPlan *plan)
 		   runs - least_recently_used()->plan->last_run > IDLE_INTERVALS * plan->interval;
 }
 
+static inline MemoryContextCallback *
+find_mark(MemoryContext context, MemoryContextCallbackFunction function)
+{
+	MemoryContextCallback *mark = context->reset_cbs;
+
+	while (mark != NULL && mark->func != function)
+		mark = mark->next;
+	return mark;
+}
+
+/* A DROP INDEX that fails destroys the relcache entry, and sends no invalidation. */
+static void
+watch_index_entry(Relation index)
+{
+	MemoryContextCallback *mark;
+
+	if (find_mark(index->rd_indexcxt, on_index_entry_destroyed) != NULL)
+		return;
+	mark = MemoryContextAlloc(index->rd_indexcxt, sizeof(MemoryContextCallback));
+	*mark = (MemoryContextCallback){on_index_entry_destroyed,
+									DatumGetPointer(ObjectIdGetDatum(RelationGetRelid(index)))};
+	MemoryContextRegisterResetCallback(index->rd_indexcxt, mark);
+}
+
 void
-stride_mark_kept(Kept *kept)
+stride_mark_kept(Kept *kept, Relation index)
 {
 	Assert(GetMemoryChunkContext(kept) == kept->context && kept->plan == NULL);
 	kept->mark = (MemoryContextCallback){unlink_kept, kept};
 	MemoryContextRegisterResetCallback(kept->context, &kept->mark);
 	MemoryContextSetIdentifier(kept->context, "kept by pg_stride");
+	watch_index_entry(index);
 }
 
 Kept *
 stride_kept_in(MemoryContext context)
 {
-	MemoryContextCallback *mark = context->reset_cbs;
-
-	while (mark != NULL && mark->func != unlink_kept)
-		mark = mark->next;
-	return mark != NULL ? mark->arg : NULL;
+	return find_mark(context, unlink_kept)->arg;
 }
 
 void
-stride_park(Kept *kept, const PlannedStmt *statement)
+stride_park(Kept *kept, const PlannedStmt *statement, bool is_fit)
 {
 	MemoryContext context = context_of(statement);
 	int others;
@@ -188,10 +225,12 @@ stride_park(Kept *kept, const PlannedStmt *statement)
 
 	Assert(kept->plan == NULL);
 	kept->size = MemoryContextMemAllocated(kept->context, true);
+	if (unlikely(plan != NULL && (!is_fit || kept->size > LARGEST_EXECUTOR)))
+		plan->verdict = PLAN_NOT_KEPT;
 
 	/* A plan has several executors at once if it recurses, or has several portals. */
 	if (kept->valid_at != stride_catalog_changes || plan == NULL || plan->parked != NULL ||
-		kept->size > LARGEST_EXECUTOR)
+		plan->verdict != PLAN_SHORT)
 	{
 		MemoryContextDelete(kept->context);
 		return;

@@ -7,14 +7,21 @@
 
 #include "lib/ilist.h"
 #include "nodes/plannodes.h"
+#include "utils/relcache.h"
+
+typedef enum PlanVerdict
+{
+	PLAN_UNEXAMINED,
+	PLAN_SHORT,
+	PLAN_NOT_KEPT
+} PlanVerdict;
 
 /* A plan that has run before. It lives in the plan's memory. */
 typedef struct KnownPlan
 {
 	MemoryContextCallback mark;
 	const PlannedStmt *statement;
-	bool is_examined;
-	bool is_short;
+	PlanVerdict verdict;
 	uint64 last_run; /* by a clock that counts the runs of known plans */
 	uint64 interval; /* since the run before that */
 	struct Kept *parked;
@@ -48,11 +55,14 @@ extern KnownPlan *stride_recognize_plan(const PlannedStmt *statement);
 extern bool stride_has_room_for(const KnownPlan *plan);
 
 /* Makes a new one, which must be in its context, known by that context. */
-extern void stride_mark_kept(Kept *kept);
+extern void stride_mark_kept(Kept *kept, Relation index);
 extern Kept *stride_kept_in(MemoryContext context);
 
-/* Takes an executor that holds no resource, and may free it at any time from now on. */
-extern void stride_park(Kept *kept, const PlannedStmt *statement);
+/*
+ * Takes an executor that holds no resource, and may free it at any time from now on. One that is
+ * not fit is freed at once, and its plan keeps no other.
+ */
+extern void stride_park(Kept *kept, const PlannedStmt *statement, bool is_fit);
 
 /* Its memory then belongs to the current context, as a new executor's would. */
 extern Kept *stride_unpark(KnownPlan *plan);
