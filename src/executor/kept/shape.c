@@ -124,9 +124,9 @@ function_may_remember(Oid oid, void *unused)
 static bool
 is_plain_type(Oid type)
 {
-	if (type >= FirstGenbkiObjectId)
-		return type_is_enum(type);
-	return get_typtype(type) == TYPTYPE_BASE && !type_is_array(type);
+	if (type_is_array(type))
+		type = get_element_type(type);
+	return get_typtype(type) == (type < FirstGenbkiObjectId ? TYPTYPE_BASE : TYPTYPE_ENUM);
 }
 
 /* The node itself, whatever its arguments. */
