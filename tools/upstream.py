@@ -17,14 +17,21 @@ from tools.system import HarnessError, make_server_directory, run, run_main
 # With the planner's features off, no output may differ. In the other runs, plan text and the
 # order of unordered results may.
 EXACT_RUN = "stock-plans"
+_STOCK_PLANS: Settings = {
+    "pg_stride.enable_skip_scan": "off",
+    "pg_stride.enable_distinct_scan": "off",
+    "pg_stride.enable_lazy_partitions": "off",
+}
+
+# Forced generic plans change stock's output too. So this run must match one without the library,
+# exactly. It takes twice as long as the others, and is made only if it is named.
+GENERIC_RUN = "generic-plans"
+
 RUNS: dict[str, Settings] = {
-    EXACT_RUN: {
-        "pg_stride.enable_skip_scan": "off",
-        "pg_stride.enable_distinct_scan": "off",
-        "pg_stride.enable_lazy_partitions": "off",
-    },
+    EXACT_RUN: _STOCK_PLANS,
     "all-features": {},
     "eager-partitions": {"pg_stride.lazy_partition_threshold": 1},
+    GENERIC_RUN: {**_STOCK_PLANS, "plan_cache_mode": "force_generic_plan"},
 }
 
 # Our inserts may change no output, so every run has them.
@@ -37,9 +44,10 @@ SUITES = {
 }
 
 # The suites drop most of their indexes, whose counts outlast them but are in no view.
-_INSERTS = """
-SELECT sum(inserts), sum(fallback_inserts)
-FROM pg_extension e, generate_series(16384, e.oid::int8) index, pg_stride_write_counters(index::oid)
+_COUNTS = """
+SELECT sum(inserts), sum(fallback_inserts), sum(short_statements)
+FROM pg_extension e, generate_series(16384, e.oid::int8) index,
+     pg_stride_write_counters(index::oid), pg_stride_executor_counters(index::oid)
 WHERE extname = 'pg_stride'
 """
 
@@ -48,7 +56,9 @@ _SHOWN_FOR_EACH_TEST = 5
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="check-upstream", description=__doc__)
-    parser.add_argument("runs", nargs="*", help=f"some of {', '.join(RUNS)}; by default, all")
+    parser.add_argument(
+        "runs", nargs="*", help=f"some of {', '.join(RUNS)}; by default, all but {GENERIC_RUN}"
+    )
     parser.add_argument("--pg", help="the major; 18 by default")
     parser.add_argument("--suite", choices=SUITES, help="only this suite")
     arguments = parser.parse_intermixed_args()
@@ -61,7 +71,7 @@ def main() -> int:
     installation = stage(postgres.get(f"{major}-assert"))
 
     outcomes: Counter[bool] = Counter()
-    for name in arguments.runs or RUNS:
+    for name in arguments.runs or [name for name in RUNS if name != GENERIC_RUN]:
         outcomes += _check(installation, name, [arguments.suite] if arguments.suite else [*SUITES])
     print(f"{outcomes[True]} passed, {outcomes[False]} failed")
     return 1 if outcomes[False] else 0
@@ -73,36 +83,47 @@ def _check(installation: Installation, name: str, suites: list[str]) -> Counter[
     output = workspace(installation) / "upstream" / name
     shutil.rmtree(output, ignore_errors=True)
     outcomes: Counter[bool] = Counter()
-    inserts: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    settings = {**_SETTINGS, **RUNS[name]}
 
-    with throwaway_server(installation, {**_SETTINGS, **RUNS[name]}) as server:
+    if name == GENERIC_RUN:
+        with throwaway_server(installation, {**settings, "shared_preload_libraries": ""}) as server:
+            for suite in suites:
+                _run_suite(server, suite, output / "stock" / suite)
+
+    with throwaway_server(installation, settings) as server:
         for suite in suites:
             total = _run_suite(server, suite, output / suite)
-            failed, reasons = _account(output / suite, exact=name == EXACT_RUN)
+            if name == GENERIC_RUN:
+                unlike = _unlike_stock(output / "stock" / suite, output / suite)
+            else:
+                unlike = _unlike_expected(output / suite)
+            failed, reasons = _account(output / suite, unlike, name in (EXACT_RUN, GENERIC_RUN))
             outcomes += Counter({True: total - failed, False: failed})
             print(f"  {suite}: {total} tests, {failed} failed", flush=True)
             for reason, count in reasons.most_common():
                 print(f"    {count} differences: {reason}")
-            inserts += _count_inserts(server, suite)
+            counts += _count(server, suite)
 
         shutil.copy(server.log, output)
         with server.connect() as connection:
             connection.execute("CREATE EXTENSION pg_stride")
             ((ours, stock),) = connection.execute("SELECT * FROM pg_stride_totals()")
     print(f"  {ours:,} scans were ours, and {stock:,} fell back to stock code")
-    print(f"  {inserts['ours']:,} inserts were ours, and {inserts['stock']:,} fell back")
+    print(f"  {counts['inserts']:,} inserts were ours, and {counts['fallbacks']:,} fell back")
+    print(f"  {counts['short']:,} executions resumed a kept executor")
     print(f"  the output, each difference and the server's log are in {output}")
-    if ours == 0 or inserts["ours"] == 0:
+    if ours == 0 or counts["inserts"] == 0 or (name == GENERIC_RUN and counts["short"] == 0):
         outcomes[False] += 1
     return outcomes
 
 
-def _count_inserts(server: Server, suite: str) -> Counter[str]:
+def _count(server: Server, suite: str) -> Counter[str]:
     _, _, database = SUITES[suite]
     with server.connect(database) as connection:
         connection.execute("CREATE EXTENSION pg_stride")
-        ((ours, stock),) = connection.execute(_INSERTS)
-    return Counter(ours=int(ours), stock=int(stock))
+        ((inserts, fallbacks, short),) = connection.execute(_COUNTS)
+    return Counter(inserts=int(inserts), fallbacks=int(fallbacks), short=int(short))
 
 
 def _run_suite(server: Server, suite: str, output: Path) -> int:
@@ -130,16 +151,30 @@ def _run_suite(server: Server, suite: str, output: Path) -> int:
     return int(summary[1])
 
 
-def _account(output: Path, exact: bool) -> tuple[int, Counter[str]]:
-    """Return how many tests failed, and how many differences each reason accounts for."""
+def _unlike_expected(output: Path) -> list[tuple[Path, Path]]:
+    """The expected and the actual output of each test that the suite's driver failed."""
     diffs = output / "regression.diffs"
     text = diffs.read_text(errors="replace") if diffs.exists() else ""
+    pairs = re.findall(r"^diff -\S+ (\S+) (\S+)$", text, re.MULTILINE)
+    return [(Path(expected), Path(actual)) for expected, actual in pairs]
+
+
+def _unlike_stock(stock: Path, ours: Path) -> list[tuple[Path, Path]]:
+    """Stock's output and ours where they differ, unless the suite expects both, as alternatives."""
+    unexpected = {actual.name for each in (stock, ours) for _, actual in _unlike_expected(each)}
+    pairs = [(stock / "results" / name, ours / "results" / name) for name in sorted(unexpected)]
+    return [pair for pair in pairs if pair[0].read_bytes() != pair[1].read_bytes()]
+
+
+def _account(
+    output: Path, unlike: list[tuple[Path, Path]], exact: bool
+) -> tuple[int, Counter[str]]:
+    """Return how many tests failed, and how many differences each reason accounts for."""
     failed = 0
     reasons: Counter[str] = Counter()
     with (output / "differences.txt").open("w") as listing:
-        for files in re.findall(r"^diff -\S+ (\S+) (\S+)$", text, re.MULTILINE):
-            test = Path(files[1])
-            found = list(differences(*(Path(file).read_text(errors="replace") for file in files)))
+        for expected, test in unlike:
+            found = list(differences(*(f.read_text(errors="replace") for f in (expected, test))))
             wrong = [each for each in found if exact or each.kind is Kind.OTHER]
             for each in found:
                 entry = f"{test.name}:{each.line}: {each.reason}: {each.statement}"
@@ -148,7 +183,7 @@ def _account(output: Path, exact: bool) -> tuple[int, Counter[str]]:
                     print(f"  {textwrap.shorten(entry, 150)}")
             reasons.update(each.reason for each in found)
             if wrong or not found:
-                print(f"  {test.stem} FAILED; see {diffs}")
+                print(f"  {test.stem} FAILED; compare {expected} with {test}")
                 failed += 1
     return failed, reasons
 
