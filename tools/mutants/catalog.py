@@ -128,7 +128,7 @@ MUTANTS = {
     ),
     "unlogged-pin": Mutant(
         _CALLBACKS,
-        "|| !RelationNeedsWAL(index)",
+        "|| !RelationNeedsWAL(descriptor->indexRelation)",
         "",
         _VACUUM + "vacuum_waits_for_a_plain_cursor_only_without_wal",
     ),
