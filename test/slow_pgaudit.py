@@ -1,11 +1,11 @@
-"""pgaudit writes the lines that it does with stock, for partitions' plans and foreign keys."""
+"""pgaudit writes stock's lines for partitions, foreign keys and short statements."""
 
 from contextlib import contextmanager
 
 import pytest
 
-from support import foreign_keys, plan_kinds
-from support.neighbours import LOAD_ORDERS, require_installed, server_beside
+from support import foreign_keys, plan_kinds, short
+from support.neighbours import AFTER, LOAD_ORDERS, require_installed, server_beside
 from support.plan_kinds import STATEMENTS, each_of, observe
 from support.queries import collect_notices
 from support.settings import set_all
@@ -19,10 +19,15 @@ AUDITS = {
 
 
 @pytest.fixture(scope="module", params=LOAD_ORDERS)
-def shared_server(request, postgres):
+def order(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def shared_server(request, postgres, order):
     require_installed(request.config, "pgaudit")
     options = {"pgaudit.log_client": "on", "pgaudit.log_level": "notice"}
-    with server_beside(postgres, "pgaudit", request.param, options) as running:
+    with server_beside(postgres, "pgaudit", order, options) as running:
         yield running
 
 
@@ -57,3 +62,17 @@ def test_foreign_key_checks_are_audited(module_db, audit):
     steps += [foreign_keys.insert(1, 1, 1), foreign_keys.copy(2)]
     ours = foreign_keys.assert_like_stock(module_db, setup, *steps, checks=(0, 0))
     assert str(ours.events).count("FOR KEY SHARE") >= 4
+
+
+@pytest.mark.parametrize("audit", AUDITS)
+def test_short_statements_are_audited(module_db, order, audit):
+    setup = f"""{short.TABLE} GRANT ALL ON t TO auditor;
+        CREATE FUNCTION f(key int) RETURNS int LANGUAGE plpgsql
+            AS 'DECLARE r int; BEGIN SELECT abs(v) INTO r FROM t WHERE k = key; RETURN r; END'"""
+    steps = [f"SET {name} = '{setting}'" for name, setting in AUDITS[audit].items()]
+    steps += [f"PREPARE q AS {short.LOOKUP}", "EXECUTE q(1)", "EXECUTE q(2)"]
+    served = order == AFTER
+    steps += [short.resumed(f"EXECUTE q({k})", served) for k in (3, 30, 4)]
+    steps += [short.resumed("SELECT f(g) FROM generate_series(1, 5) g", 3 * served)]
+    events = short.assert_like_stock(module_db, setup, *steps)
+    assert str(events).count(",READ,SELECT,") >= 10

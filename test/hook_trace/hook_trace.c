@@ -4,11 +4,15 @@
  *
  * With hook_trace.enabled on, a call sends the notice "hook_trace EVENT QUERY_ID SUBJECT". The
  * subject is the address of the QueryDesc, or 0 outside the executor. test_hook_calls.py judges
- * the sequence.
+ * the sequence. The event "function", a check of the right to execute one, has the function's OID
+ *in place of a query id.
+ *
+ * hook_trace.addition names something to add to each executor once it has started.
  */
 #include "postgres.h"
 
 #include "access/parallel.h"
+#include "catalog/objectaccess.h"
 #include "executor/executor.h"
 #include "fmgr.h"
 #include "optimizer/paths.h"
@@ -27,7 +31,29 @@ void _PG_init(void);
 #define PERMISSIONS_ARGUMENTS relations, permissions, raise
 #endif
 
+typedef enum Addition
+{
+	ADD_NOTHING,
+	ADD_CALLBACK,
+	ADD_CONTEXT,
+	ADD_INSTRUMENT,
+	ADD_SLOT,
+	ADD_WRAPPER
+} Addition;
+
+static const struct config_enum_entry additions[] = {{"nothing", ADD_NOTHING},
+													 {"callback", ADD_CALLBACK},
+													 {"context", ADD_CONTEXT},
+													 {"instrument", ADD_INSTRUMENT},
+													 {"slot", ADD_SLOT},
+													 {"wrapper", ADD_WRAPPER},
+													 {NULL}};
+
 static bool enabled;
+static int addition;
+
+/* Of the last executor to start. */
+static ExecProcNodeMtd wrapped_function;
 
 static planner_hook_type next_planner;
 static get_relation_info_hook_type next_relation;
@@ -38,6 +64,7 @@ static ExecutorStart_hook_type next_start;
 static ExecutorCheckPerms_hook_type next_permissions;
 static ExecutorFinish_hook_type next_finish;
 static ExecutorEnd_hook_type next_end;
+static object_access_hook_type next_object_access;
 
 static void
 report(const char *event, uint64 query_id, const void *subject)
@@ -100,10 +127,57 @@ on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Re
 }
 
 static void
+on_memory_freed(void *unused)
+{
+	report("freed", 0, NULL);
+}
+
+static TupleTableSlot *
+on_fetch(PlanState *node)
+{
+	report("fetch", 0, NULL);
+	return wrapped_function(node);
+}
+
+static void
+add_to_executor(QueryDesc *query)
+{
+	EState *estate = query->estate;
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	MemoryContextCallback *callback;
+
+	switch ((Addition) addition)
+	{
+		case ADD_NOTHING:
+			break;
+		case ADD_CALLBACK:
+			callback = palloc0(sizeof(MemoryContextCallback));
+			callback->func = on_memory_freed;
+			MemoryContextRegisterResetCallback(estate->es_query_cxt, callback);
+			break;
+		case ADD_CONTEXT:
+			CreateExprContext(estate);
+			break;
+		case ADD_INSTRUMENT:
+			query->planstate->instrument = InstrAlloc(1, INSTRUMENT_ROWS, false);
+			break;
+		case ADD_SLOT:
+			ExecInitExtraTupleSlot(estate, query->tupDesc, &TTSOpsVirtual);
+			break;
+		case ADD_WRAPPER:
+			wrapped_function = query->planstate->ExecProcNodeReal;
+			ExecSetExecProcNode(query->planstate, on_fetch);
+			break;
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
 on_start(QueryDesc *query, int eflags)
 {
 	report_executor("start", query);
 	(next_start ? next_start : standard_ExecutorStart)(query, eflags);
+	add_to_executor(query);
 	report_executor("started", query);
 }
 
@@ -128,6 +202,15 @@ on_end(QueryDesc *query)
 	(next_end ? next_end : standard_ExecutorEnd)(query);
 }
 
+static void
+on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void *argument)
+{
+	if (access == OAT_FUNCTION_EXECUTE)
+		report("function", object, NULL);
+	if (next_object_access)
+		next_object_access(access, catalog, object, part, argument);
+}
+
 #define CHAIN(hook, name) (next_##name = (hook), (hook) = on_##name)
 
 void
@@ -135,6 +218,8 @@ _PG_init(void)
 {
 	DefineCustomBoolVariable("hook_trace.enabled", "Reports each call of a hook as a notice.", NULL,
 							 &enabled, false, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomEnumVariable("hook_trace.addition", "What to add to each executor.", NULL,
+							 &addition, ADD_NOTHING, additions, PGC_USERSET, 0, NULL, NULL, NULL);
 
 	CHAIN(planner_hook, planner);
 	CHAIN(get_relation_info_hook, relation);
@@ -145,4 +230,5 @@ _PG_init(void)
 	CHAIN(ExecutorCheckPerms_hook, permissions);
 	CHAIN(ExecutorFinish_hook, finish);
 	CHAIN(ExecutorEnd_hook, end);
+	CHAIN(object_access_hook, object_access);
 }
