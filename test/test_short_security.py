@@ -93,8 +93,9 @@ def test_right_is_taken_away_while_a_portal_is_open(module_db):
         setup(OPEN + opener),
         *(AS_ALICE, *warm("SELECT opened()")),
         *("BEGIN", resumed("SELECT opened()")),
-        "RESET ROLE; REVOKE EXECUTE ON FUNCTION abs(int) FROM PUBLIC",
-        *(AS_ALICE, "FETCH c", "COMMIT", "SELECT opened()"),
+        "b: REVOKE EXECUTE ON FUNCTION abs(int) FROM PUBLIC",
+        # A new lock brings the news while the executor is in use.
+        *("SELECT FROM pg_am", "FETCH c", "COMMIT", "SELECT opened()"),
         errors=[DENIED],
     )
 

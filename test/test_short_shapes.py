@@ -65,6 +65,11 @@ SERVED = {
         "SELECT v::text, mood::text, ARRAY[a, b]::int8[], note::varchar FROM t WHERE k = $1",
         KEYS,
     ),
+    "array-casts": (
+        "SELECT ARRAY[mood]::text, ARRAY[a, b]::text FROM t"
+        " WHERE k = ANY (('{3,' || $1::int || '}')::int[])",
+        KEYS,
+    ),
     "time": ("SELECT at + interval '1 day', at < now(), current_user FROM t WHERE k = $1", KEYS),
     "view": ("SELECT double FROM doubled WHERE k = $1", KEYS),
     "materialized-view": ("SELECT v FROM stored WHERE k = $1", KEYS),
@@ -79,6 +84,8 @@ DECLINED = {
     "field": "SELECT (pair).x FROM t WHERE k = $1",
     "row-as-text": "SELECT pair::text FROM t WHERE k = $1",
     "text-as-row": "SELECT ('(' || k || ',1)')::pair FROM t WHERE k = $1",
+    "text-as-domains": "SELECT ('{' || k || '}')::positive[] FROM t WHERE k = $1",
+    "text-as-rows": "SELECT ('{\"(1,' || k || ')\"}')::pair[] FROM t WHERE k = $1",
     "greatest-row": "SELECT greatest(pair, pair) FROM t WHERE k = $1",
     "domain": "SELECT v::positive FROM t WHERE k = $1",
     "own-function": "SELECT plus_one(v) FROM t WHERE k = $1",
