@@ -1,5 +1,7 @@
 """Which plans keep their executors, and that their rows, locks and statistics are stock's."""
 
+import re
+
 import psycopg
 import pytest
 
@@ -187,7 +189,7 @@ def compare(sessions, query, arguments, with_statistics=True):
 def test_served(server, sessions, shape):
     query, arguments = SERVED[shape]
     # Before 17, stock counts a scan for each element of an array.
-    with_statistics = server.major >= 17 or shape not in ("array", "list", "constant-list")
+    with_statistics = server.major >= 17 or not re.search(r"k (IN|= ANY)", query)
     assert compare(sessions, query, arguments, with_statistics) == len(arguments) - 2
     assert [kept_executors(db) for db in sessions] == [1, 0]
 
