@@ -51,7 +51,10 @@ SERVED = {
         "SELECT k FROM t WHERE k > $1 AND v IN (10, 20, 30, 40, 50, 60, 70, 80, 90, 7010)",
         KEYS,
     ),
-    "row-comparison": ("SELECT a, b FROM t WHERE (a, b) > ($2, $1) ORDER BY a, b LIMIT 4", PAIRS),
+    "row-comparison": (
+        "SELECT a, b FROM t WHERE (a, b) > ($2, $1) ORDER BY a, b LIMIT 4",
+        ["1, 1", "5, 2", "NULL, 3", "2, 9", "5, 2"],
+    ),
     "null-test": ("SELECT a FROM t WHERE a = $1 AND b IS NULL", ["1", "2", "0", "3", "0"]),
     "text": ("SELECT k FROM t WHERE note = $1", TEXTS),
     "name-index-only": ("SELECT label FROM t WHERE label = $1::name", TEXTS),
