@@ -8,18 +8,22 @@
  *   relation's paths   keyset bounds                 early pruning, lazy scan
  *   upper paths                                      loose and ordered scans, if no table is lazy
  *   executor start     early pruning's recheck,      our engine and functions, a guard's limits,
- *                      resumes a short statement     adopts a short statement
+ *                      resumes a short statement     adopts a short statement; counts marks
  *   executor run       notes how many rows are wanted
  *   executor end       keeps a short statement
  *   permissions                                      reaches the table of a COPY
  *   function manager                                 runs foreign keys' triggers by our function
  *   end of transaction                               reaches the tables that no hook has shown
  *
+ * Statements are timed around the executor's hooks and that for utilities, and a connection's first
+ * commit decides whether it is in the control group.
+ *
  * "Other extensions" are those loaded before us. Features do not call one another: where one must
  * keep off another's relation, this file says so.
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -27,6 +31,7 @@
 #include "optimizer/paths.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
+#include "tcop/utility.h"
 
 #include "am/attach.h"
 #include "base/settings.h"
@@ -48,6 +53,7 @@
 #include "nodes/ordered/node.h"
 #include "nodes/ordered/upper_paths.h"
 #include "planner/keyset.h"
+#include "planner/marks.h"
 #include "planner/partitioned/early_pruning.h"
 #include "planner/partitioned/recheck.h"
 #include "planner/partitioned/screening.h"
@@ -57,6 +63,8 @@
 #include "planner/switches.h"
 #include "shared_memory.h"
 #include "sql/explain.h"
+#include "tracking/control_group.h"
+#include "tracking/timing.h"
 #include "writes/foreign_key.h"
 #include "writes/tables.h"
 #include "writes/trigger.h"
@@ -75,7 +83,9 @@ static struct
 	create_upper_paths_hook_type on_upper_paths;
 	ExecutorStart_hook_type on_executor_start;
 	ExecutorRun_hook_type on_executor_run;
+	ExecutorFinish_hook_type on_executor_finish;
 	ExecutorEnd_hook_type on_executor_end;
+	ProcessUtility_hook_type on_utility;
 	ExecutorCheckPerms_hook_type on_permissions;
 	needs_fmgr_hook_type on_function_lookup;
 	fmgr_hook_type on_function_call;
@@ -262,10 +272,16 @@ start_new_executor(QueryDesc *query, int eflags)
 static void
 on_executor_start(QueryDesc *query, int eflags)
 {
+	if (statements_are_timed())
+		stride_time_before_start();
+
 	/* A plan that was made while we were enabled needs this even if we no longer are. */
 	if (may_need_recheck(query->plannedstmt))
 		stride_recheck_plan(query);
 	stride_start_executor(query, eflags, start_new_executor);
+	if (query->plannedstmt->invalItems != NIL && !(eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
+		!IsParallelWorker())
+		stride_count_marks(query);
 }
 
 static inline void
@@ -298,11 +314,26 @@ run_as_known_call(EXECUTOR_RUN_PARAMETERS)
 static void
 on_executor_run(EXECUTOR_RUN_PARAMETERS)
 {
+	if (statements_are_timed())
+		stride_time_before_run(query);
 	if (stride_enabled &&
 		(query->plannedstmt->subplans != NIL || !is_one_index_scan(query->plannedstmt)))
 		run_as_known_call(EXECUTOR_RUN_ARGUMENTS);
 	else
 		run_executor(EXECUTOR_RUN_ARGUMENTS);
+	if (statements_are_timed())
+		stride_time_after_run(query);
+}
+
+static void
+on_executor_finish(QueryDesc *query)
+{
+	if (previous.on_executor_finish)
+		previous.on_executor_finish(query);
+	else
+		standard_ExecutorFinish(query);
+	if (statements_are_timed())
+		stride_time_after_finish(query);
 }
 
 static void
@@ -312,6 +343,22 @@ on_executor_end(QueryDesc *query)
 		previous.on_executor_end(query);
 	else if (!stride_keep_executor(query))
 		standard_ExecutorEnd(query);
+}
+
+static void
+on_utility(PlannedStmt *statement, const char *text, bool is_read_only,
+		   ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+		   DestReceiver *receiver, QueryCompletion *completion)
+{
+	ProcessUtility_hook_type next =
+		previous.on_utility ? previous.on_utility : standard_ProcessUtility;
+	bool is_timed = statements_are_timed() && context == PROCESS_UTILITY_TOPLEVEL;
+
+	if (is_timed)
+		stride_time_before_utility(statement);
+	next(statement, text, is_read_only, context, params, environment, receiver, completion);
+	if (is_timed)
+		stride_time_after_utility(statement);
 }
 
 static bool
@@ -349,8 +396,10 @@ on_function_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 static void
 on_transaction_event(XactEvent event, void *unused)
 {
-	if (event == XACT_EVENT_PRE_COMMIT)
-		stride_reach_written_tables();
+	if (event != XACT_EVENT_PRE_COMMIT)
+		return;
+	stride_choose_group();
+	stride_reach_written_tables();
 }
 
 #if EXPLAIN_IS_EXTENSIBLE
@@ -395,7 +444,9 @@ stride_install_hooks(void)
 	CHAIN(create_upper_paths_hook, on_upper_paths);
 	CHAIN(ExecutorStart_hook, on_executor_start);
 	CHAIN(ExecutorRun_hook, on_executor_run);
+	CHAIN(ExecutorFinish_hook, on_executor_finish);
 	CHAIN(ExecutorEnd_hook, on_executor_end);
+	CHAIN(ProcessUtility_hook, on_utility);
 	CHAIN(ExecutorCheckPerms_hook, on_permissions);
 	CHAIN(needs_fmgr_hook, on_function_lookup);
 	CHAIN(fmgr_hook, on_function_call);

@@ -12,23 +12,40 @@
 #include "base/counters.h"
 #include "cache/arena.h"
 #include "shared_memory.h"
+#include "tracking/control_group.h"
+#include "tracking/table.h"
+
+static const struct
+{
+	const char *name;
+	Size (*size)(void);
+	void (*init)(void *memory, bool found);
+} areas[] = {
+	{"pg_stride cache", stride_arena_shmem_size, stride_arena_shmem_init},
+	{"pg_stride counters", stride_counters_shmem_size, stride_counters_shmem_init},
+	{"pg_stride statements", stride_statements_shmem_size, stride_statements_shmem_init},
+	{"pg_stride control group", stride_control_group_shmem_size, stride_control_group_shmem_init}};
 
 Size
 stride_shmem_size(void)
 {
-	return add_size(stride_arena_shmem_size(), stride_counters_shmem_size());
+	Size total = 0;
+
+	for (size_t i = 0; i < lengthof(areas); i++)
+		total = add_size(total, areas[i].size());
+	return total;
 }
 
 void
 stride_shmem_init(void)
 {
-	void *memory;
-	bool found;
-
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	memory = ShmemInitStruct("pg_stride cache", stride_arena_shmem_size(), &found);
-	stride_arena_shmem_init(memory, found);
-	memory = ShmemInitStruct("pg_stride counters", stride_counters_shmem_size(), &found);
-	stride_counters_shmem_init(memory, found);
+	for (size_t i = 0; i < lengthof(areas); i++)
+	{
+		bool found;
+		void *memory = ShmemInitStruct(areas[i].name, areas[i].size(), &found);
+
+		areas[i].init(memory, found);
+	}
 	LWLockRelease(AddinShmemInitLock);
 }

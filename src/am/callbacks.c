@@ -16,6 +16,7 @@
 #include "am/parallel.h"
 #include "am/state.h"
 #include "base/cpu.h"
+#include "base/features.h"
 #include "base/settings.h"
 #include "bounds/filter.h"
 #include "bounds/preprocess.h"
@@ -190,6 +191,9 @@ start_our_engine(StrideScan *scan)
 	heap_prefetch_restart(&scan->heap_prefetch, &scan->reader);
 	scan->engine = ENGINE_STRIDE;
 	scan->counters.counts[COUNTER_SCANS]++;
+	note_feature(FEATURE_INDEX_SCAN);
+	if (unlikely(scan->bounds.skips))
+		note_feature(FEATURE_SKIP_SCAN);
 	scan->descriptor->xs_recheck = false;
 	return true;
 }

@@ -8,6 +8,7 @@
 #include "am/control.h"
 #include "am/eligibility.h"
 #include "am/state.h"
+#include "base/features.h"
 #include "scan/alike.h"
 #include "scan/groups.h"
 
@@ -152,6 +153,8 @@ stride_scan_take_alike(IndexScanDesc descriptor, int ncolumns, const Batch **bat
 	count = stride_reader_pass_alike(&scan->reader, ncolumns);
 	scan->heap_prefetch.countdown -= count;
 	scan->counters.counts[COUNTER_FUSED_ROWS] += count;
+	if (count > 0)
+		note_feature(FEATURE_FUSED_AGGREGATES);
 	pgstat_count_index_tuples(descriptor->indexRelation, count);
 	*batch = &scan->reader.batch;
 	return count;

@@ -22,9 +22,10 @@
 #include "utils/syscache.h"
 
 #include "base/counters.h"
+#include "base/features.h"
 #include "compat/buffer.h"
 
-/* Chosen: about two megabytes for the server, or a sixteenth of that for one connection. */
+/* Chosen: about three megabytes for the server, or a sixteenth of that for one connection. */
 #define SHARED_ENTRIES 16384
 #define PRIVATE_ENTRIES 1024
 
@@ -34,7 +35,7 @@
 /* Chosen: a look takes a catalog lookup for each entry, so this leaves one for 32 refusals. */
 #define REFUSALS_BETWEEN_LOOKS (32 * WINDOW)
 
-/* For each backend. Chosen: 16 kB, for the indexes of an application's usual statements. */
+/* For each backend. Chosen: 25 kB, for the indexes of an application's usual statements. */
 #define TALLY_BUCKETS 64
 #define TALLY_WAYS 2
 #define TALLIES (TALLY_BUCKETS * TALLY_WAYS)
@@ -325,9 +326,24 @@ stride_counters_add(Oid index, const ScanCounters *counters)
 }
 
 void
-stride_count(Oid index, Counter counter, uint64 count)
+stride_count(Oid relation, Counter counter, uint64 count)
 {
-	add_to_own(claim_tally(key_of(index)), counter, count);
+	static const Features features[NUM_COUNTERS] = {
+		[COUNTER_SHORT_STATEMENTS] = 1 << FEATURE_SHORT_STATEMENTS,
+		[COUNTER_INSERTS] = 1 << FEATURE_INSERT,
+		[COUNTER_FOREIGN_KEY_CHECKS] = 1 << FEATURE_FOREIGN_KEY_PROBE,
+		[COUNTER_DISTINCT_SCANS] = 1 << FEATURE_DISTINCT_SCAN,
+		[COUNTER_MERGE_SCANS] = 1 << FEATURE_ORDERED_SCAN,
+		[COUNTER_NULLS_SCANS] = 1 << FEATURE_ORDERED_SCAN,
+		[COUNTER_OFFSET_SCANS] = 1 << FEATURE_ORDERED_SCAN,
+		[COUNTER_KEYSET_SCANS] = 1 << FEATURE_ORDERED_SCAN,
+		[COUNTER_PLANS_GIVEN_UP] = 1 << FEATURE_GAVE_UP,
+		[COUNTER_REMEMBERED_PLANS] = 1 << FEATURE_REMEMBERED_PLAN,
+		[COUNTER_EARLY_PRUNINGS] = 1 << FEATURE_EARLY_PRUNING,
+		[COUNTER_LAZY_SCANS] = 1 << FEATURE_LAZY_SCAN};
+
+	add_to_own(claim_tally(key_of(relation)), counter, count);
+	stride_features_used |= features[counter];
 }
 
 bool

@@ -26,10 +26,21 @@ typedef enum Counter
 	COUNTER_FALLBACK_INSERTS,
 	COUNTER_FOREIGN_KEY_CHECKS,
 	COUNTER_FALLBACK_FOREIGN_KEY_CHECKS,
+	COUNTER_DISTINCT_SCANS,
+	COUNTER_MERGE_SCANS,
+	COUNTER_NULLS_SCANS,
+	COUNTER_OFFSET_SCANS,
+	COUNTER_KEYSET_SCANS,
+	COUNTER_PLANS_GIVEN_UP,
+
+	/* These are a partitioned table's, where all others are an index's. */
+	COUNTER_REMEMBERED_PLANS,
+	COUNTER_EARLY_PRUNINGS,
+	COUNTER_LAZY_SCANS,
 	NUM_COUNTERS
 } Counter;
 
-/* The others are counted outside any plan node. */
+/* The others are counted outside any index scan. */
 #define NUM_SCAN_COUNTERS COUNTER_SHORT_STATEMENTS
 
 typedef struct ScanCounters
@@ -44,8 +55,10 @@ extern void stride_counters_shmem_init(void *memory, bool found);
 
 /* Adds to, or reads, the counters of an index of this database. */
 extern void stride_counters_add(Oid index, const ScanCounters *counters);
-extern void stride_count(Oid index, Counter counter, uint64 count);
 extern ScanCounters stride_counters_read(Oid index);
+
+/* Also notes the feature that the counter stands for. */
+extern void stride_count(Oid relation, Counter counter, uint64 count);
 
 /* Whether a scan has said so of the index's present file, which REINDEX replaces. */
 extern bool stride_was_seen_out_of_order(Relation index);

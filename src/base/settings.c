@@ -8,9 +8,11 @@
 
 #include "miscadmin.h"
 #include "utils/guc.h"
+#include "utils/plancache.h"
 
 #include "base/pause.h"
 #include "base/settings.h"
+#include "compat/query_id.h"
 
 /* Chosen: twice the relation locks that stock takes by its fast path before 18. */
 #define DEFAULT_LAZY_PARTITION_THRESHOLD 32
@@ -18,8 +20,13 @@
 /* Estimated: setting up takes as long as a few probes, which is then a small part of the join. */
 #define DEFAULT_BATCHED_PROBE_THRESHOLD 32
 
+/* Chosen: twice as many as pg_stat_statements keeps by default, since buckets fill unevenly. */
+#define DEFAULT_MAX_STATEMENTS 10000
+
 bool stride_preloaded = false;
 bool stride_enabled = true;
+bool stride_is_switched_on = true;
+bool stride_in_control_group = false;
 int stride_page_search = PAGE_SEARCH_AUTO;
 bool stride_enable_key_cache = true;
 bool stride_enable_slot_guess = true;
@@ -33,6 +40,9 @@ bool stride_enable_insert = false;
 bool stride_enable_foreign_key_probe = true;
 bool stride_enable_prefetch = true;
 bool stride_enable_lazy_partitions = true;
+bool stride_track_statements = false;
+double stride_control_fraction = 0;
+int stride_max_statements = DEFAULT_MAX_STATEMENTS;
 int stride_cache_size_kb = -1;
 int stride_batched_probe_threshold = DEFAULT_BATCHED_PROBE_THRESHOLD;
 int stride_lazy_partition_threshold = DEFAULT_LAZY_PARTITION_THRESHOLD;
@@ -72,6 +82,55 @@ DEFINE_REPLAN_HOOK(int, stride_lazy_partition_threshold)
 DEFINE_REPLAN_HOOK(int, stride_partition_locking)
 
 static void
+assign_enabled(bool value, void *extra)
+{
+	replan_for_stride_enabled(value && !stride_in_control_group, extra);
+}
+
+static void
+assign_in_control_group(bool value, void *extra)
+{
+	replan_for_stride_enabled(stride_is_switched_on && !value, extra);
+}
+
+/* Statements that were prepared without a query id get one by being analysed again. */
+static void
+assign_track_statements(bool value, void *extra)
+{
+	if (!value || !stride_preloaded || query_id_enabled)
+		return;
+	EnableQueryId();
+	ResetPlanCache();
+}
+
+const char *
+stride_why_disabled(void)
+{
+	if (stride_enabled)
+		return NULL;
+	return stride_is_switched_on ? "this connection is in the control group"
+								 : "pg_stride.enabled is off";
+}
+
+static void
+define_tracking_settings(void)
+{
+	DefineCustomBoolVariable(
+		"pg_stride.track_statements", "Records each statement's time and features.", NULL,
+		&stride_track_statements, false, PGC_SUSET, 0, NULL, assign_track_statements, NULL);
+	DefineCustomRealVariable("pg_stride.control_fraction",
+							 "Sets the share of new connections that run stock code.", NULL,
+							 &stride_control_fraction, 0, 0, 1, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("pg_stride.in_control_group",
+							 "Shows whether this connection runs stock code for comparison.", NULL,
+							 &stride_in_control_group, false, PGC_SUSET, 0, NULL,
+							 assign_in_control_group, NULL);
+	DefineCustomIntVariable("pg_stride.max_statements", "Sets how many statements can be tracked.",
+							NULL, &stride_max_statements, DEFAULT_MAX_STATEMENTS, 100, INT_MAX / 2,
+							stride_preloaded ? PGC_POSTMASTER : PGC_SUSET, 0, NULL, NULL, NULL);
+}
+
+static void
 define_bool(const char *name, const char *description, bool *variable, GucBoolAssignHook assign)
 {
 	DefineCustomBoolVariable(name, description, NULL, variable, true, PGC_USERSET, 0, NULL, assign,
@@ -85,7 +144,7 @@ stride_define_settings(void (*on_planner_setting)(void))
 	review_cached_plans = on_planner_setting;
 
 	define_bool("pg_stride.enabled", "Enables pg_stride; off means stock code and stock plans.",
-				&stride_enabled, replan_for_stride_enabled);
+				&stride_is_switched_on, assign_enabled);
 	define_bool("pg_stride.enable_key_cache", "Enables the cache of routes and digests.",
 				&stride_enable_key_cache, NULL);
 	define_bool("pg_stride.enable_slot_guess",
@@ -151,6 +210,7 @@ stride_define_settings(void (*on_planner_setting)(void))
 		&stride_cache_size_kb, -1, -1, Min(STRIDE_MAX_CACHE_SIZE_KB, MAX_KILOBYTES),
 		stride_preloaded ? PGC_POSTMASTER : PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
 
+	define_tracking_settings();
 	stride_define_pause_setting();
 	MarkGUCPrefixReserved("pg_stride");
 }

@@ -26,7 +26,11 @@ typedef enum PartitionLocking
 /* Whether the library came from shared_preload_libraries. */
 extern bool stride_preloaded;
 
+/* pg_stride.enabled, unless the connection is in the control group. */
 extern bool stride_enabled;
+
+extern bool stride_is_switched_on;
+extern bool stride_in_control_group;
 extern int stride_page_search;
 extern bool stride_enable_key_cache;
 extern bool stride_enable_slot_guess;
@@ -40,10 +44,16 @@ extern bool stride_enable_insert;
 extern bool stride_enable_foreign_key_probe;
 extern bool stride_enable_prefetch;
 extern bool stride_enable_lazy_partitions;
+extern bool stride_track_statements;
+extern double stride_control_fraction;
+extern int stride_max_statements;
 extern int stride_cache_size_kb;
 extern int stride_batched_probe_threshold;
 extern int stride_lazy_partition_threshold;
 extern int stride_partition_locking;
+
+/* NULL if it is not. */
+extern const char *stride_why_disabled(void);
 
 /* The callback runs after each change of a setting that can alter a plan, and must not fail. */
 extern void stride_define_settings(void (*on_planner_setting)(void));

@@ -13,6 +13,7 @@
 #include "common/hashfn.h"
 
 #include "base/buffer.h"
+#include "base/features.h"
 #include "base/pause.h"
 #include "base/settings.h"
 #include "btree/descend.h"
@@ -425,6 +426,7 @@ stride_btree_land(Descent *descent, Landing *landing)
 	{
 		arena_count_descent(true);
 		btree->cache_hits++;
+		note_feature(FEATURE_KEY_CACHE);
 		btree->miss_score -= btree->miss_score > 0;
 		return true;
 	}

@@ -20,6 +20,7 @@
 #include "compat/planner.h"
 #include "planner/comparison.h"
 #include "planner/keyset.h"
+#include "planner/marks.h"
 #include "planner/search_cost.h"
 #include "planner/switches.h"
 
@@ -376,9 +377,12 @@ stride_add_keyset_bounds(PlannerInfo *root, RelOptInfo *rel)
 
 		foreach(cell, IsA(scan, IndexPath) ? stride_keyset_bounds(root, scan->indexinfo, -1) : NIL)
 		{
-			if (restriction_is_securely_promotable(lfirst(cell), rel))
-				scan->indexclauses = stride_with_index_clause(
-					scan->indexclauses, make_index_clause(scan->indexinfo, lfirst(cell)));
+			if (!restriction_is_securely_promotable(lfirst(cell), rel))
+				continue;
+			scan->indexclauses = stride_with_index_clause(
+				scan->indexclauses, make_index_clause(scan->indexinfo, lfirst(cell)));
+			root->glob->invalItems = stride_mark_plan(root->glob->invalItems, COUNTER_KEYSET_SCANS,
+													  scan->indexinfo->indexoid);
 		}
 	}
 }

@@ -187,12 +187,6 @@ stride_consult_switch(PlannerInfo *root, PlanSwitch which)
 	return value != 0;
 }
 
-bool
-stride_plan_is_dependent(const PlannedStmt *statement)
-{
-	return find_item(statement->invalItems, SUSPENSION_ITEM) != NULL;
-}
-
 static bool
 fits_settings(const PlannedStmt *statement)
 {

@@ -23,8 +23,6 @@ extern uint64 stride_dependent_plans;
 /* Whether a feature is on. The plan being made holds only for as long as the answer does. */
 extern bool stride_consult_switch(PlannerInfo *root, PlanSwitch which);
 
-extern bool stride_plan_is_dependent(const PlannedStmt *statement);
-
 /* For after a setting has changed. Cannot fail. */
 extern void stride_review_cached_plans(void);
 

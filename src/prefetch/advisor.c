@@ -13,6 +13,7 @@
 #include "utils/spccache.h"
 
 #include "base/buffer.h"
+#include "base/features.h"
 #include "compat/advice.h"
 #include "prefetch/advisor.h"
 #include "prefetch/kernel.h"
@@ -164,7 +165,10 @@ stride_advise(Advisor *advisor, Relation relation, BlockNumber *blocks, int coun
 
 	Assert(advisor->distance > 0 && count <= MAX_DISTANCE);
 	if (missing > 0)
+	{
 		scans_to_delay = effort > 0 ? SCANS_TO_DELAY : 0;
+		note_feature(FEATURE_PREFETCH);
+	}
 	effort += nspared + (scattered - missing) + (count - scattered) * EFFORT_IF_SEQUENTIAL;
 
 	advisor->vain_effort = Max(advisor->vain_effort + effort, 0);

@@ -11,6 +11,7 @@
 
 #include "access/xact.h"
 
+#include "base/features.h"
 #include "base/pause.h"
 #include "base/settings.h"
 #include "bounds/builder.h"
@@ -247,6 +248,7 @@ stride_probes_run(Probes *probes)
 	int64 reads = pgBufferUsage.shared_blks_read;
 
 	reader->counters->counts[COUNTER_BATCHED_PROBES] += probes->count;
+	note_feature(FEATURE_BATCHED_PROBES);
 	stride_btree_approach(reader->btree, probes->keys, probes->count, probes->shape.direction,
 						  probes->descents);
 	if (wants_advice(probes, &probes->leaf_advisor, descriptor->indexRelation, reader->index_reads,

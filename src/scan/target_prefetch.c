@@ -10,6 +10,7 @@
 
 #include "common/int.h"
 
+#include "base/features.h"
 #include "base/settings.h"
 #include "prefetch/rows.h"
 #include "scan/target_prefetch.h"
@@ -114,6 +115,7 @@ prefetch_round(Reader *reader, TargetPrefetch *prefetch, int64 first, ScanDirect
 	{
 		request_first_rows(reader, descents, count);
 		reader->counters->counts[COUNTER_BATCHED_PROBES] += reader->is_scout ? 0 : count;
+		note_feature(FEATURE_BATCHED_PROBES);
 	}
 }
 

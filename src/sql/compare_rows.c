@@ -114,7 +114,6 @@ receive_row(TupleTableSlot *row, DestReceiver *receiver)
 	for (int column = 0; column < self->ncolumns; column++)
 		hash = hash_value(self, row, column, hash);
 	self->fingerprint->hash += hash;
-	self->fingerprint->rows++;
 
 	MemoryContextSwitchTo(caller_memory);
 	MemoryContextReset(self->row_memory);
@@ -137,7 +136,7 @@ destroy_receiver(DestReceiver *receiver)
 }
 
 static void
-prepare_sort_keys(FingerprintReceiver *self, Query *query)
+prepare_sort_keys(FingerprintReceiver *self, Query *query, bool sees_hidden)
 {
 	ListCell *cell;
 
@@ -146,8 +145,11 @@ prepare_sort_keys(FingerprintReceiver *self, Query *query)
 	{
 		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
 		TargetEntry *entry = get_sortgroupclause_tle(clause, query->targetList);
-		SortSupport key = &self->sort_keys[self->nsort_keys++];
+		SortSupport key = &self->sort_keys[self->nsort_keys];
 
+		if (entry->resjunk && !sees_hidden)
+			break;
+		self->nsort_keys++;
 		key->ssup_cxt = CurrentMemoryContext;
 		key->ssup_collation = exprCollation((Node *) entry->expr);
 		key->ssup_nulls_first = clause->nulls_first;
@@ -157,9 +159,10 @@ prepare_sort_keys(FingerprintReceiver *self, Query *query)
 }
 
 DestReceiver *
-stride_fingerprint_receiver(Query *query, ResultFingerprint *fingerprint)
+stride_fingerprint_receiver(Query *query, bool may_alter, ResultFingerprint *fingerprint)
 {
 	FingerprintReceiver *self = palloc0(sizeof(FingerprintReceiver));
+	bool is_select = query->commandType == CMD_SELECT;
 	ListCell *cell;
 
 	self->receiver.rStartup = start_result;
@@ -168,11 +171,12 @@ stride_fingerprint_receiver(Query *query, ResultFingerprint *fingerprint)
 	self->receiver.rDestroy = destroy_receiver;
 	self->receiver.mydest = DestNone;
 	self->fingerprint = fingerprint;
-	self->ncolumns = count_nonjunk_tlist_entries(query->targetList);
-	prepare_sort_keys(self, query);
+	self->ncolumns =
+		count_nonjunk_tlist_entries(is_select ? query->targetList : query->returningList);
+	prepare_sort_keys(self, query, may_alter);
 
 	/* The plan computes hidden columns anyway; this only keeps them from being dropped last. */
-	foreach(cell, query->targetList)
+	foreach(cell, may_alter && is_select ? query->targetList : NIL)
 		lfirst_node(TargetEntry, cell)->resjunk = false;
 
 	return &self->receiver;

@@ -21,10 +21,13 @@
 #include "bounds/preprocess.h"
 #include "btree/descend.h"
 #include "executor/kept/execution.h"
+#include "tracking/table.h"
 #include "writes/foreign_key.h"
 
 STRIDE_SQL_FUNCTION(pg_stride_index_counters);
 STRIDE_SQL_FUNCTION(pg_stride_executor_counters);
+STRIDE_SQL_FUNCTION(pg_stride_plan_counters);
+STRIDE_SQL_FUNCTION(pg_stride_partition_counters);
 STRIDE_SQL_FUNCTION(pg_stride_write_counters);
 STRIDE_SQL_FUNCTION(pg_stride_totals);
 STRIDE_SQL_FUNCTION(pg_stride_reset);
@@ -92,7 +95,7 @@ pg_stride_index_counters(PG_FUNCTION_ARGS)
 	return result_row(fcinfo, values, nulls, lengthof(values));
 }
 
-/* Version 1.1 added these columns to pg_stat_stride. */
+/* Version 1.1 added these. */
 static Datum
 counters_from(FunctionCallInfo fcinfo, Counter first)
 {
@@ -118,6 +121,18 @@ pg_stride_write_counters(PG_FUNCTION_ARGS)
 }
 
 Datum
+pg_stride_plan_counters(PG_FUNCTION_ARGS)
+{
+	return counters_from(fcinfo, COUNTER_DISTINCT_SCANS);
+}
+
+Datum
+pg_stride_partition_counters(PG_FUNCTION_ARGS)
+{
+	return counters_from(fcinfo, COUNTER_REMEMBERED_PLANS);
+}
+
+Datum
 pg_stride_totals(PG_FUNCTION_ARGS)
 {
 	ScanCounters counters = stride_counters_total();
@@ -133,6 +148,8 @@ Datum
 pg_stride_reset(PG_FUNCTION_ARGS)
 {
 	stride_counters_reset();
+	if (stride_preloaded)
+		stride_reset_statements();
 	PG_RETURN_VOID();
 }
 
@@ -150,16 +167,16 @@ pg_stride_cache_usage(PG_FUNCTION_ARGS)
 }
 
 /* In the order of pg_stride_indexes' columns. */
-typedef enum Feature
+typedef enum FeatureColumn
 {
-	FEATURE_ENGINE,
-	FEATURE_INLINED_COMPARISON,
-	FEATURE_KEY_CACHE,
-	FEATURE_SKIP_SCAN,
-	FEATURE_DISTINCT_SCAN,
-	FEATURE_PREFETCH,
-	NUM_FEATURES
-} Feature;
+	COLUMN_ENGINE,
+	COLUMN_INLINED_COMPARISON,
+	COLUMN_KEY_CACHE,
+	COLUMN_SKIP_SCAN,
+	COLUMN_DISTINCT_SCAN,
+	COLUMN_PREFETCH,
+	NUM_COLUMNS
+} FeatureColumn;
 
 static const char *
 column_name(const KeyLayout *layout, int column)
@@ -216,7 +233,7 @@ static const char *
 why_no_engine(Relation index)
 {
 	if (!stride_enabled)
-		return "pg_stride.enabled is off";
+		return stride_why_disabled();
 	if (!index->rd_index->indisvalid)
 		return "the index is not valid";
 	if (RELATION_IS_OTHER_TEMP(index))
@@ -233,29 +250,29 @@ find_obstacles(Relation index, const char **obstacles)
 	KeyColumn columns[INDEX_MAX_KEYS];
 	KeyLayout layout;
 
-	obstacles[FEATURE_ENGINE] = why_no_engine(index);
-	if (obstacles[FEATURE_ENGINE] != NULL)
+	obstacles[COLUMN_ENGINE] = why_no_engine(index);
+	if (obstacles[COLUMN_ENGINE] != NULL)
 		return;
 
 	stride_layout_init(&layout, index, columns);
-	obstacles[FEATURE_INLINED_COMPARISON] = why_not_inlined(&layout);
-	obstacles[FEATURE_KEY_CACHE] = why_not_cached(&layout);
+	obstacles[COLUMN_INLINED_COMPARISON] = why_not_inlined(&layout);
+	obstacles[COLUMN_KEY_CACHE] = why_not_cached(&layout);
 	if (layout.ncolumns == 1)
-		obstacles[FEATURE_SKIP_SCAN] = "a single key column leaves none to skip";
+		obstacles[COLUMN_SKIP_SCAN] = "a single key column leaves none to skip";
 	else if (!stride_enable_skip_scan)
-		obstacles[FEATURE_SKIP_SCAN] = "pg_stride.enable_skip_scan is off";
+		obstacles[COLUMN_SKIP_SCAN] = "pg_stride.enable_skip_scan is off";
 	else
-		obstacles[FEATURE_SKIP_SCAN] = describe_disorder(&layout, 2);
-	obstacles[FEATURE_DISTINCT_SCAN] = stride_enable_distinct_scan
-										   ? describe_disorder(&layout, 1)
-										   : "pg_stride.enable_distinct_scan is off";
-	obstacles[NUM_FEATURES] = describe_disorder(&layout, layout.ncolumns);
+		obstacles[COLUMN_SKIP_SCAN] = describe_disorder(&layout, 2);
+	obstacles[COLUMN_DISTINCT_SCAN] = stride_enable_distinct_scan
+										  ? describe_disorder(&layout, 1)
+										  : "pg_stride.enable_distinct_scan is off";
+	obstacles[NUM_COLUMNS] = describe_disorder(&layout, layout.ncolumns);
 	if (!stride_enable_ordered_scan)
-		obstacles[NUM_FEATURES + 1] = "pg_stride.enable_ordered_scan is off";
+		obstacles[NUM_COLUMNS + 1] = "pg_stride.enable_ordered_scan is off";
 	if (!stride_enable_prefetch)
-		obstacles[FEATURE_PREFETCH] = "pg_stride.enable_prefetch is off";
+		obstacles[COLUMN_PREFETCH] = "pg_stride.enable_prefetch is off";
 	else if (RelationUsesLocalBuffers(index))
-		obstacles[FEATURE_PREFETCH] = "temporary indexes are not read ahead";
+		obstacles[COLUMN_PREFETCH] = "temporary indexes are not read ahead";
 }
 
 static const char *
@@ -276,9 +293,9 @@ Datum
 pg_stride_index_features(PG_FUNCTION_ARGS)
 {
 	Relation index = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
-	const char *obstacles[NUM_FEATURES + 2] = {NULL};
-	Datum values[NUM_FEATURES + 1];
-	bool nulls[NUM_FEATURES + 1] = {false};
+	const char *obstacles[NUM_COLUMNS + 2] = {NULL};
+	Datum values[NUM_COLUMNS + 1];
+	bool nulls[NUM_COLUMNS + 1] = {false};
 	bool is_index = index != NULL && index->rd_rel->relkind == RELKIND_INDEX;
 
 	warn_if_not_preloaded();
@@ -291,10 +308,10 @@ pg_stride_index_features(PG_FUNCTION_ARGS)
 	if (!is_index)
 		PG_RETURN_NULL();
 
-	for (int i = 0; i < NUM_FEATURES; i++)
-		values[i] = BoolGetDatum(obstacles[FEATURE_ENGINE] == NULL && obstacles[i] == NULL);
-	values[NUM_FEATURES] =
-		text_or_null(join_distinct(obstacles, lengthof(obstacles)), &nulls[NUM_FEATURES]);
+	for (int i = 0; i < NUM_COLUMNS; i++)
+		values[i] = BoolGetDatum(obstacles[COLUMN_ENGINE] == NULL && obstacles[i] == NULL);
+	values[NUM_COLUMNS] =
+		text_or_null(join_distinct(obstacles, lengthof(obstacles)), &nulls[NUM_COLUMNS]);
 	return result_row(fcinfo, values, nulls, lengthof(values));
 }
 

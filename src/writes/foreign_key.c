@@ -62,7 +62,7 @@ const char *
 stride_why_no_probes(void)
 {
 	if (!stride_enabled)
-		return "pg_stride.enabled is off";
+		return stride_why_disabled();
 	if (!stride_enable_foreign_key_probe)
 		return "pg_stride.enable_foreign_key_probe is off";
 	return is_audited() ? "another extension audits or restricts each query's access" : NULL;

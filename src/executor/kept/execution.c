@@ -66,7 +66,7 @@ const char *
 stride_why_no_short_statements(void)
 {
 	if (!stride_enabled)
-		return "pg_stride.enabled is off";
+		return stride_why_disabled();
 	if (!stride_enable_short_statements)
 		return "pg_stride.enable_short_statements is off";
 	if (!is_innermost)

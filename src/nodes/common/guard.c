@@ -14,6 +14,7 @@
 #include "utils/array.h"
 #include "utils/memutils.h"
 
+#include "am/scan_node.h"
 #include "compat/planner.h"
 #include "nodes/common/delivered.h"
 #include "nodes/common/guard.h"
@@ -58,7 +59,13 @@ static bool
 link_scans(PlanState *node, GuardState *state)
 {
 	if (is_index_parent(node))
-		((IndexParentState *) node)->guard = &state->link;
+	{
+		IndexParentState *parent = (IndexParentState *) node;
+
+		parent->guard = &state->link;
+		if (state->link.index == NULL)
+			state->link.index = stride_node_index(parent->passes[0].child);
+	}
 	else if (!is_guard(node) &&
 			 (node == state->ours || !(IsA(node, AggState) || IsA(node, GroupState) ||
 									   IsA(node, UniqueState) || IsA(node, WindowAggState))))
@@ -184,6 +191,8 @@ give_up(GuardState *state)
 	MemoryContext caller = MemoryContextSwitchTo(state->custom.ss.ps.state->es_query_cxt);
 
 	state->has_given_up = true;
+	if (state->link.index != NULL)
+		stride_count(RelationGetRelid(state->link.index), COUNTER_PLANS_GIVEN_UP, 1);
 	state->custom.custom_ps = lappend(state->custom.custom_ps, state->stock);
 	prepare_plan(state->stock);
 	pass_bound(state, state->stock);

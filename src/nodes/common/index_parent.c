@@ -77,7 +77,7 @@ stride_index_parent_state(Size size, const CustomExecMethods *methods)
 }
 
 void
-stride_index_parent_begin(CustomScanState *node, EState *estate, int eflags)
+stride_index_parent_begin(CustomScanState *node, EState *estate, int eflags, Counter counter)
 {
 	IndexParentState *state = (IndexParentState *) node;
 	PlanState *self = &node->ss.ps;
@@ -86,6 +86,7 @@ stride_index_parent_begin(CustomScanState *node, EState *estate, int eflags)
 	ListCell *cell;
 
 	Assert(!(eflags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
+	state->counter = counter;
 	foreach(cell, plan->custom_plans)
 	{
 		IndexPass *pass = &state->passes[state->npasses++];
@@ -153,7 +154,8 @@ stride_start_next_pass(IndexParentState *state)
 	if (has_given_up(state->guard))
 		return NULL;
 	ExecReScan(pass->child);
-	state->nstarted++;
+	if (state->nstarted++ == 0)
+		stride_count(RelationGetRelid(pass->scan->indexRelation), state->counter, 1);
 	return pass;
 }
 

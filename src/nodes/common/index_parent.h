@@ -13,6 +13,7 @@
 #include "nodes/extensible.h"
 
 #include "am/course.h"
+#include "base/counters.h"
 #include "nodes/common/join_values.h"
 
 /* Both ends of each group; or the rows with a value, and those without. */
@@ -22,6 +23,7 @@
 typedef struct GuardLink
 {
 	bool is_metered;
+	Relation index; /* that the first of those nodes scans; NULL under plain EXPLAIN */
 	Meter meter;
 	Cost row_cost;		  /* of joining one of the scans' rows, which may use no buffer */
 	Cost fetch_cost;	  /* what the last of those rows was charged */
@@ -43,6 +45,7 @@ typedef struct IndexParentState
 {
 	CustomScanState custom;
 	GuardLink *guard; /* NULL without one */
+	Counter counter;  /* of such nodes' scans */
 	ScanKeyData values_key;
 	int npasses;
 	int nstarted; /* since the last rescan */
@@ -62,7 +65,8 @@ extern Plan *stride_index_parent_plan(CustomPath *path, List *tlist, List *child
 extern Node *stride_index_parent_state(Size size, const CustomExecMethods *methods);
 
 /* These do the common work of the callbacks of the same names. */
-extern void stride_index_parent_begin(CustomScanState *node, EState *estate, int eflags);
+extern void stride_index_parent_begin(CustomScanState *node, EState *estate, int eflags,
+									  Counter counter);
 extern void stride_index_parent_rescan(CustomScanState *node);
 extern void stride_index_parent_end(CustomScanState *node);
 extern void stride_index_parent_explain(CustomScanState *node, ExplainState *explain);

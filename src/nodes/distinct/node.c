@@ -77,7 +77,7 @@ begin_node(CustomScanState *node, EState *estate, int eflags)
 	double entries_per_row = floatVal(list_nth(details, DETAIL_ENTRIES_PER_ROW));
 	double entries = floatVal(list_nth(details, DETAIL_ROWS_PER_GROUP)) * entries_per_row;
 
-	stride_index_parent_begin(node, estate, eflags);
+	stride_index_parent_begin(node, estate, eflags, COUNTER_DISTINCT_SCANS);
 	state->ncolumns = linitial_int(shape);
 	state->counting = lsecond_int(shape);
 	state->nranked = lthird_int(shape);

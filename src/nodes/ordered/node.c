@@ -48,6 +48,8 @@ typedef struct OrderedScanState
 
 static const char *const names[NUM_KINDS] = {"StrideMergeScan", "StrideNullsScan",
 											 "StrideOffsetScan", "StrideKeysetScan"};
+static const Counter counters[NUM_KINDS] = {COUNTER_MERGE_SCANS, COUNTER_NULLS_SCANS,
+											COUNTER_OFFSET_SCANS, COUNTER_KEYSET_SCANS};
 static CustomPathMethods path_methods[NUM_KINDS];
 static CustomScanMethods scan_methods[NUM_KINDS];
 static CustomExecMethods exec_methods[NUM_KINDS];
@@ -59,7 +61,7 @@ begin_node(CustomScanState *node, EState *estate, int eflags)
 	List *details = index_parent_details(node);
 	ListCell *cell;
 
-	stride_index_parent_begin(node, estate, eflags);
+	stride_index_parent_begin(node, estate, eflags, counters[node->methods - exec_methods]);
 	foreach(cell, (List *) list_nth(details, DETAIL_MERGE_KEYS))
 		state->keys[foreach_current_index(cell)] = (MergeKey){
 			linitial_int(lfirst(cell)), lsecond_int(lfirst(cell)), lthird_int(lfirst(cell))};

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "planner/marks.h"
+#include "planner/partitioned/early_pruning.h"
 #include "planner/partitioned/generic_trial.h"
 #include "planner/partitioned/large_table.h"
 #include "planner/partitioned/recheck.h"
@@ -50,6 +52,21 @@ first_attempt(PlannerCall call)
 	return attempt;
 }
 
+static void
+mark_early_pruning(const PlanningAttempt *attempt, PlannedStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, attempt->tables)
+	{
+		const LargeTable *table = lfirst(cell);
+
+		if (table->early_pruning != NULL && table->early_pruning->is_applied)
+			statement->invalItems =
+				stride_mark_plan(statement->invalItems, COUNTER_EARLY_PRUNINGS, table->oid);
+	}
+}
+
 PlannedStmt *
 stride_plan_partitioned(planner_hook_type planner, PlannerCall call, PlanReview review)
 {
@@ -75,6 +92,7 @@ stride_plan_partitioned(planner_hook_type planner, PlannerCall call, PlanReview 
 		call.query = copyObject(first.untouched);
 		statement = stride_plan_uncounted(planner, call, &attempt);
 	}
+	mark_early_pruning(&attempt, statement);
 	stride_add_recheck(&attempt, statement);
 	if (attempt.prepared != NULL && call.params != NULL)
 		stride_decide_on_generic_trial(&attempt);

@@ -20,6 +20,7 @@
 #include "base/settings.h"
 #include "partition/prune.h"
 #include "planner/few_rows.h"
+#include "planner/marks.h"
 #include "planner/remembered/recall.h"
 #include "planner/remembered/statements.h"
 #include "planner/remembered/steering.h"
@@ -185,6 +186,9 @@ plan_for_any_values(Recall *recall)
 
 	if (!notes.suits_other_values)
 		plan = NULL;
+	else
+		plan->invalItems =
+			stride_mark_plan(plan->invalItems, COUNTER_REMEMBERED_PLANS, statement->table);
 	remember(recall, plan, notes);
 	return plan;
 }

@@ -9,6 +9,7 @@
 
 #include "miscadmin.h"
 
+#include "base/counters.h"
 #include "nodes/lazy_scan/exec/explain.h"
 #include "nodes/lazy_scan/exec/node.h"
 #include "nodes/lazy_scan/exec/walk.h"
@@ -75,6 +76,8 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	PlanState *plan = &node->ss.ps;
 
 	stride_open_tree(&state->tree, node, eflags);
+	if (!(eflags & EXEC_FLAG_EXPLAIN_ONLY))
+		stride_count(state->tree.setting.table, COUNTER_LAZY_SCANS, 1);
 	state->walk = (Walk){.tree = &state->tree, .keep_leaves = state->tree.may_be_explained};
 
 	/* With no columns to scan, core projects from the table's row type. */

@@ -1,0 +1,21 @@
+/*
+ * marks.h
+ *		Counts the executions of plans that owe something to us, but have no node of ours.
+ */
+#ifndef STRIDE_PLANNER_MARKS_H
+#define STRIDE_PLANNER_MARKS_H
+
+#include "executor/execdesc.h"
+
+#include "base/counters.h"
+
+/*
+ * Has each execution add one to a relation's counter. The list is the plan's invalidation items,
+ * and is returned. A mark for a keyset counts only if the finished plan scans that index.
+ */
+extern List *stride_mark_plan(List *items, Counter counter, Oid relation);
+
+/* For just after the executor has started. */
+extern void stride_count_marks(const QueryDesc *query);
+
+#endif

@@ -1,0 +1,49 @@
+/*
+ * sample.c
+ *		The times of some calls of a statement, and what two such samples say about its speed-up.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "tracking/sample.h"
+
+/* Chosen: the usual least number for which a mean is taken to be normally distributed. */
+#define FEWEST_CALLS 30
+
+/* Derived: a two-sided interval of 99%, since a user looks at many statements at once. */
+#define STANDARD_ERRORS 2.576
+
+/* Chosen: a statement that is known to lie within this of stock is known to be unaffected. */
+#define NO_DIFFERENCE 1.05
+
+/* The variance of the mean, divided by the mean's square. */
+static double
+relative_variance(const Sample *sample)
+{
+	double calls = (double) sample->calls;
+
+	return Max(calls * sample->squares / (sample->total * sample->total) - 1, 0) / (calls - 1);
+}
+
+/* The logarithm of a ratio of means has about the sum of their relative variances. */
+Speedup
+stride_estimate_speedup(const Sample *ours, const Sample *control)
+{
+	Speedup speedup = {0};
+	double margin;
+
+	if (ours->calls == 0 || control->calls == 0 || ours->total <= 0 || control->total <= 0)
+		return speedup;
+	speedup.ratio =
+		(control->total / (double) control->calls) / (ours->total / (double) ours->calls);
+	if (ours->calls < FEWEST_CALLS || control->calls < FEWEST_CALLS)
+		return speedup;
+
+	margin = exp(STANDARD_ERRORS * sqrt(relative_variance(ours) + relative_variance(control)));
+	speedup.low = speedup.ratio / margin;
+	speedup.high = speedup.ratio * margin;
+	speedup.is_conclusive = speedup.low > 1 || speedup.high < 1 ||
+							(speedup.low > 1 / NO_DIFFERENCE && speedup.high < NO_DIFFERENCE);
+	return speedup;
+}
