@@ -2,21 +2,16 @@
 
 import psycopg
 import pytest
-from psycopg.rows import dict_row
 
 from support.counters import peak_memory
 from support.plans import DISTINCT_SCAN, explain
 from support.queries import rows, value
 from support.settings import prefer_parallel_scans
+from support.tracking import compare
 from support.waiting import wait_until
 
 # Lets a query give a different answer on each side.
 ON = "current_setting('pg_stride.enabled')::bool"
-
-
-def compare(db, query, runs=1):
-    with db.cursor(row_factory=dict_row) as cursor:
-        return cursor.execute("SELECT * FROM pg_stride_compare(%s, %s)", [query, runs]).fetchone()
 
 
 def same(db, query):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.neighbours import AFTER, preloading
 from tools.mutants.__main__ import has_test
 from tools.system import CHECKOUT
 
@@ -22,7 +23,9 @@ def test_examples(page, make_server):
     if first_mention and first_mention[1].upper() == "CREATE":
         script = f"DROP EXTENSION pg_stride;\n{script}"
     # Examples may use ALTER SYSTEM, so the server is not the shared one.
-    make_server().client("psql", "-X", "--set=ON_ERROR_STOP=1", "--echo-errors", stdin=script)
+    needs_statements = "FROM pg_stat_statements" in script
+    server = make_server(preloading("pg_stat_statements", AFTER) if needs_statements else None)
+    server.client("psql", "-X", "--set=ON_ERROR_STOP=1", "--echo-errors", stdin=script)
 
 
 def test_the_source_readme_names_real_tests_and_files():

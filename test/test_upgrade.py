@@ -31,14 +31,16 @@ ARGUMENTS_BY_FUNCTION = {
 # Initial privileges decide which grants pg_dump takes to be the user's. From 17, a view's row and
 # array types are members too; they are left out as parts of the view.
 MEMBERS = """
-    SELECT coalesce(c.relname, p.proname), pg_describe_object(d.classid, d.objid, 0),
-           coalesce(pg_get_viewdef(c.oid), pg_get_functiondef(p.oid)), c.reloptions,
-           coalesce(c.relacl, p.proacl)::text, i.initprivs::text,
+    SELECT coalesce(c.relname, p.proname, t.typname), pg_describe_object(d.classid, d.objid, 0),
+           coalesce(pg_get_viewdef(c.oid), pg_get_functiondef(p.oid),
+                    format_type(nullif(t.typbasetype, 0), t.typtypmod)), c.reloptions,
+           coalesce(c.relacl, p.proacl, t.typacl)::text, i.initprivs::text,
            obj_description(d.objid, d.classid::regclass::name)
     FROM pg_depend d
     JOIN pg_extension e ON d.refclassid = e.tableoid AND d.refobjid = e.oid
     LEFT JOIN pg_class c ON d.classid = c.tableoid AND d.objid = c.oid
     LEFT JOIN pg_proc p ON d.classid = p.tableoid AND d.objid = p.oid
+    LEFT JOIN pg_type t ON d.classid = t.tableoid AND d.objid = t.oid
     LEFT JOIN pg_init_privs i ON i.classoid = d.classid AND i.objoid = d.objid
     WHERE e.extname = 'pg_stride' AND d.deptype = 'e'
       AND NOT EXISTS (SELECT FROM pg_depend part
@@ -153,6 +155,57 @@ def test_updated_equals_fresh(db, version):
     recreate(db, version)
     update(db)
     assert rows(db, MEMBERS) == fresh
+
+
+RELEASED_COLUMNS = ["stock_ms", "stride_ms", "speedup", "rows", "same_result"]
+RELEASED_CALLS = [
+    "'SELECT 1'",
+    "'SELECT 1', 2",
+    "'SELECT 1', '2'",
+    "'SELECT 1', runs => 2",
+    "query => 'SELECT 1'",
+    "runs => 2::smallint, query => 'SELECT 1'",
+    "'SELECT 1'::text, 2::smallint",
+    "'SELECT 1'::varchar",
+    "'SELECT 1'::char(8), 2",
+    "'SELECT 1'::name",
+    "'SELECT 1'::my_text",
+    "'SELECT 1'::my_text, '2'",
+    "NULL",
+    "NULL, NULL",
+    "'SELECT 1', NULL",
+]
+
+
+def test_released_calls_of_compare_keep_their_five_columns(db):
+    def columns(source, params=None):
+        described = db.execute(f"SELECT * FROM {source} LIMIT 0", params).description
+        return [column.name for column in described]
+
+    def assert_five_columns():
+        for arguments in RELEASED_CALLS:
+            assert columns(f"pg_stride_compare({arguments})") == RELEASED_COLUMNS, arguments
+        assert columns("pg_stride_compare(%s, %s)", ["SELECT 1", 2]) == RELEASED_COLUMNS
+
+    db.execute("CREATE DOMAIN my_text AS text")
+    assert_five_columns()
+    recreate(db, "1.0")
+    assert_five_columns()
+    db.execute("CREATE VIEW mine AS SELECT * FROM pg_stride_compare('SELECT 1', 1)")
+    with pytest.raises(psycopg.errors.UndefinedParameter, match=r"version 1\.1"):
+        db.execute("SELECT pg_stride_compare('SELECT $1')")
+
+    update(db)
+    assert_five_columns()
+    # As a dump would restore it.
+    definition = value(db, "SELECT pg_get_viewdef('mine')")
+    db.execute(f"CREATE VIEW restored AS {definition}")
+    for view in ("mine", "restored"):
+        assert columns(view) == RELEASED_COLUMNS
+        assert rows(db, f"SELECT rows, same_result FROM {view}") == [(1, True)]
+    for query in ("'SELECT 1'", "'SELECT 1'::text", "'SELECT 1'::varchar", "'SELECT 1'::my_text"):
+        for rest in ("1, NULL", "params => '{}'", "prepared => true", "writes => false"):
+            assert columns(f"pg_stride_compare({query}, {rest})") == [*RELEASED_COLUMNS, "features"]
 
 
 def test_library_links_the_icu_that_it_calls(postgres):
