@@ -14,6 +14,7 @@ from support.oracles import assert_same_rows
 from support.plans import executed_plan, explain
 from support.queries import rows, text_rows, value
 from support.settings import INDEX_ONLY, STOCK, force, prefer_parallel_scans, settings
+from support.tracking import TRACK, only_tracked
 from tools.server import throwaway_server
 
 BLOCK = 8192
@@ -346,3 +347,11 @@ def test_a_parallel_scan_advises_its_leaves_and_rows(loaded):
             assert value(db, query) == 2999
     assert grown["pages_prefetched"] > 20
     assert grown["heap_pages_prefetched"] > 200
+
+
+@pytest.mark.parametrize("setting", ["on", "off"])
+def test_is_named_among_a_statements_features(loaded, setting):
+    with cold(loaded) as db:
+        db.execute(f"SET pg_stride.enable_prefetch = {setting}; {TRACK}")
+        db.execute("SELECT count(k) FROM scattered WHERE k > 0")
+        assert ("prefetch" in only_tracked(db)["features"]) == (setting == "on")
