@@ -125,8 +125,8 @@ def serve(postgres: Installation, data: Path, settings: Settings, copy: bool) ->
         yield server
 
 
-def prewarm(server: Server) -> None:
-    with server.connect() as connection:
+def prewarm(server: Server, database: str = "postgres") -> None:
+    with server.connect(database) as connection:
         relations = connection.execute(
             "SELECT oid FROM pg_class WHERE relnamespace = 'public'::regnamespace"
             " AND relkind IN ('r', 'i') ORDER BY relkind DESC"
