@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psycopg
 
-from bench import charts, dataset, report, workloads
+from bench import charts, dataset, report, summary, workloads
 from bench.workload import MIN_PAIRS, Result, Workload
 from tools import postgres
 from tools.postgres import Installation
@@ -75,9 +75,24 @@ def main() -> int:
     report.print_table(results)
     charts.draw([run], path.with_suffix(""))
     print(f"The results are in {path}, and their charts in {path.with_suffix('')}/")
+    _print_summary(run, results)
     if failed:
         note(f"error: no valid figure for {', '.join(failed)}")
     return 1 if failed else 0
+
+
+def _print_summary(run: report.Run, measured: list[Result]) -> None:
+    """Earlier results of the file count too, so that one statement can be measured again."""
+    fresh = {result.name for result in measured if result.group == summary.GROUP}
+    if not fresh:
+        return
+    if not (rows := summary.rows(run.results)):
+        print("There is no summary until all of the application's statements have valid results.")
+        return
+    report.print_rows(summary.HEADINGS, [*rows, summary.TARGETS])
+    if earlier := {result.name for result in run.results if result.group == summary.GROUP} - fresh:
+        print(f"{len(earlier)} of these results are from earlier runs.")
+    print(summary.CAVEAT)
 
 
 def _load(workload: Workload, installation: Installation) -> bool:

@@ -10,6 +10,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from bench.report import Run, speedup
 from bench.workload import Result
+from bench.workloads import app
 
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7"]
 _GROUP_SIZE = "group size"
@@ -17,21 +18,29 @@ _PARTITIONS = "partitions"
 # Groups with so many workloads that they would swamp the chart of all the others.
 _LONG = {"app", "tpch"}
 
-# The README's chart: one workload of each kind, with a label that needs no context.
+# The README's chart, from the top: the application's statements, unprepared, down to some that gain
+# nothing, and then other kinds of work. Each label needs no context.
+_HEADLINE_STATEMENTS = [
+    "job_claim_queues",
+    "feed_in",
+    "cursor_or",
+    "window_top3",
+    "deep_offset",
+    "ev_latest",
+    "status_in_page",
+    "group_max",
+    "count_by_status",
+    "list_page",
+    "get_by_pk",
+    "update_by_pk",
+]
 _HEADLINE = {
-    "probe-int4": "Join probes of an integer key, index-only",
-    "probe-int4-heap": "Join probes of an integer key, with the heap fetch",
-    "probe-uuid": "Join probes of a uuid key, index-only",
-    "probe-uuid-heap": "Join probes of a uuid key, with the heap fetch",
-    "probe-url-icu": "Join probes of URLs under ICU, index-only",
-    "probe-url-icu-heap": "Join probes of URLs under ICU, with the heap fetch",
+    **{f"app-{name}": app.about(name) for name in _HEADLINE_STATEMENTS},
+    "django-mix": "A mix of requests through Django, in wall time",
+    "sysbench-read-write": "sysbench, read-write",
     "pgbench-select": "pgbench, select-only",
-    "pgbench-read-write": "pgbench, read-write",
-    "skip-planned": "Search that omits the index's first column",
-    "distinct": "DISTINCT, 1,000 values in 10M rows",
-    "cold-backward": "Backward index scan from disk",
+    "probe-uuid-heap": "Join probes of a uuid key, with the heap fetch",
     "cold-heap": "Range scan of scattered rows from disk",
-    "partitions-10000": "Prepared lookup in 10,000 partitions",
 }
 
 
@@ -60,13 +69,18 @@ def draw(runs: Sequence[Run], directory: Path) -> list[Path]:
 def _speedups(
     runs: Sequence[Run], wanted: Callable[[Result], bool], labels: Mapping[str, str] | None = None
 ) -> Figure | None:
-    """A bar from 1× to each workload's median, and a whisker over its range."""
+    """A bar from 1× to each workload's median, and a whisker over its range.
+
+    The greatest is at the top, unless there are labels, which then give the order.
+    """
     runs = [run for run in runs if any(map(wanted, run.results))]
     shown = [{r.name: r for r in run.results if r.kind == "main" and wanted(r)} for run in runs]
     firsts = {name: result for results in reversed(shown) for name, result in results.items()}
     if not firsts:
         return None
     names = sorted(firsts, key=lambda name: firsts[name].ratio)
+    if labels:
+        names = [name for name in reversed(list(labels)) if name in firsts]
 
     titles = [_tick_label(firsts[name], labels) for name in names]
     lines = max(len(runs), *(len(title.splitlines()) for title in titles))

@@ -1,27 +1,33 @@
-"""A few of the benchmark's workloads, on throwaway servers."""
+"""A few of an application's statements, on throwaway servers."""
 
 import argparse
 import tempfile
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
 from rich.console import Console
 
-from bench import report, workloads
-from bench.workload import Result
+from bench import report
+from bench.workload import Result, Workload
+from bench.workloads import app
 from tools import postgres
 from tools.stage import stage
 from tools.system import make_server_directory, note, run_main
 
-# Neighbours that share a data set load it once.
-WORKLOADS = [
-    "probe-int4",
-    "probe-int4-heap",
-    "probe-url",
-    "skip-planned",
-    "distinct",
-    "partitions-update-from-arrays",
+# The application's statements, unprepared. Neighbours that share a data set load it once.
+STATEMENTS = [
+    "feed_in",
+    "cursor_or",
+    "deep_offset",
+    "status_in_page",
+    "window_top3",
+    "job_claim_queues",
+    "get_by_pk",
+    "ev_latest",
 ]
+# Stock reads only the one row, so most of the time is planning and the round trip.
+GAINS_NOTHING = "get_by_pk"
 PAIRS = 3
 
 
@@ -33,8 +39,7 @@ def main() -> int:
     installation = stage(installation)
 
     results: list[Result] = []
-    chosen = [workload.abridged() for _, workload in workloads.select(WORKLOADS)]
-    for dataset, users in groupby(chosen, lambda workload: workload.dataset):
+    for dataset, users in groupby(map(_workload, STATEMENTS), lambda workload: workload.dataset):
         with tempfile.TemporaryDirectory(prefix="pg_stride-") as directory:
             make_server_directory(Path(directory))
             data = Path(directory) / "data"
@@ -46,8 +51,17 @@ def main() -> int:
                 results.append(result)
 
     report.print_table(results, detailed=False)
+    print(
+        "These are an issue tracker's statements, mostly slow ones; make bench BENCH=app has all."
+    )
     print("Each figure is a median, from one server with pg_stride.enabled off and on in turn.")
     return 0 if all(result.is_valid for result in results) else 1
+
+
+def _workload(name: str) -> Workload:
+    unprepared, _ = app.statements(name)
+    remark = " (nothing to gain here)" if name == GAINS_NOTHING else ""
+    return replace(unprepared.abridged(), title=app.about(name) + remark)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import workloads
+from bench import summary, workloads
 from bench.report import Run, misses_target, number, speedup, spread
 from bench.workload import NEVER_SLOWER, Result
 from bench.workloads import Group
@@ -102,7 +102,20 @@ def _section(group: Group, entries: Sequence[_Entry]) -> Iterator[str]:
         yield text
     if group.name in _GROUP_CHARTS and any(e.result.curve or group.name == "tpch" for e in entries):
         yield f"![{group.title}](images/{_GROUP_CHARTS[group.name]}.png)"
+    if group.name == summary.GROUP:
+        yield from _summary(entries)
     yield _group_table(entries, marks, say_forced=not shared)
+
+
+def _summary(entries: Sequence[_Entry]) -> Iterator[str]:
+    rows = [
+        [str(major), *row]
+        for major in sorted({entry.run.major for entry in entries}, reverse=True)
+        for row in summary.rows(entry.result for entry in entries if entry.run.major == major)
+    ]
+    if rows:
+        yield _table(["PostgreSQL", *summary.HEADINGS], [*rows, ["", *summary.TARGETS]], 2)
+        yield summary.CAVEAT
 
 
 def _setup(entries: Sequence[_Entry]) -> str:

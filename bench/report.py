@@ -105,10 +105,24 @@ def print_table(results: Sequence[Result], detailed: bool = True) -> None:
             verdict(result) if result.is_valid else f"[red]{verdict(result)}",
         )
 
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = 150
+    console = _console()
     console.print(table)
     for result in results if detailed else []:
         for name, value in result.notes.items():
             console.print(escape(f"{result.name}: {name}: {value}"))
+
+
+def print_rows(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print cells that were written for the page."""
+    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        cells = [escape(cell.replace("`", "")) for cell in row]
+        table.add_row(*(f"[red]{cell}" if cell.endswith("missed") else cell for cell in cells))
+    _console().print(table)
+
+
+def _console() -> Console:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 150
+    return console

@@ -35,10 +35,11 @@ def test_a_pattern_selects_the_statements_on_events_which_all_have_targets() -> 
     assert min(workload.target for workload in on_events) == NEVER_SLOWER
 
 
-def test_every_other_statement_with_a_target_has_a_proof_and_a_hand_rewrite() -> None:
+def test_every_other_statement_with_a_higher_target_has_a_proof_and_a_hand_rewrite() -> None:
     for workload in app.WORKLOADS:
         if workload.dataset is app.SAAS:
-            assert bool(workload.target) == bool(workload.plan) == bool(workload.rivals)
+            assert workload.target >= NEVER_SLOWER
+            assert (workload.target > 1) == bool(workload.plan) == bool(workload.rivals)
 
 
 @each_protocol

@@ -94,17 +94,26 @@ def sql_of(name: str) -> str:
     return "\n".join(line for line in lines if not line.startswith("--")).strip().rstrip(";")
 
 
+def header(name: str, key: str) -> str | None:
+    """The text of a block's line "-- key: text"."""
+    line = re.search(rf"^-- {key}: (.*)", BLOCKS[name], re.MULTILINE)
+    return line[1] if line else None
+
+
+def about(name: str) -> str:
+    return header(name, "about") or name
+
+
 def statements(name: str) -> Iterator[Statement]:
     """The unprepared and the prepared workload of one block of queries.sql."""
     block, sql = BLOCKS[name], sql_of(name)
-    values = re.search(r"^-- params: (.*)", block, re.MULTILINE)
     on_events = name.startswith("ev_")
     unprepared = Statement(
         name=f"app-{name}",
-        title=name,
+        title=f"{about(name)} (`{name}`)",
         dataset=EVENTS if on_events else SAAS,
         sql=sql,
-        values=values[1] if values else None,
+        values=header(name, "params"),
         settings=DEFAULT_PLANNER,
         rivals=[hand_rewrite(sql_of(f"{name}__rw"), target=1)] if name in REWRITTEN else (),
         writes="-- write" in block.splitlines(),
@@ -114,9 +123,12 @@ def statements(name: str) -> Iterator[Statement]:
         tick_seconds=EVENT_SECONDS if on_events and "now()" in sql else None,
     )
     prepared = replace(
-        unprepared, name=f"app-{name}-prepared", title=f"{name}, prepared", prepared=True
+        unprepared,
+        name=f"app-{name}-prepared",
+        title=f"{unprepared.title}, prepared",
+        prepared=True,
     )
-    usual = Promise(NEVER_SLOWER if on_events else None)
+    usual = Promise(NEVER_SLOWER)
     for workload in (unprepared, prepared):
         target, plan, stock_plan = PROMISES.get(workload.name.removeprefix("app-"), usual)
         yield replace(workload, target=target, plan=plan, stock_plan=stock_plan)
