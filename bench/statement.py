@@ -58,7 +58,7 @@ class Statement(Workload):
     def measure(self, server: Server, pairs: int) -> list[Result]:
         with ExitStack() as cleanup:
             cleanup.enter_context(pinned(True))
-            values = self._read_values(server)
+            values = self.read_values(server)
             clients = {
                 side: _Client(self, side, cleanup.enter_context(server.connect()), values)
                 for side in self.sides
@@ -82,7 +82,7 @@ class Statement(Workload):
                 samples[side] = [replace(pair[side], ran=ran) for pair in taken]
         return self.results(server.major, samples)
 
-    def _read_values(self, server: Server) -> list[Values]:
+    def read_values(self, server: Server) -> list[Values]:
         if not self.values:
             return [()]
         with server.connect() as connection:

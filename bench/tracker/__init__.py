@@ -1,0 +1,1 @@
+"""The issue tracker of app/saas.sql in Django. It runs in requirements-django.txt's environment."""
