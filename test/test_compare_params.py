@@ -107,6 +107,15 @@ def test_text_from_pg_stat_statements(module_db, condition, params):
         assert rows(module_db, call, [params, prepared]) == [(count, True)]
 
 
+def test_text_from_pg_stat_statements_that_groups_by_an_expression(module_db):
+    """pg_stat_statements replaces the constant in the select list, but not that in GROUP BY."""
+    query = "SELECT date_trunc({}, at), count(*) FROM t GROUP BY date_trunc('year', at)"
+    count = len(rows(module_db, query.format("'year'")))
+    listed = "SELECT query FROM pg_stat_statements WHERE query ^@ 'SELECT date_trunc'"
+    assert value(module_db, listed) == query.format("$1")
+    assert_rows(module_db, query.format("$1"), count, params=["year"])
+
+
 def test_a_value_that_becomes_a_literal_is_quoted(module_db):
     for text in ("x' || 'y", "x\\"):
         with pytest.raises(errors.InvalidDatetimeFormat) as caught:

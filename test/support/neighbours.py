@@ -33,6 +33,18 @@ def require_installed(config, name):
     _link_into(config.staged, libraries.glob(f"{name}*"), scripts.glob(f"{name}*"))
 
 
+def unpack_debian_packages(*packages):
+    """Unpack them together in the cache, without installing them. Return their /usr."""
+
+    def unpack(directory):
+        directory.mkdir()
+        run("apt-get", "download", *packages, cwd=directory)
+        for archive in directory.glob("*.deb"):
+            run("dpkg-deb", "--extract", archive, directory)
+
+    return cached(f"extensions/{packages[0]}", unpack) / "usr"
+
+
 def add_debian_extension(postgres, name):
     """Unpack Debian's build of an extension, and link it into the private overlay."""
     package = f"postgresql-{postgres.major}-{name}"
@@ -40,12 +52,7 @@ def add_debian_extension(postgres, name):
     if not is_debians or not shutil.which("apt-get"):
         pytest.skip(f"{package} fits only Debian's own PostgreSQL")
 
-    def unpack(directory):
-        directory.mkdir()
-        run("apt-get", "download", package, cwd=directory)
-        run("dpkg-deb", "--extract", *directory.glob("*.deb"), directory)
-
-    unpacked = cached(f"extensions/{package}", unpack) / "usr"
+    unpacked = unpack_debian_packages(package)
     _link_into(
         postgres,
         (unpacked / f"lib/postgresql/{postgres.major}/lib").iterdir(),
