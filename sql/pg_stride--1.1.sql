@@ -128,10 +128,10 @@ REVOKE ALL ON FUNCTION pg_stride_reset_statements() FROM PUBLIC;
 
 -- A call with only a query and runs fits both forms of pg_stride_compare. PostgreSQL prefers text
 -- to a domain over it, so such a call takes the short form and keeps its five columns.
-CREATE DOMAIN pg_stride_statement AS text;
+CREATE DOMAIN pg_stride_query_text AS text;
 
 CREATE FUNCTION pg_stride_compare(
-    query pg_stride_statement,
+    query pg_stride_query_text,
     runs int DEFAULT 5,
     params text[] DEFAULT NULL,
     prepared boolean DEFAULT false,

@@ -282,6 +282,8 @@ on_executor_start(QueryDesc *query, int eflags)
 	if (query->plannedstmt->invalItems != NIL && !(eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
 		!IsParallelWorker())
 		stride_count_marks(query);
+	if (statements_are_timed())
+		stride_time_after_start(query);
 }
 
 static inline void
@@ -322,7 +324,7 @@ on_executor_run(EXECUTOR_RUN_PARAMETERS)
 	else
 		run_executor(EXECUTOR_RUN_ARGUMENTS);
 	if (statements_are_timed())
-		stride_time_after_run(query);
+		stride_time_after_run(query, count);
 }
 
 static void
@@ -396,6 +398,8 @@ on_function_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 static void
 on_transaction_event(XactEvent event, void *unused)
 {
+	if (event == XACT_EVENT_COMMIT && statements_are_timed())
+		stride_time_after_commit();
 	if (event != XACT_EVENT_PRE_COMMIT)
 		return;
 	stride_choose_group();

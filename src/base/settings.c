@@ -97,7 +97,7 @@ assign_in_control_group(bool value, void *extra)
 static void
 assign_track_statements(bool value, void *extra)
 {
-	if (!value || !stride_preloaded || query_id_enabled)
+	if (!value || !stride_preloaded || query_id_enabled || compute_query_id == COMPUTE_QUERY_ID_OFF)
 		return;
 	EnableQueryId();
 	ResetPlanCache();
@@ -123,7 +123,8 @@ define_tracking_settings(void)
 							 &stride_control_fraction, 0, 0, 1, PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable("pg_stride.in_control_group",
 							 "Shows whether this connection runs stock code for comparison.", NULL,
-							 &stride_in_control_group, false, PGC_SUSET, 0, NULL,
+							 &stride_in_control_group, false, PGC_SUSET,
+							 GUC_DISALLOW_IN_FILE | GUC_NOT_IN_SAMPLE, NULL,
 							 assign_in_control_group, NULL);
 	DefineCustomIntVariable("pg_stride.max_statements", "Sets how many statements can be tracked.",
 							NULL, &stride_max_statements, DEFAULT_MAX_STATEMENTS, 100, INT_MAX / 2,

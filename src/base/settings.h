@@ -52,7 +52,7 @@ extern int stride_batched_probe_threshold;
 extern int stride_lazy_partition_threshold;
 extern int stride_partition_locking;
 
-/* NULL if it is not. */
+/* NULL while stride_enabled holds. */
 extern const char *stride_why_disabled(void);
 
 /* The callback runs after each change of a setting that can alter a plan, and must not fail. */

@@ -381,8 +381,8 @@ stride_add_keyset_bounds(PlannerInfo *root, RelOptInfo *rel)
 				continue;
 			scan->indexclauses = stride_with_index_clause(
 				scan->indexclauses, make_index_clause(scan->indexinfo, lfirst(cell)));
-			root->glob->invalItems = stride_mark_plan(root->glob->invalItems, COUNTER_KEYSET_SCANS,
-													  scan->indexinfo->indexoid);
+			root->glob->invalItems =
+				stride_mark_plan(root->glob->invalItems, COUNTER_KEYSET_SCANS, InvalidOid);
 		}
 	}
 }

@@ -7,7 +7,9 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
+#include "utils/rel.h"
 
+#include "am/scan_node.h"
 #include "planner/marks.h"
 
 /* No system cache has a negative id, and those of the switches lie above this. */
@@ -32,16 +34,23 @@ stride_mark_plan(List *items, Counter counter, Oid relation)
 	return lappend(items, mark);
 }
 
-/* Our own nodes count for the scans beneath them. */
+/* A bound is derived from an OR, which stays in the filter. Our own nodes count for themselves. */
 static bool
-scans_index(PlanState *node, const Oid *index)
+count_first_keyset(PlanState *node, void *unused)
 {
-	if (IsA(node, IndexScanState) && ((IndexScan *) node->plan)->indexid == *index)
-		return true;
-	if (IsA(node, IndexOnlyScanState) && ((IndexOnlyScan *) node->plan)->indexid == *index)
-		return true;
-	return !IsA(node, CustomScanState) &&
-		   planstate_tree_walker(node, scans_index, unconstify(Oid *, index));
+	ListCell *cell;
+
+	if (!IsA(node, IndexScanState) && !IsA(node, IndexOnlyScanState))
+		return !IsA(node, CustomScanState) && planstate_tree_walker(node, count_first_keyset, NULL);
+	foreach(cell, node->plan->qual)
+	{
+		if (is_orclause(lfirst(cell)))
+		{
+			stride_count(RelationGetRelid(stride_node_index(node)), COUNTER_KEYSET_SCANS, 1);
+			return true;
+		}
+	}
+	return false;
 }
 
 void
@@ -54,8 +63,9 @@ stride_count_marks(const QueryDesc *query)
 		const PlanInvalItem *item = lfirst_node(PlanInvalItem, cell);
 		int counter = FIRST_MARK - item->cacheId;
 
-		if (counter >= 0 && counter < NUM_COUNTERS &&
-			(counter != COUNTER_KEYSET_SCANS || scans_index(query->planstate, &item->hashValue)))
+		if (counter == COUNTER_KEYSET_SCANS)
+			count_first_keyset(query->planstate, NULL);
+		else if (counter >= 0 && counter < NUM_COUNTERS)
 			stride_count(item->hashValue, counter, 1);
 	}
 }

@@ -11,7 +11,8 @@
 
 /*
  * Has each execution add one to a relation's counter. The list is the plan's invalidation items,
- * and is returned. A mark for a keyset counts only if the finished plan scans that index.
+ * and is returned. A keyset's mark names no relation, as the plan may have a scan for each
+ * partition.
  */
 extern List *stride_mark_plan(List *items, Counter counter, Oid relation);
 

@@ -7,10 +7,15 @@
 #include "compat/version.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/float.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
+#include "compat/privileges.h"
 #include "sql/compare_run.h"
 
 /* Chosen only to catch a mistaken argument. */
@@ -157,11 +162,26 @@ set_up_trial(FunctionCallInfo fcinfo)
 	return trial;
 }
 
+/* Whoever was denied version 1.0's function must not gain this one by an update. */
+static void
+require_right_to_short_form(Oid own)
+{
+	Oid types[] = {TEXTOID, INT4OID};
+	Oid short_form =
+		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("pg_stride_compare"),
+						PointerGetDatum(buildoidvector(types, lengthof(types))),
+						ObjectIdGetDatum(get_func_namespace(own)));
+
+	if (OidIsValid(short_form) && !may_execute(GetUserId(), short_form))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, "pg_stride_compare");
+}
+
 Datum
 pg_stride_compare(PG_FUNCTION_ARGS)
 {
 	Trial *trial = set_up_trial(fcinfo);
 
+	require_right_to_short_form(fcinfo->flinfo->fn_oid);
 	if (trial->contenders[0].may_write)
 		ereport(WARNING, errmsg("each run is rolled back, but sequences still advance"),
 				errdetail("Each also leaves dead rows, and whatever its triggers did outside the "

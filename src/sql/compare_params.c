@@ -15,6 +15,9 @@
 
 #include "sql/compare_params.h"
 
+/* Derived: scanner.h promises this code for an identifier that is no keyword. */
+#define IDENTIFIER 258
+
 /* A parameter's place in the text. */
 typedef struct Mention
 {
@@ -32,12 +35,12 @@ is_word(const char *token, const char *word)
 		   token[length] != '_';
 }
 
-/* pg_stat_statements writes "interval $1" and "extract($1 FROM", where SQL takes no parameter. */
+/* pg_stat_statements writes "interval $1", "date $1" and "extract($1 FROM", where SQL takes no
+ * parameter. */
 static bool
 precedes_literal(const char *last, const char *last_but_one)
 {
-	static const char *const words[] = {"date",		 "interval",	"time",
-										"timestamp", "timestamptz", "zone"};
+	static const char *const words[] = {"interval", "time", "timestamp", "zone"};
 
 	for (size_t i = 0; i < lengthof(words); i++)
 	{
@@ -57,10 +60,12 @@ find_mentions(const char *sql)
 	List *mentions = NIL;
 	core_YYSTYPE value;
 	YYLTYPE location;
+	int code;
+	int last_code = 0;
 
 	/* The parser will give any warning. */
 	extra.escape_string_warning = false;
-	while (core_yylex(&value, &location, scanner) != 0)
+	while ((code = core_yylex(&value, &location, scanner)) != 0)
 	{
 		const char *token = sql + location;
 
@@ -68,11 +73,13 @@ find_mentions(const char *sql)
 		{
 			Mention *mention = palloc(sizeof(Mention));
 
-			*mention = (Mention){value.ival, location, precedes_literal(last, last_but_one)};
+			*mention = (Mention){value.ival, location,
+								 last_code == IDENTIFIER || precedes_literal(last, last_but_one)};
 			mentions = lappend(mentions, mention);
 		}
 		last_but_one = last;
 		last = token;
+		last_code = code;
 	}
 	scanner_finish(scanner);
 	return mentions;

@@ -159,7 +159,7 @@ prepare_sort_keys(FingerprintReceiver *self, Query *query, bool sees_hidden)
 }
 
 DestReceiver *
-stride_fingerprint_receiver(Query *query, bool may_alter, ResultFingerprint *fingerprint)
+stride_fingerprint_receiver(Query *query, bool sees_hidden, ResultFingerprint *fingerprint)
 {
 	FingerprintReceiver *self = palloc0(sizeof(FingerprintReceiver));
 	bool is_select = query->commandType == CMD_SELECT;
@@ -173,10 +173,10 @@ stride_fingerprint_receiver(Query *query, bool may_alter, ResultFingerprint *fin
 	self->fingerprint = fingerprint;
 	self->ncolumns =
 		count_nonjunk_tlist_entries(is_select ? query->targetList : query->returningList);
-	prepare_sort_keys(self, query, may_alter);
+	prepare_sort_keys(self, query, sees_hidden);
 
 	/* The plan computes hidden columns anyway; this only keeps them from being dropped last. */
-	foreach(cell, may_alter && is_select ? query->targetList : NIL)
+	foreach(cell, sees_hidden && is_select ? query->targetList : NIL)
 		lfirst_node(TargetEntry, cell)->resjunk = false;
 
 	return &self->receiver;

@@ -16,11 +16,11 @@ typedef struct ResultFingerprint
 } ResultFingerprint;
 
 /*
- * Makes a receiver that adds the rows of "query" to a zeroed fingerprint. If it may alter the
- * query, which must then be yet to be planned, it adds the hidden sort columns to its output.
- * Otherwise order counts only up to the first of those.
+ * Makes a receiver that adds the rows of "query" to a zeroed fingerprint. To see the hidden sort
+ * columns it adds them to the query's output, so call it before planning. Without them, order
+ * counts only up to the first.
  */
-extern DestReceiver *stride_fingerprint_receiver(Query *query, bool may_alter,
+extern DestReceiver *stride_fingerprint_receiver(Query *query, bool sees_hidden,
 												 ResultFingerprint *fingerprint);
 
 #endif

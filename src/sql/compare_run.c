@@ -36,19 +36,20 @@ stride_locate_error_in_query(void *sql)
 }
 
 static void
-refuse_write(const char *reason)
+refuse_write(const char *reason, bool could_be_timed)
 {
 	ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 			errmsg("pg_stride_compare accepts only a read-only query"),
 			errdetail_internal("%s", reason),
-			errhint("Add writes => true to time a statement that changes rows, and roll it back."));
+			could_be_timed ? errhint("From version 1.1, writes => true times it and rolls it back.")
+						   : 0);
 }
 
 static void
-refuse_kind(const Contender *contender, const char *reason)
+refuse_kind(const Contender *contender, const char *reason, bool could_be_timed)
 {
 	if (!contender->may_write)
-		refuse_write(reason);
+		refuse_write(reason, could_be_timed);
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("pg_stride_compare accepts only SELECT, INSERT, UPDATE, DELETE and MERGE"));
 }
@@ -72,7 +73,8 @@ parse(const Contender *contender)
 				errdetail("The query text holds %d statements.", list_length(statements)));
 	raw = linitial_node(RawStmt, statements);
 	if (!IsA(raw->stmt, SelectStmt) && !(contender->may_write && changes_rows(raw->stmt)))
-		refuse_kind(contender, "The statement is not a SELECT, TABLE or VALUES.");
+		refuse_kind(contender, "The statement is not a SELECT, TABLE or VALUES.",
+					changes_rows(raw->stmt));
 	return raw;
 }
 
@@ -89,8 +91,10 @@ analyze(const Contender *contender, RawStmt *raw)
 	Assert(count == contender->text.count);
 	foreach(cell, analysis.queries)
 	{
-		if (lfirst_node(Query, cell)->commandType == CMD_UTILITY)
-			refuse_kind(contender, "SELECT INTO creates a table.");
+		const Node *utility = lfirst_node(Query, cell)->utilityStmt;
+
+		if (utility != NULL && IsA(utility, CreateTableAsStmt))
+			refuse_kind(contender, "SELECT INTO creates a table.", false);
 	}
 	return analysis;
 }
@@ -124,7 +128,7 @@ execute(const Contender *contender, PlannedStmt *plan, ParamListInfo params, Des
 	uint64 rows;
 
 	if (!contender->may_write && !CommandIsReadOnly(plan))
-		refuse_write("The query changes or locks rows.");
+		refuse_write("The query changes or locks rows.", true);
 	execution = CreateQueryDesc(plan, contender->text.sql, GetActiveSnapshot(), InvalidSnapshot,
 								plan->canSetTag ? receiver : None_Receiver, params, NULL, 0);
 	ExecutorStart(execution, 0);
@@ -147,6 +151,9 @@ execute_all(const Contender *contender, List *plans, ParamListInfo params, DestR
 		PlannedStmt *plan = lfirst_node(PlannedStmt, cell);
 		uint64 rows;
 
+		/* A rule's NOTIFY would be rolled back. */
+		if (plan->commandType == CMD_UTILITY)
+			continue;
 		if (cell != list_head(plans))
 		{
 			CommandCounterIncrement();
@@ -206,7 +213,7 @@ time_statement(Contender *contender, Run *run)
 
 	/* A read-only transaction still lets a function write to temporary tables. */
 	if (!contender->may_write && TransactionIdIsValid(GetCurrentTransactionIdIfAny()))
-		refuse_write("A function that the query calls wrote data or took a transaction ID.");
+		refuse_write("A function that the query calls wrote data or took a transaction ID.", true);
 }
 
 static void

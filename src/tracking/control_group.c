@@ -4,7 +4,7 @@
  *
  * A pool has few connections and keeps them long, so a random draw would often give it none of the
  * group, or twice its share. Taking every nth would fall in step with a client that opens several.
- * Multiples of the golden ratio are spread evenly over any run of connections, at any stride.
+ * Multiples of the golden ratio are spread evenly over any run of connections, and have no period.
  */
 #include "postgres.h"
 

@@ -14,7 +14,7 @@
 /* Derived: a two-sided interval of 99%, since a user looks at many statements at once. */
 #define STANDARD_ERRORS 2.576
 
-/* Chosen: a statement that is known to lie within this of stock is known to be unaffected. */
+/* Chosen: two connections may differ by this much for reasons of their own. */
 #define NO_DIFFERENCE 1.05
 
 /* The variance of the mean, divided by the mean's square. */
@@ -43,7 +43,7 @@ stride_estimate_speedup(const Sample *ours, const Sample *control)
 	margin = exp(STANDARD_ERRORS * sqrt(relative_variance(ours) + relative_variance(control)));
 	speedup.low = speedup.ratio / margin;
 	speedup.high = speedup.ratio * margin;
-	speedup.is_conclusive = speedup.low > 1 || speedup.high < 1 ||
-							(speedup.low > 1 / NO_DIFFERENCE && speedup.high < NO_DIFFERENCE);
+	speedup.is_conclusive =
+		speedup.low > NO_DIFFERENCE || speedup.high < 1 / NO_DIFFERENCE || margin < NO_DIFFERENCE;
 	return speedup;
 }

@@ -85,7 +85,7 @@ stride_record_call(const TimedCall *call)
 	sample = call->is_control ? &entry->control : &entry->ours;
 	sample->calls += call->is_new || sample->calls == 0;
 	sample->total += time;
-	sample->squares += time * time;
+	sample->squares += time * (time + 2 * (double) call->earlier);
 	SpinLockRelease(&bucket->lock);
 }
 

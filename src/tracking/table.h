@@ -32,6 +32,7 @@ typedef struct TimedCall
 	StatementKey key;
 	TimestampTz end;
 	int64 microseconds;
+	int64 earlier; /* the microseconds of the call's other parts */
 	Features features;
 	bool is_new;
 	bool is_control;

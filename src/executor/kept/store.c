@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "base/context.h"
 #include "base/invalidation.h"
 #include "executor/kept/store.h"
 
@@ -176,23 +177,13 @@ stride_has_room_for(const KnownPlan *plan)
 		   runs - least_recently_used()->plan->last_run > IDLE_INTERVALS * plan->interval;
 }
 
-static inline MemoryContextCallback *
-find_mark(MemoryContext context, MemoryContextCallbackFunction function)
-{
-	MemoryContextCallback *mark = context->reset_cbs;
-
-	while (mark != NULL && mark->func != function)
-		mark = mark->next;
-	return mark;
-}
-
 /* A DROP INDEX that fails destroys the relcache entry, and sends no invalidation. */
 static void
 watch_index_entry(Relation index)
 {
 	MemoryContextCallback *mark;
 
-	if (find_mark(index->rd_indexcxt, on_index_entry_destroyed) != NULL)
+	if (find_reset_callback(index->rd_indexcxt, on_index_entry_destroyed) != NULL)
 		return;
 	mark = MemoryContextAlloc(index->rd_indexcxt, sizeof(MemoryContextCallback));
 	*mark = (MemoryContextCallback){on_index_entry_destroyed,
@@ -213,7 +204,7 @@ stride_mark_kept(Kept *kept, Relation index)
 Kept *
 stride_kept_in(MemoryContext context)
 {
-	return find_mark(context, unlink_kept)->arg;
+	return find_reset_callback(context, unlink_kept)->arg;
 }
 
 void
