@@ -55,5 +55,5 @@ WORKLOADS = [
         most_pairs=ROWS // 10 // DELETES - 1,
     ),
     script("select_random_points", 500, POINTS),
-    script("select_random_ranges", 2000, RANGES),
+    script("select_random_ranges", 200, RANGES),
 ]
