@@ -8,12 +8,18 @@ from pathlib import Path
 
 from tools import postgres
 from tools.copies import copy_checkout, run_module
-from tools.mutants import catalog, foreign_keys, inserts, short_statements
+from tools.mutants import catalog, foreign_keys, inserts, measuring, short_statements
 from tools.mutants.mutant import Mutant
 from tools.postgres import MAJORS
 from tools.system import CHECKOUT, HarnessError, note, run_main
 
-MUTANTS = catalog.MUTANTS | inserts.MUTANTS | foreign_keys.MUTANTS | short_statements.MUTANTS
+MUTANTS = (
+    catalog.MUTANTS
+    | inserts.MUTANTS
+    | foreign_keys.MUTANTS
+    | short_statements.MUTANTS
+    | measuring.MUTANTS
+)
 
 _TESTS_FAILED = 1
 
