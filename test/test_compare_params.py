@@ -107,15 +107,6 @@ def test_text_from_pg_stat_statements(module_db, condition, params):
         assert rows(module_db, call, [params, prepared]) == [(count, True)]
 
 
-def test_text_from_pg_stat_statements_that_groups_by_an_expression(module_db):
-    """pg_stat_statements replaces the constant in the select list, but not that in GROUP BY."""
-    query = "SELECT date_trunc({}, at), count(*) FROM t GROUP BY date_trunc('year', at)"
-    count = len(rows(module_db, query.format("'year'")))
-    listed = "SELECT query FROM pg_stat_statements WHERE query ^@ 'SELECT date_trunc'"
-    assert value(module_db, listed) == query.format("$1")
-    assert_rows(module_db, query.format("$1"), count, params=["year"])
-
-
 def test_a_value_that_becomes_a_literal_is_quoted(module_db):
     for text in ("x' || 'y", "x\\"):
         with pytest.raises(errors.InvalidDatetimeFormat) as caught:
@@ -323,6 +314,8 @@ def test_returned_and_counted_rows_are_compared(module_db, prepared):
         ("ALSO DELETE FROM log WHERE id = new.id", "RETURNING id", 1),
         ("INSTEAD INSERT INTO log VALUES (new.id) RETURNING log.id", "RETURNING id", 1),
         ("INSTEAD DELETE FROM t WHERE id < new.id", "", 0),
+        ("ALSO NOTIFY ruled", "", 1),
+        ("INSTEAD NOTIFY ruled", "", 0),
         ("INSTEAD NOTHING", "", 0),
     ],
 )

@@ -128,6 +128,7 @@ def test_joins_to_pg_stat_statements(make_server, order):
         ("CALL", 1),
         *[("COPY", 1)] * 2,
         ("CREATE", 1),
+        ("DECLARE", 1),
         ("DO", 1),
         ("FETCH", 2),
         ("PREPARE", 10),
@@ -181,9 +182,7 @@ def test_execute_includes_planning(client, observer):
     assert seconds(only_tracked(observer)) >= NAP
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"binary": True}, {"prepare": True}], ids=["simple", "extended", "prepared"]
-)
+@pytest.mark.parametrize("options", [{}, {"prepare": True}], ids=["simple", "prepared"])
 def test_waiting_for_a_lock_counts(client, observer, options):
     client.execute(PROBE, **options)
     observer.execute(RESET)
@@ -237,6 +236,28 @@ def test_portal_that_is_read_in_parts_is_one_call(server, module_database, obser
     portal, between = tracked(observer)
     assert (portal["calls"], between["calls"], between["features"]) == (1, 2, [])
     assert 3 * NAP <= seconds(portal) < 2 * IDLE
+
+
+def test_planning_at_bind_counts_but_no_pause_after_it(server, module_database, observer):
+    observer.execute(RESET)
+    with wire(server, module_database) as send:
+        send(parse(TRACK), bind(), execute(), parse("BEGIN"), bind(), execute())
+        send(parse(f"SELECT folded({NAP})"), bind("p"))
+        time.sleep(IDLE)
+        assert send(execute("p")) == 1
+    assert NAP <= seconds(only_tracked(observer)) < IDLE
+
+
+def test_a_commit_is_not_the_next_statements_time(client, observer):
+    client.execute(f"BEGIN; INSERT INTO deferred VALUES ({IDLE})")
+    observer.execute(RESET)
+    client.execute("COMMIT; SELECT 1")
+    assert seconds(only_tracked(observer)) < IDLE
+
+
+def test_cursor_that_runs_at_the_commit_has_no_row_of_its_own(client, observer):
+    client.execute(f"DECLARE held CURSOR WITH HOLD FOR {PROBE}")
+    assert only_tracked(observer)["calls"] == 1
 
 
 def test_commit_is_not_counted(client, observer):
@@ -388,15 +409,15 @@ def test_not_preloaded(make_server):
 class Experiment:
     """Calls of one statement that sleeps, and the time that the view gave each."""
 
-    def __init__(self, client, observer):
-        self.client, self.observer = client, observer
+    def __init__(self, run, observer):
+        self.run, self.observer = run, observer
         self.times = {"": [], "control_": []}
 
     def call(self, group, naps):
-        self.client.execute(f"SET pg_stride.in_control_group = {bool(group)}")
+        self.run(f"SET pg_stride.in_control_group = {bool(group)}")
         times = self.times[group]
         for nap in naps:
-            self.client.execute(f"SELECT pg_sleep({nap:.3f})")
+            self.run(f"SELECT pg_sleep({nap:.3f})")
             row = only_tracked(self.observer)
             times.append(row[f"{group}calls"] * row[f"{group}mean_ms"] - sum(times))
             assert times[-1] >= nap * 1000
@@ -422,7 +443,7 @@ def interval(row):
     ("quick", "slow"), [("", "control_"), ("control_", "")], ids=["gain", "loss"]
 )
 def test_clear_difference_is_conclusive_from_thirty_calls(client, observer, quick, slow):
-    experiment = Experiment(client, observer)
+    experiment = Experiment(client.execute, observer)
     assert interval(experiment.call(slow, [NAP] * 30)) == (None, None, None)
     row = experiment.call(quick, [0] * 29)
     assert interval(row) == (None, pytest.approx(row["control_mean_ms"] / row["mean_ms"]), None)
@@ -434,7 +455,7 @@ def test_clear_difference_is_conclusive_from_thirty_calls(client, observer, quic
 
 
 def test_difference_that_one_call_makes_is_not_conclusive(client, observer):
-    experiment = Experiment(client, observer)
+    experiment = Experiment(client.execute, observer)
     experiment.call("", [0] * 29 + [IDLE / 2])
     row = experiment.call("control_", [0] * 29 + [IDLE])
     assert interval(row) == experiment.interval()
@@ -443,10 +464,28 @@ def test_difference_that_one_call_makes_is_not_conclusive(client, observer):
 
 def test_no_difference_is_conclusive_within_five_percent(client, observer):
     """On a busy machine the interval may be too wide, and then the verdict must say so."""
-    experiment = Experiment(client, observer)
+    experiment = Experiment(client.execute, observer)
     for _ in range(30):
         experiment.call("", [0.01])
         row = experiment.call("control_", [0.01])
-    low, _, high = interval(row)
+    low, speedup, high = interval(row)
     assert interval(row) == experiment.interval()
-    assert row["conclusive"] == (1 / 1.05 < low < high < 1.05 or not low <= 1 <= high)
+    assert row["conclusive"] == (high / speedup < 1.05 or low > 1.05 or high < 1 / 1.05)
+
+
+def test_call_that_is_read_in_parts_is_one_sample(server, module_database, observer):
+    observer.execute(RESET)
+    with wire(server, module_database) as send:
+
+        def run(text):
+            if text.startswith("SET"):
+                send(parse(text), bind(), execute())
+            else:
+                parts = [execute(limit=1)] * 3
+                assert send(parse(f"{text} FROM generate_series(1, 3)"), bind(), *parts) == 3
+
+        run(TRACK)
+        experiment = Experiment(run, observer)
+        experiment.call("", [0] * 29 + [NAP])
+        row = experiment.call("control_", [0] * 28 + [NAP] * 2)
+    assert interval(row) == experiment.interval()

@@ -157,6 +157,18 @@ def test_updated_equals_fresh(db, version):
     assert rows(db, MEMBERS) == fresh
 
 
+def test_revoking_compare_covers_the_form_that_the_update_adds(db, role):
+    recreate(db, "1.0")
+    db.execute("REVOKE ALL ON FUNCTION pg_stride_compare FROM PUBLIC")
+    update(db)
+    call = "SELECT pg_stride_compare('SELECT 1', prepared => true)"
+    db.execute(f"SET ROLE {role}")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        db.execute(call)
+    db.execute(f"RESET ROLE; GRANT EXECUTE ON FUNCTION pg_stride_compare(text, int) TO {role}")
+    db.execute(f"SET ROLE {role}; {call}")
+
+
 RELEASED_COLUMNS = ["stock_ms", "stride_ms", "speedup", "rows", "same_result"]
 RELEASED_CALLS = [
     "'SELECT 1'",

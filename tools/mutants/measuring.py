@@ -49,8 +49,8 @@ MUTANTS = {
     ),
     "tracking-neighbours-time": Mutant(
         _TIMING,
-        "Max(current.message, last_end)",
-        "current.message",
+        "Max(GetCurrentStatementStartTimestamp(), last_end)",
+        "GetCurrentStatementStartTimestamp()",
         _TRACKING + "neighbours_keep_their_own_times_and_features",
     ),
     "marks-under-explain": Mutant(
