@@ -161,7 +161,7 @@ FROM pg_stride_btrees b, pg_stride_index_counters(b.indexrelid) s,
      pg_stride_executor_counters(b.indexrelid) e, pg_stride_write_counters(b.indexrelid) w,
      pg_stride_plan_counters(b.indexrelid) p;
 
-CREATE VIEW pg_stat_stride_rollup AS
+CREATE VIEW pg_stat_stride_rollup WITH (security_invoker) AS
 SELECT c.oid AS indexrelid, t.oid AS relid, n.nspname AS schemaname, t.relname,
        c.relname AS indexrelname, count(*) FILTER (WHERE s.indexrelid <> c.oid) AS partitions,
        sum(s.scans)::bigint AS scans,

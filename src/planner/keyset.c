@@ -382,7 +382,8 @@ stride_add_keyset_bounds(PlannerInfo *root, RelOptInfo *rel)
 			scan->indexclauses = stride_with_index_clause(
 				scan->indexclauses, make_index_clause(scan->indexinfo, lfirst(cell)));
 			root->glob->invalItems =
-				stride_mark_plan(root->glob->invalItems, COUNTER_KEYSET_SCANS, InvalidOid);
+				stride_mark_plan(root->glob->invalItems, COUNTER_KEYSET_SCANS,
+								 IS_OTHER_REL(rel) ? InvalidOid : scan->indexinfo->indexoid);
 		}
 	}
 }

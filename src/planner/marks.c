@@ -36,17 +36,20 @@ stride_mark_plan(List *items, Counter counter, Oid relation)
 
 /* A bound is derived from an OR, which stays in the filter. Our own nodes count for themselves. */
 static bool
-count_first_keyset(PlanState *node, void *unused)
+count_first_keyset(PlanState *node, Oid *marked)
 {
 	ListCell *cell;
+	Oid index;
 
 	if (!IsA(node, IndexScanState) && !IsA(node, IndexOnlyScanState))
-		return !IsA(node, CustomScanState) && planstate_tree_walker(node, count_first_keyset, NULL);
-	foreach(cell, node->plan->qual)
+		return !IsA(node, CustomScanState) &&
+			   planstate_tree_walker(node, count_first_keyset, marked);
+	index = RelationGetRelid(stride_node_index(node));
+	foreach(cell, !OidIsValid(*marked) || *marked == index ? node->plan->qual : NIL)
 	{
 		if (is_orclause(lfirst(cell)))
 		{
-			stride_count(RelationGetRelid(stride_node_index(node)), COUNTER_KEYSET_SCANS, 1);
+			stride_count(index, COUNTER_KEYSET_SCANS, 1);
 			return true;
 		}
 	}
@@ -60,11 +63,11 @@ stride_count_marks(const QueryDesc *query)
 
 	foreach(cell, query->plannedstmt->invalItems)
 	{
-		const PlanInvalItem *item = lfirst_node(PlanInvalItem, cell);
+		PlanInvalItem *item = lfirst_node(PlanInvalItem, cell);
 		int counter = FIRST_MARK - item->cacheId;
 
 		if (counter == COUNTER_KEYSET_SCANS)
-			count_first_keyset(query->planstate, NULL);
+			count_first_keyset(query->planstate, &item->hashValue);
 		else if (counter >= 0 && counter < NUM_COUNTERS)
 			stride_count(item->hashValue, counter, 1);
 	}

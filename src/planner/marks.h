@@ -11,8 +11,8 @@
 
 /*
  * Has each execution add one to a relation's counter. The list is the plan's invalidation items,
- * and is returned. A keyset's mark names no relation, as the plan may have a scan for each
- * partition.
+ * and is returned. A keyset's mark counts only if the plan scans that index. It names none
+ * for a partition, as there may be thousands.
  */
 extern List *stride_mark_plan(List *items, Counter counter, Oid relation);
 

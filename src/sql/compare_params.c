@@ -40,14 +40,17 @@ is_word(const char *token, const char *word)
 static bool
 precedes_literal(const char *last, const char *last_but_one)
 {
-	static const char *const words[] = {"interval", "time", "timestamp", "zone"};
+	static const char *const words[] = {
+		"bigint",	"bit",	   "boolean",  "char",		"character", "decimal",	  "float",
+		"int",		"integer", "interval", "json",		"numeric",	 "precision", "real",
+		"smallint", "text",	   "time",	   "timestamp", "varchar",	 "varying",	  "zone"};
 
 	for (size_t i = 0; i < lengthof(words); i++)
 	{
 		if (is_word(last, words[i]))
 			return true;
 	}
-	return *last == '(' && is_word(last_but_one, "extract");
+	return *last == ')' || (*last == '(' && is_word(last_but_one, "extract"));
 }
 
 static List *
