@@ -204,6 +204,8 @@ prepare_node(PlanState *node)
 		stride_guard_meet_limit((LimitState *) node);
 	else if (IsA(node, IndexOnlyScanState))
 		(void) stride_take_index_only_scan((IndexOnlyScanState *) node);
+	else if (IsA(node, BitmapHeapScanState))
+		stride_attach_bitmap((BitmapHeapScanState *) node);
 	else if (IsA(node, NestLoopState))
 		stride_take_nested_loop((NestLoopState *) node);
 	else if (IsA(node, AggState))

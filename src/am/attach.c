@@ -79,3 +79,18 @@ stride_attach_node(PlanState *node)
 	if (descriptor != NULL && IsA(node, BitmapIndexScanState) && scan_of(descriptor) == NULL)
 		stride_scan_adopt(descriptor);
 }
+
+/* Beneath a BitmapAnd, most of an index's rows may never be fetched. */
+void
+stride_attach_bitmap(BitmapHeapScanState *node)
+{
+	PlanState *child = outerPlanState(node);
+	StrideScan *scan;
+
+	if (!IsA(child, BitmapIndexScanState))
+		return;
+	stride_attach_node(child);
+	scan = attached_scan_of(((BitmapIndexScanState *) child)->biss_ScanDesc);
+	if (scan != NULL)
+		scan->bitmap_table = node->ss.ss_currentRelation;
+}

@@ -19,4 +19,7 @@ extern Fallback stride_attach_index(Relation index);
  */
 extern void stride_attach_node(PlanState *node);
 
+/* Tells a bitmap's one index scan which table's rows it finds. */
+extern void stride_attach_bitmap(BitmapHeapScanState *node);
+
 #endif

@@ -21,7 +21,6 @@
 #include "bounds/filter.h"
 #include "bounds/preprocess.h"
 #include "compat/btree.h"
-#include "prefetch/rows.h"
 #include "scan/row_page.h"
 
 /* One allocation holds the scan and everything whose size depends on the index or the keys. */
@@ -189,6 +188,8 @@ start_our_engine(StrideScan *scan)
 {
 	Assert(scan->engine == ENGINE_UNDECIDED && scan->marked_item < 0);
 	heap_prefetch_restart(&scan->heap_prefetch, &scan->reader);
+	first_rows_restart(&scan->first_rows,
+					   scan->reader.group_columns == 0 && !scan->reader.counts_rows);
 	scan->engine = ENGINE_STRIDE;
 	scan->counters.counts[COUNTER_SCANS]++;
 	note_feature(FEATURE_INDEX_SCAN);
@@ -328,6 +329,8 @@ return_item(IndexScanDesc descriptor, StrideScan *scan, int item, ScanDirection 
 		descriptor->xs_itup = batch_tuple(batch, item);
 	else if (unlikely(scan->reader.rows_are_requested))
 		stride_pin_page_of_row(descriptor);
+	else if (scan->first_rows.left > 0)
+		stride_meet_first_row(&scan->first_rows, &scan->reader, direction);
 	return likely(--scan->heap_prefetch.countdown > 0) || prefetch_heap(scan, direction);
 }
 
@@ -337,29 +340,12 @@ next_item(const Batch *batch, ScanDirection direction)
 	return batch->current + (direction == batch->leaf.direction ? 1 : -1);
 }
 
-/*
- * A probe has no other row whose fetch could overlap this one's. But given the row's buffer, its
- * own cache misses need not wait for one another. An index of one page, which the cache never
- * serves, suggests a table that is in the CPU's cache anyway.
- */
-static inline void
-request_first_row(IndexScanDesc descriptor, StrideScan *scan, int item)
-{
-	if (descriptor->xs_want_itup || scan->course != NULL || scan->btree.cache_hits == 0 ||
-		!stride_rows_can_be_requested(descriptor->heapRelation))
-		return;
-	stride_request_rows(descriptor->heapRelation, &scan->reader.batch.tids[item], 1);
-	descriptor->xs_heaptid = scan->reader.batch.tids[item];
-	stride_pin_page_of_row(descriptor);
-}
-
 /* Returns the first item from this one on, which may lie outside the batch, that is a match. */
 static pg_noinline SHORT_SCAN_PATH bool
 return_next_match(IndexScanDesc descriptor, int item, ScanDirection direction)
 {
 	StrideScan *scan = scan_of(descriptor);
 	Batch *batch = &scan->reader.batch;
-	bool is_first = scan->engine == ENGINE_UNDECIDED && scan->answer == NULL;
 
 	if (!runs_on_our_engine(scan))
 		return btgettuple(descriptor, direction);
@@ -374,12 +360,9 @@ return_next_match(IndexScanDesc descriptor, int item, ScanDirection direction)
 		}
 		if (likely(!scan->reader.defers_range) ||
 			stride_is_in_costly_range(&scan->bounds, batch_tuple(batch, item), &batch->in_range))
-			break;
+			return return_item(descriptor, scan, item, direction);
 		batch->current = item;
 	}
-	if (is_first && !scan->reader.rows_are_requested)
-		request_first_row(descriptor, scan, item);
-	return return_item(descriptor, scan, item, direction);
 }
 
 static pg_attribute_always_inline bool
@@ -474,18 +457,20 @@ static int64
 get_bitmap(IndexScanDesc descriptor, TIDBitmap *bitmap)
 {
 	StrideScan *scan = scan_of(descriptor);
-	int64 count = 0;
+	BitmapRows rows;
 
 	Assert(descriptor->heapRelation == NULL);
 	if (!runs_on_our_engine(scan))
 		return btgetbitmap(descriptor, bitmap);
 
+	rows.count = 0;
 	while (next_batch(scan, ForwardScanDirection))
 	{
 		tbm_add_tuples(bitmap, scan->reader.batch.tids, scan->reader.batch.count, false);
-		count += scan->reader.batch.count;
+		stride_note_bitmap_rows(&rows, &scan->reader.batch);
 	}
-	return count;
+	stride_request_bitmap_rows(&rows, &scan->reader, scan->bitmap_table);
+	return rows.count;
 }
 
 /* The batch is copied only if the scan leaves it while the mark is still there. */

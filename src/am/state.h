@@ -9,6 +9,7 @@
 
 #include "am/course.h"
 #include "am/routine.h"
+#include "scan/first_rows.h"
 #include "scan/heap_prefetch.h"
 #include "scan/probes.h"
 #include "scan/reader.h"
@@ -38,6 +39,8 @@ typedef struct StrideScan
 	struct ParallelArea *parallel; /* NULL unless that is laid out for us, and has been found */
 	IndexTuple noted;			   /* see stride_scan_columns_repeated */
 
+	Relation bitmap_table; /* whose rows a bitmap scan finds, if a plan node has said */
+	FirstRows first_rows;
 	HeapPrefetch heap_prefetch;
 	ScanCounters counters;
 

@@ -176,7 +176,7 @@ stride_prefetch_heap(HeapPrefetch *prefetch, Reader *reader, ScanDirection direc
 		if (advisor->distance > 0)
 			interval = Max(prefetch->lead / TOP_UPS_PER_LEAD, SHORTEST_INTERVAL);
 	}
-	else if (!reader->descriptor->xs_want_itup)
+	else if (!reader->descriptor->xs_want_itup && prefetch->returned >= ROWS_BEFORE_PIPELINE)
 		interval =
 			stride_pipeline_advance(&prefetch->pipeline, heap, rows, batch->tids + batch->current,
 									batch->count - batch->current);
