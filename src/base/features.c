@@ -21,6 +21,7 @@ static const char *const names[NUM_FEATURES] = {[FEATURE_INDEX_SCAN] = "index_sc
 												[FEATURE_BATCHED_PROBES] = "batched_probes",
 												[FEATURE_FUSED_AGGREGATES] = "fused_aggregates",
 												[FEATURE_PREFETCH] = "prefetch",
+												[FEATURE_ROW_PREFETCH] = "row_prefetch",
 												[FEATURE_SHORT_STATEMENTS] = "short_statements",
 												[FEATURE_REMEMBERED_PLAN] = "remembered_plan",
 												[FEATURE_EARLY_PRUNING] = "early_pruning",

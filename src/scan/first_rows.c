@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "base/features.h"
 #include "base/settings.h"
 #include "prefetch/rows.h"
 #include "scan/first_rows.h"
@@ -44,14 +45,14 @@ are_worth_requesting(const Reader *reader, Relation table, const ItemPointerData
 static bool
 are_scattered(Relation table, const ItemPointerData *tids, int count)
 {
-	int blocks = 1;
+	int changes = 0;
 
 	if (!stride_enable_prefetch || table->rd_rel->relpages < LARGE_TABLE_PAGES)
 		return false;
 	for (int i = 1; i < count; i++)
-		blocks += ItemPointerGetBlockNumberNoCheck(&tids[i]) !=
-				  ItemPointerGetBlockNumberNoCheck(&tids[i - 1]);
-	return 2 * blocks > count;
+		changes += ItemPointerGetBlockNumberNoCheck(&tids[i]) !=
+				   ItemPointerGetBlockNumberNoCheck(&tids[i - 1]);
+	return 2 * changes >= count;
 }
 
 /* How many rows to request, from the current one on. */
@@ -67,8 +68,9 @@ round_size(const FirstRows *rows, const Reader *reader, ScanDirection direction)
 		return are_worth_requesting(reader, table, &batch->tids[batch->current]);
 	count = Min(count, batch->count - batch->current);
 	if (direction != batch->leaf.direction ||
-		!are_scattered(table, &batch->tids[batch->current], count))
+		!are_scattered(table, batch->tids, Min(batch->count, MOST_ROWS_TO_REQUEST)))
 		return 0;
+	note_feature(FEATURE_ROW_PREFETCH);
 	return count;
 }
 
@@ -109,6 +111,7 @@ stride_request_bitmap_rows(const BitmapRows *rows, const Reader *reader, Relatio
 	if (count == 0 || table == NULL || !are_worth_requesting(reader, table, rows->tids) ||
 		!are_scattered(table, rows->tids, count))
 		return;
+	note_feature(FEATURE_ROW_PREFETCH);
 	for (int first = 0; first < count; first += MOST_ROWS_TO_REQUEST)
 		stride_request_rows(table, rows->tids + first, count - first);
 }
