@@ -119,10 +119,11 @@ is_from_client(const char *text, CommandDest destination)
 		   !is_within_statement();
 }
 
+/* A portal that is not visible runs in the message that made it. */
 void
 stride_time_after_start(const QueryDesc *query)
 {
-	if (!is_from_client(query->sourceText, query->dest->mydest) ||
+	if (!is_from_client(query->sourceText, query->dest->mydest) || !ActivePortal->visible ||
 		ActivePortal->strategy != PORTAL_ONE_SELECT)
 		return;
 	bound.query = query;
