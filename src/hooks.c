@@ -83,7 +83,6 @@ static struct
 	create_upper_paths_hook_type on_upper_paths;
 	ExecutorStart_hook_type on_executor_start;
 	ExecutorRun_hook_type on_executor_run;
-	ExecutorFinish_hook_type on_executor_finish;
 	ExecutorEnd_hook_type on_executor_end;
 	ProcessUtility_hook_type on_utility;
 	ExecutorCheckPerms_hook_type on_permissions;
@@ -253,7 +252,7 @@ prepare_late_plan(PlanState *plan)
 		walk_plan(plan, NULL);
 }
 
-static void
+static pg_attribute_hot void
 start_new_executor(QueryDesc *query, int eflags)
 {
 	ListCell *cell;
@@ -271,7 +270,7 @@ start_new_executor(QueryDesc *query, int eflags)
 		walk_plan(lfirst(cell), NULL);
 }
 
-static void
+static pg_attribute_hot void
 on_executor_start(QueryDesc *query, int eflags)
 {
 	if (statements_are_timed())
@@ -315,7 +314,7 @@ run_as_known_call(EXECUTOR_RUN_PARAMETERS)
 }
 
 /* Only a join asks about the call, and it can do without an answer. */
-static void
+static pg_attribute_hot void
 on_executor_run(EXECUTOR_RUN_PARAMETERS)
 {
 	if (statements_are_timed())
@@ -329,20 +328,11 @@ on_executor_run(EXECUTOR_RUN_PARAMETERS)
 		stride_time_after_run(query, count);
 }
 
-static void
-on_executor_finish(QueryDesc *query)
-{
-	if (previous.on_executor_finish)
-		previous.on_executor_finish(query);
-	else
-		standard_ExecutorFinish(query);
-	if (statements_are_timed())
-		stride_time_after_finish(query);
-}
-
-static void
+static pg_attribute_hot void
 on_executor_end(QueryDesc *query)
 {
+	if (statements_are_timed())
+		stride_time_before_end(query);
 	if (previous.on_executor_end)
 		previous.on_executor_end(query);
 	else if (!stride_keep_executor(query))
@@ -365,7 +355,7 @@ on_utility(PlannedStmt *statement, const char *text, bool is_read_only,
 		stride_time_after_utility(statement);
 }
 
-static bool
+static pg_attribute_hot bool
 on_permissions(CHECK_PERMISSIONS_PARAMETERS)
 {
 	if (previous.on_permissions && !previous.on_permissions(CHECK_PERMISSIONS_ARGUMENTS))
@@ -397,7 +387,7 @@ on_function_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 		stride_run_stand_in(function);
 }
 
-static void
+static pg_attribute_hot void
 on_transaction_event(XactEvent event, void *unused)
 {
 	if (event == XACT_EVENT_COMMIT && statements_are_timed())
@@ -450,7 +440,6 @@ stride_install_hooks(void)
 	CHAIN(create_upper_paths_hook, on_upper_paths);
 	CHAIN(ExecutorStart_hook, on_executor_start);
 	CHAIN(ExecutorRun_hook, on_executor_run);
-	CHAIN(ExecutorFinish_hook, on_executor_finish);
 	CHAIN(ExecutorEnd_hook, on_executor_end);
 	CHAIN(ProcessUtility_hook, on_utility);
 	CHAIN(ExecutorCheckPerms_hook, on_permissions);

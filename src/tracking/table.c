@@ -67,7 +67,7 @@ claim_entry(Bucket *bucket, const StatementKey *key)
 	return oldest;
 }
 
-void
+pg_attribute_hot void
 stride_record_call(const TimedCall *call)
 {
 	const StatementKey *key = &call->key;

@@ -98,7 +98,7 @@ end_statement(int64 earlier)
 }
 
 /* Deferred checks, and statements that failed, have left their features behind. */
-void
+pg_attribute_hot pg_noinline void
 stride_time_before_start(void)
 {
 	if (is_within_statement())
@@ -120,7 +120,7 @@ is_from_client(const char *text, CommandDest destination)
 }
 
 /* A portal that is not visible runs in the message that made it. */
-void
+pg_attribute_hot pg_noinline void
 stride_time_after_start(const QueryDesc *query)
 {
 	if (!is_from_client(query->sourceText, query->dest->mydest) || !ActivePortal->visible ||
@@ -130,7 +130,7 @@ stride_time_after_start(const QueryDesc *query)
 	bound.microseconds = Max(GetCurrentTimestamp() - start_of_work(true), 0);
 }
 
-void
+pg_attribute_hot pg_noinline void
 stride_time_before_run(const QueryDesc *query)
 {
 	if (!is_from_client(query->sourceText, query->dest->mydest))
@@ -142,7 +142,7 @@ stride_time_before_run(const QueryDesc *query)
 		current.start = start_of_work(false) - bound.microseconds;
 	bound.query = NULL;
 
-	/* Such a portal is finished only when it is closed, which may be much later. */
+	/* Such a portal is ended only when it is closed, which may be much later. */
 	current.ends_with_run = ActivePortal->strategy == PORTAL_ONE_SELECT;
 }
 
@@ -166,7 +166,7 @@ end_fetch(MemoryContext memory)
 	fetches->microseconds += end_statement(fetches->microseconds);
 }
 
-void
+pg_attribute_hot pg_noinline void
 stride_time_after_run(const QueryDesc *query, uint64 count)
 {
 	if (current.owner != query || !current.ends_with_run || !is_within_statement())
@@ -177,8 +177,8 @@ stride_time_after_run(const QueryDesc *query, uint64 count)
 		end_fetch(query->estate->es_query_cxt);
 }
 
-void
-stride_time_after_finish(const QueryDesc *query)
+pg_attribute_hot pg_noinline void
+stride_time_before_end(const QueryDesc *query)
 {
 	if (current.owner == query && is_within_statement())
 		end_statement(0);
@@ -220,7 +220,7 @@ stride_time_after_utility(const PlannedStmt *statement)
 	awaits_commit = current.is_transaction_command;
 }
 
-void
+pg_attribute_hot pg_noinline void
 stride_time_after_commit(void)
 {
 	if (awaits_commit)

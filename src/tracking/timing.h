@@ -21,7 +21,7 @@ extern void stride_time_before_start(void);
 extern void stride_time_after_start(const QueryDesc *query);
 extern void stride_time_before_run(const QueryDesc *query);
 extern void stride_time_after_run(const QueryDesc *query, uint64 count);
-extern void stride_time_after_finish(const QueryDesc *query);
+extern void stride_time_before_end(const QueryDesc *query);
 extern void stride_time_before_utility(const PlannedStmt *statement);
 extern void stride_time_after_utility(const PlannedStmt *statement);
 extern void stride_time_after_commit(void);

@@ -229,8 +229,7 @@ check_each_function(List *functions)
 	}
 }
 
-/* The last answer stands for the same user, as a change to a role or a function ends the keeping.
- */
+/* The last answer stands for its user, as a change to a role or a function ends the keeping. */
 static inline void
 check_functions(const KeptExecutor *kept, List *functions)
 {
@@ -261,7 +260,7 @@ reopen_index(KeptExecutor *kept)
 }
 
 /* Privileges, hooks and the lock come in the order in which stock has them. */
-static inline bool
+static pg_noinline SHORT_SCAN_PATH bool
 resume(KeptExecutor *kept, QueryDesc *query)
 {
 	MemoryContext caller;
@@ -365,16 +364,14 @@ has_only_row_contexts(const KeptExecutor *kept)
 	return count == kept->ncontexts;
 }
 
-bool
-stride_keep_executor(QueryDesc *query)
+static pg_noinline SHORT_SCAN_PATH bool
+keep(QueryDesc *query)
 {
 	EState *estate = query->estate;
 	MemoryContext execution = estate->es_query_cxt;
 	MemoryContext caller;
 	KeptExecutor *kept;
 
-	if (execution->ident != execution_label)
-		return false;
 	kept = (KeptExecutor *) stride_kept_in(execution->parent);
 	Assert(kept->estate == estate && estate->es_finished);
 	estate->es_query_cxt = kept->stored.context;
@@ -392,4 +389,10 @@ stride_keep_executor(QueryDesc *query)
 	query->planstate = NULL;
 	query->totaltime = NULL;
 	return true;
+}
+
+bool
+stride_keep_executor(QueryDesc *query)
+{
+	return query->estate->es_query_cxt->ident == execution_label && keep(query);
 }
