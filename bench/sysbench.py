@@ -51,7 +51,7 @@ class Sysbench(Workload):
     """
 
     script: str
-    # In one turn. Enough for the connection's first statements not to matter.
+    # In one turn. Enough for the new backend's page faults to matter little.
     transactions: int
     options: Sequence[str] = ()
     # For a script that uses up the table's rows.
