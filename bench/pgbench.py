@@ -126,7 +126,7 @@ class _Client:
         start = time.time()
         time.sleep(seconds)
         if self.process.poll() is not None:
-            raise HarnessError(f"pgbench failed:\n{self.process.communicate()[1]}")
+            raise self._failure(self.process.communicate()[1])
         return start, time.time()
 
     def pause(self, monitor: Connection) -> None:
@@ -142,7 +142,7 @@ class _Client:
             self.process.send_signal(signal.SIGCONT)
             errors = self.process.communicate()[1]
             if self.process.returncode != 0:
-                raise HarnessError(f"pgbench failed:\n{errors}")
+                raise self._failure(errors)
             logs = self.directory.glob("pgbench_log.*")
             entries = (line.split() for log in logs for line in log.read_text().splitlines())
             self.ends = sorted(int(entry[4]) + int(entry[5]) / 1e6 for entry in entries)
@@ -155,6 +155,9 @@ class _Client:
         if last <= first:
             raise HarnessError("no whole transaction fitted in a turn; raise turn_seconds")
         return (ends[last] - ends[first]) / (last - first)
+
+    def _failure(self, errors: str) -> HarnessError:
+        return HarnessError(f"pgbench failed with status {self.process.returncode}:\n{errors}")
 
     def _has_session(self, monitor: Connection, condition: str) -> bool:
         query = (
