@@ -8,7 +8,6 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/float.h"
@@ -17,12 +16,12 @@
 
 #include "compat/privileges.h"
 #include "sql/compare_run.h"
+#include "sql/result.h"
 
 /* Chosen only to catch a mistaken argument. */
 #define MAX_RUNS 10000
 
-/* Derived: five custom plans, a generic one's first run, and one after which its executor is kept.
- */
+/* Derived: five custom plans, a generic one's first run, and one that keeps its executor. */
 #define PREPARED_WARM_UPS 7
 
 /* Version 1.0's function has only the first two. */
@@ -47,8 +46,7 @@ typedef struct Trial
 
 STRIDE_SQL_FUNCTION(pg_stride_compare);
 
-/* Pairs before the 0th warm the caches, and are not timed. The contenders take turns going first.
- */
+/* Pairs before the 0th only warm the caches. The contenders take turns going first. */
 static void
 hold_trial(Trial *trial)
 {
@@ -103,12 +101,8 @@ form_report(FunctionCallInfo fcinfo, const Trial *trial)
 					  BoolGetDatum(trial->same),
 					  stride_feature_names(trial->features)};
 	bool nulls[lengthof(values)] = {false, false, too_quick_to_time};
-	TupleDesc columns;
 
-	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE ||
-		columns->natts > (int) lengthof(values))
-		elog(ERROR, "pg_stride_compare is declared with the wrong result type");
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+	return stride_result_row(fcinfo, values, nulls, lengthof(values));
 }
 
 static Datum

@@ -1,170 +1,29 @@
 /*
- * views.c
- *		The functions behind the views.
+ * index_views.c
+ *		The functions that say which features apply to an index or a foreign key, and if not, why.
  */
 #include "postgres.h"
 
 #include "compat/version.h"
 
-#include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xlog.h"
 #include "catalog/pg_class.h"
-#include "funcapi.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/rel.h"
 
 #include "am/eligibility.h"
-#include "base/counters.h"
 #include "base/settings.h"
 #include "bounds/preprocess.h"
 #include "btree/descend.h"
 #include "executor/kept/execution.h"
-#include "tracking/table.h"
+#include "sql/result.h"
 #include "writes/foreign_key.h"
 
-STRIDE_SQL_FUNCTION(pg_stride_index_counters);
-STRIDE_SQL_FUNCTION(pg_stride_executor_counters);
-STRIDE_SQL_FUNCTION(pg_stride_plan_counters);
-STRIDE_SQL_FUNCTION(pg_stride_partition_counters);
-STRIDE_SQL_FUNCTION(pg_stride_write_counters);
-STRIDE_SQL_FUNCTION(pg_stride_totals);
-STRIDE_SQL_FUNCTION(pg_stride_reset);
-STRIDE_SQL_FUNCTION(pg_stride_cache_usage);
 STRIDE_SQL_FUNCTION(pg_stride_index_features);
 STRIDE_SQL_FUNCTION(pg_stride_index_orderings);
 STRIDE_SQL_FUNCTION(pg_stride_index_insertion);
 STRIDE_SQL_FUNCTION(pg_stride_why_not_probed);
 STRIDE_SQL_FUNCTION(pg_stride_index_short_statements);
-
-/* An SQL definition older than the library takes only the leading values. */
-static Datum
-result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls, int count)
-{
-	TupleDesc descriptor;
-
-	if (get_call_result_type(fcinfo, NULL, &descriptor) != TYPEFUNC_COMPOSITE ||
-		descriptor->natts > count)
-		elog(ERROR, "function's definition does not match the pg_stride library");
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values, nulls));
-}
-
-static Datum
-text_or_null(const char *string, bool *isnull)
-{
-	*isnull = string == NULL;
-	return string == NULL ? (Datum) 0 : CStringGetTextDatum(string);
-}
-
-static bool
-is_loaded_by(const char *setting)
-{
-	return setting != NULL && strstr(setting, "pg_stride") != NULL;
-}
-
-/* Once in a session: calling any of our functions loads the library, but only for that session. */
-static void
-warn_if_not_preloaded(void)
-{
-	static bool warned = false;
-
-	if (warned || stride_preloaded || is_loaded_by(session_preload_libraries_string) ||
-		is_loaded_by(local_preload_libraries_string))
-		return;
-	warned = true;
-	ereport(
-		WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		errmsg("pg_stride is not preloaded"),
-		errdetail(
-			"Only sessions that load the library are accelerated, and each has its own cache and counters."),
-		errhint("Add pg_stride to \"shared_preload_libraries\" and restart the server."));
-}
-
-Datum
-pg_stride_index_counters(PG_FUNCTION_ARGS)
-{
-	ScanCounters counters = stride_counters_read(PG_GETARG_OID(0));
-	Datum values[1 + NUM_COUNTERS];
-	bool nulls[1 + NUM_COUNTERS] = {false};
-
-	warn_if_not_preloaded();
-	values[0] = text_or_null(stride_fallback_reason(counters.last_fallback), &nulls[0]);
-	for (int i = 0; i < NUM_COUNTERS; i++)
-		values[1 + i] = Int64GetDatum((int64) counters.counts[i]);
-	return result_row(fcinfo, values, nulls, lengthof(values));
-}
-
-/* Version 1.1 added these. */
-static Datum
-counters_from(FunctionCallInfo fcinfo, Counter first)
-{
-	ScanCounters counters = stride_counters_read(PG_GETARG_OID(0));
-	Datum values[NUM_COUNTERS];
-	bool nulls[NUM_COUNTERS] = {false};
-
-	for (int i = 0; i < NUM_COUNTERS; i++)
-		values[i] = Int64GetDatum((int64) counters.counts[i]);
-	return result_row(fcinfo, values + first, nulls, NUM_COUNTERS - (int) first);
-}
-
-Datum
-pg_stride_executor_counters(PG_FUNCTION_ARGS)
-{
-	return counters_from(fcinfo, COUNTER_BATCHED_PROBES);
-}
-
-Datum
-pg_stride_write_counters(PG_FUNCTION_ARGS)
-{
-	return counters_from(fcinfo, COUNTER_INSERTS);
-}
-
-Datum
-pg_stride_plan_counters(PG_FUNCTION_ARGS)
-{
-	return counters_from(fcinfo, COUNTER_DISTINCT_SCANS);
-}
-
-Datum
-pg_stride_partition_counters(PG_FUNCTION_ARGS)
-{
-	return counters_from(fcinfo, COUNTER_REMEMBERED_PLANS);
-}
-
-Datum
-pg_stride_totals(PG_FUNCTION_ARGS)
-{
-	ScanCounters counters = stride_counters_total();
-	Datum values[] = {Int64GetDatum((int64) counters.counts[COUNTER_SCANS]),
-					  Int64GetDatum((int64) counters.counts[COUNTER_FALLBACK_SCANS])};
-	bool nulls[lengthof(values)] = {false};
-
-	warn_if_not_preloaded();
-	return result_row(fcinfo, values, nulls, lengthof(values));
-}
-
-Datum
-pg_stride_reset(PG_FUNCTION_ARGS)
-{
-	stride_counters_reset();
-	if (stride_preloaded)
-		stride_reset_statements();
-	PG_RETURN_VOID();
-}
-
-Datum
-pg_stride_cache_usage(PG_FUNCTION_ARGS)
-{
-	ArenaUsage usage = stride_arena_usage();
-	Datum values[] = {BoolGetDatum(stride_arena.shared), Int64GetDatum((int64) usage.size),
-					  Int64GetDatum((int64) usage.used), Int64GetDatum(usage.routes),
-					  Int64GetDatum(usage.digests)};
-	bool nulls[lengthof(values)] = {false};
-
-	warn_if_not_preloaded();
-	return result_row(fcinfo, values, nulls, lengthof(values));
-}
 
 /* In the order of pg_stride_indexes' columns. */
 typedef enum FeatureColumn
@@ -298,7 +157,7 @@ pg_stride_index_features(PG_FUNCTION_ARGS)
 	bool nulls[NUM_COLUMNS + 1] = {false};
 	bool is_index = index != NULL && index->rd_rel->relkind == RELKIND_INDEX;
 
-	warn_if_not_preloaded();
+	stride_warn_if_not_preloaded();
 	if (is_index)
 		find_obstacles(index, obstacles);
 
@@ -312,7 +171,7 @@ pg_stride_index_features(PG_FUNCTION_ARGS)
 		values[i] = BoolGetDatum(obstacles[COLUMN_ENGINE] == NULL && obstacles[i] == NULL);
 	values[NUM_COLUMNS] =
 		text_or_null(join_distinct(obstacles, lengthof(obstacles)), &nulls[NUM_COLUMNS]);
-	return result_row(fcinfo, values, nulls, lengthof(values));
+	return stride_result_row(fcinfo, values, nulls, lengthof(values));
 }
 
 /* The columns of pg_stride_indexes that version 1.1 added. */
@@ -331,7 +190,7 @@ pg_stride_index_orderings(PG_FUNCTION_ARGS)
 
 	if (index != NULL)
 		relation_close(index, AccessShareLock);
-	return result_row(fcinfo, values, nulls, lengthof(values));
+	return stride_result_row(fcinfo, values, nulls, lengthof(values));
 }
 
 static const char *
@@ -364,7 +223,7 @@ verdict_on_index(FunctionCallInfo fcinfo, const char *(*why_not)(Relation))
 	if (index != NULL)
 		relation_close(index, AccessShareLock);
 	values[1] = text_or_null(obstacle, &nulls[1]);
-	return result_row(fcinfo, values, nulls, lengthof(values));
+	return stride_result_row(fcinfo, values, nulls, lengthof(values));
 }
 
 Datum
