@@ -51,3 +51,15 @@ stride_request_rows(Relation table, const ItemPointerData *rows, int count)
 			request_heap_tuple(buffers[i], ItemPointerGetOffsetNumberNoCheck(&rows[i]));
 	}
 }
+
+void
+stride_request_foreseen_rows(Relation table, const Descent *descents, int count)
+{
+	ItemPointerData rows[DESCENTS_AT_ONCE];
+	int nrows = 0;
+
+	Assert(count <= DESCENTS_AT_ONCE);
+	for (int i = 0; i < count; i++)
+		nrows += stride_btree_foresee_row(&descents[i], &rows[nrows]);
+	stride_request_rows(table, rows, nrows);
+}

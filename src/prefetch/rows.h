@@ -10,6 +10,7 @@
 #include "common/hashfn.h"
 
 #include "base/buffer.h"
+#include "btree/descend.h"
 #include "cache/arena.h"
 
 /* Chosen: their six lines each leave most of a first-level cache to the rest of the plan. */
@@ -20,6 +21,9 @@ extern bool stride_rows_can_be_requested(Relation table);
 
 /* The key cache must be open. The TIDs may be anything. */
 extern void stride_request_rows(Relation table, const ItemPointerData *rows, int count);
+
+/* The same for the row that each descent seems to lead to. */
+extern void stride_request_foreseen_rows(Relation table, const Descent *descents, int count);
 
 /* Names a table's file among the cache's recent buffers. */
 static inline uint32

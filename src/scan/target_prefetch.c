@@ -72,15 +72,11 @@ static void
 request_first_rows(Reader *reader, const Descent *descents, int count)
 {
 	Relation table = reader->descriptor->heapRelation;
-	ItemPointerData rows[DESCENTS_AT_ONCE];
-	int nrows = 0;
 
 	if (table == NULL || reader->descriptor->xs_want_itup || reader->is_scout ||
 		!stride_rows_can_be_requested(table))
 		return;
-	for (int i = 0; i < count; i++)
-		nrows += stride_btree_foresee_row(&descents[i], &rows[nrows]);
-	stride_request_rows(table, rows, nrows);
+	stride_request_foreseen_rows(table, descents, count);
 	reader->rows_are_requested = true;
 }
 

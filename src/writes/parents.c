@@ -52,13 +52,9 @@ static void
 request_leaves_and_rows(Btree *btree, Relation table, const ComingKeys *coming)
 {
 	Descent descents[DESCENTS_AT_ONCE];
-	ItemPointerData rows[DESCENTS_AT_ONCE];
-	int nrows = 0;
 
 	stride_btree_approach(btree, coming->keys, coming->count, ForwardScanDirection, descents);
-	for (int i = 0; i < coming->count; i++)
-		nrows += stride_btree_foresee_row(&descents[i], &rows[nrows]);
-	stride_request_rows(table, rows, nrows);
+	stride_request_foreseen_rows(table, descents, coming->count);
 }
 
 int
