@@ -508,8 +508,7 @@ restore_position(IndexScanDesc descriptor)
 	}
 }
 
-/* Writes any hints and the counts, and gives up all but the scan's own memory and its comparators.
- */
+/* Writes any hints and the counts. Only the scan's own memory and its comparators remain. */
 static inline void
 finish_reading(StrideScan *scan)
 {

@@ -95,13 +95,18 @@ add_table(PlannerInfo *root, RelOptInfo *rel)
 	stride_attempt->tables = lappend(stride_attempt->tables, table);
 }
 
+static RelOptInfo *
+parent_of(PlannerInfo *root, const RelOptInfo *member)
+{
+	return root->simple_rel_array[root->append_rel_array[member->relid]->parent_relid];
+}
+
 /* The table that a member of an append relation descends from, if we follow it. */
 static LargeTable *
-table_above(PlannerInfo *root, const RelOptInfo *member, RelOptInfo **parent)
+table_above(PlannerInfo *root, const RelOptInfo *member)
 {
 	if (member->reloptkind != RELOPT_OTHER_MEMBER_REL)
 		return NULL;
-	*parent = root->simple_rel_array[root->append_rel_array[member->relid]->parent_relid];
 	return stride_find_large_table(
 		root->simple_rel_array[bms_singleton_member(member->top_parent_relids)]);
 }
@@ -139,7 +144,7 @@ LargeTable *
 stride_note_relation(PlannerInfo *root, RelOptInfo *rel)
 {
 	RelOptInfo *parent;
-	LargeTable *table = table_above(root, rel, &parent);
+	LargeTable *table = table_above(root, rel);
 
 	stride_attempt->relations_planned++;
 	if (rel->reloptkind == RELOPT_BASEREL && rel->part_scheme != NULL)
@@ -155,6 +160,7 @@ stride_note_relation(PlannerInfo *root, RelOptInfo *rel)
 	if (list_length(table->members) > 1 || stride_attempt->untouched == NULL)
 		return NULL;
 
+	parent = parent_of(root, rel);
 	table->live_children = bms_num_members(parent->live_parts);
 	table->has_lower_levels = stride_has_lower_levels(stride_planned_partitions(root, parent));
 	if (table->live_children < stride_lazy_partition_threshold && !table->has_lower_levels)
@@ -170,13 +176,17 @@ void
 stride_limit_expansion(PlannerInfo *root, RelOptInfo *rel)
 {
 	RelOptInfo *parent;
-	LargeTable *table = table_above(root, rel, &parent);
+	LargeTable *table = table_above(root, rel);
 	PartitionDesc partitions;
 	Bitmapset *expanded;
 	int position;
 
+	if (table == NULL || !table->is_partial)
+		return;
+
 	/* all_partrels is empty until the first partition of the level has been added. */
-	if (table == NULL || !table->is_partial || parent->all_partrels != NULL)
+	parent = parent_of(root, rel);
+	if (parent->all_partrels != NULL)
 		return;
 
 	/* The first partition is already under way. */

@@ -82,8 +82,7 @@ stride_is_cut_short(const PlannerInfo *root, List *pathkeys)
 		   (presorted > 0 && enable_incremental_sort);
 }
 
-/* Rechecks of changed or locked rows need a row mark for each partition, fixed at executor start.
- */
+/* Rechecking a changed or locked row needs a row mark for each partition at executor start. */
 static bool
 can_be_lazy(const LargeTable *large)
 {
