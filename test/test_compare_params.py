@@ -94,6 +94,10 @@ def test_values(module_db, condition, params, count, prepared):
         ("name LIKE 'name 1_' ESCAPE '!' AND true", ["name 1_", "!", "true"]),
         ("token = uuid 'c4ca4238a0b923820dcc509a6f75849b'", ["c4ca4238a0b923820dcc509a6f75849b"]),
         ("id < numeric '7.5'", ["7.5"]),
+        ("at < timestamp(0) '2020-02-01'", ["2020-02-01"]),
+        ("id < dec(3, 1) '7.5'", ["7.5"]),
+        ("name = name 'name 1'", ["name 1"]),
+        ("id = 1 AND path '((0,0),(1,1))' IS NOT NULL", ["1", "((0,0),(1,1))"]),
     ],
 )
 def test_text_from_pg_stat_statements(module_db, condition, params):
@@ -105,6 +109,17 @@ def test_text_from_pg_stat_statements(module_db, condition, params):
     assert count > 0
     for prepared in (False, True):
         assert rows(module_db, call, [params, prepared]) == [(count, True)]
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["SELECT DISTINCT ON (abs(id)) $1::int FROM t", "SELECT 1 OPERATOR(pg_catalog.=) $1"],
+)
+def test_a_parameter_after_a_bracket_stays_one(module_db, query):
+    """A bad literal would fail where it stands in the statement."""
+    with pytest.raises(errors.InvalidTextRepresentation) as caught:
+        compare(module_db, query, params=["x"])
+    assert caught.value.diag.internal_position is None
 
 
 def test_a_value_that_becomes_a_literal_is_quoted(module_db):

@@ -35,36 +35,40 @@ is_word(const char *token, const char *word)
 		   token[length] != '_';
 }
 
-/* pg_stat_statements writes "interval $1", "date $1" and "extract($1 FROM", where SQL takes no
- * parameter. */
 static bool
-precedes_literal(const char *last, const char *last_but_one)
+may_end_type_name(int code, const char *token)
 {
-	static const char *const words[] = {
-		"bigint",	"bit",	   "boolean",  "char",		"character", "decimal",	  "float",
-		"int",		"integer", "interval", "json",		"numeric",	 "precision", "real",
-		"smallint", "text",	   "time",	   "timestamp", "varchar",	 "varying",	  "zone"};
+	static const char *const keywords[] = {
+		"bigint",	 "bit",		"boolean",	 "char",	 "character", "dec",  "decimal",
+		"float",	 "int",		"integer",	 "interval", "json",	  "name", "nchar",
+		"numeric",	 "path",	"precision", "real",	 "smallint",  "text", "time",
+		"timestamp", "varchar", "varying",	 "xml",		 "zone"};
 
-	for (size_t i = 0; i < lengthof(words); i++)
+	for (size_t i = 0; i < lengthof(keywords); i++)
 	{
-		if (is_word(last, words[i]))
+		if (is_word(token, keywords[i]))
 			return true;
 	}
-	return *last == ')' || (*last == '(' && is_word(last_but_one, "extract"));
+	return code == IDENTIFIER;
 }
 
+/*
+ * pg_stat_statements writes "interval $1", "time(0) $1" and "extract($1 FROM", where SQL takes a
+ * literal but no parameter.
+ */
 static List *
 find_mentions(const char *sql)
 {
 	core_yy_extra_type extra;
 	core_yyscan_t scanner = scanner_init(sql, &extra, &ScanKeywords, ScanKeywordTokens);
 	const char *last = "";
-	const char *last_but_one = "";
+	bool follows_type = false;
+	bool is_in_modifiers = false;
+	bool opens_extract = false;
 	List *mentions = NIL;
 	core_YYSTYPE value;
 	YYLTYPE location;
 	int code;
-	int last_code = 0;
 
 	/* The parser will give any warning. */
 	extra.escape_string_warning = false;
@@ -76,13 +80,15 @@ find_mentions(const char *sql)
 		{
 			Mention *mention = palloc(sizeof(Mention));
 
-			*mention = (Mention){value.ival, location,
-								 last_code == IDENTIFIER || precedes_literal(last, last_but_one)};
+			*mention = (Mention){value.ival, location, follows_type || opens_extract};
 			mentions = lappend(mentions, mention);
 		}
-		last_but_one = last;
+		opens_extract = code == '(' && is_word(last, "extract");
+		if (code == '(')
+			is_in_modifiers = follows_type;
+		follows_type = code == ')' ? is_in_modifiers : may_end_type_name(code, token);
+		is_in_modifiers &= code != ')';
 		last = token;
-		last_code = code;
 	}
 	scanner_finish(scanner);
 	return mentions;
