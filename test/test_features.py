@@ -243,6 +243,21 @@ def test_a_keyset_bound_on_an_index_that_lost_is_not_counted(client, module_db):
     assert not any(counter in PLAN_COUNTERS for _, counter in grown)
 
 
+def test_keysets_of_a_table_and_a_partition_count_once_each(db):
+    db.execute("""
+        CREATE TABLE plain AS SELECT g / 5 AS b, g AS id FROM generate_series(1, 20000) g;
+        CREATE TABLE whole (LIKE plain) PARTITION BY RANGE (id);
+        CREATE TABLE part PARTITION OF whole DEFAULT;
+        INSERT INTO whole TABLE plain;
+        CREATE INDEX ON plain (b, id);
+        CREATE INDEX ON whole (b, id);
+        ANALYZE plain, whole""")
+    page = "(SELECT * FROM {} WHERE b > 90 OR (b = 90 AND id > 1) ORDER BY b, id LIMIT 15)"
+    db.execute(f"{page.format('plain')} UNION ALL {page.format('whole')}")
+    counts = "SELECT indexrelname, keyset_scans FROM pg_stat_stride ORDER BY 1"
+    assert rows(db, counts) == [("part_b_id_idx", 1), ("plain_b_id_idx", 1)]
+
+
 def test_rollup_adds_up_every_level(db):
     create_partitioned(db, "p", "k int, v int", "RANGE (k)", ["FROM (0) TO (100)"])
     db.execute(

@@ -363,6 +363,15 @@ make_index_clause(IndexOptInfo *index, RestrictInfo *bound)
 	return clause;
 }
 
+static Oid
+index_to_mark(PlannerInfo *root, const IndexOptInfo *index)
+{
+	bool is_one_of_many = IS_OTHER_REL(index->rel) &&
+						  get_rel_relispartition(planner_rt_fetch(index->rel->relid, root)->relid);
+
+	return is_one_of_many ? InvalidOid : index->indexoid;
+}
+
 /* The prices stay. So the planner chooses as it would have, and the scan can only read less. */
 void
 stride_add_keyset_bounds(PlannerInfo *root, RelOptInfo *rel)
@@ -381,9 +390,8 @@ stride_add_keyset_bounds(PlannerInfo *root, RelOptInfo *rel)
 				continue;
 			scan->indexclauses = stride_with_index_clause(
 				scan->indexclauses, make_index_clause(scan->indexinfo, lfirst(cell)));
-			root->glob->invalItems =
-				stride_mark_plan(root->glob->invalItems, COUNTER_KEYSET_SCANS,
-								 IS_OTHER_REL(rel) ? InvalidOid : scan->indexinfo->indexoid);
+			root->glob->invalItems = stride_mark_plan(root->glob->invalItems, COUNTER_KEYSET_SCANS,
+													  index_to_mark(root, scan->indexinfo));
 		}
 	}
 }

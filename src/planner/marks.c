@@ -39,17 +39,21 @@ static bool
 count_first_keyset(PlanState *node, Oid *marked)
 {
 	ListCell *cell;
-	Oid index;
+	Relation index;
+	bool is_marked;
 
 	if (!IsA(node, IndexScanState) && !IsA(node, IndexOnlyScanState))
 		return !IsA(node, CustomScanState) &&
 			   planstate_tree_walker(node, count_first_keyset, marked);
-	index = RelationGetRelid(stride_node_index(node));
-	foreach(cell, !OidIsValid(*marked) || *marked == index ? node->plan->qual : NIL)
+	index = stride_node_index(node);
+	is_marked = OidIsValid(*marked)
+					? RelationGetRelid(index) == *marked
+					: ((ScanState *) node)->ss_currentRelation->rd_rel->relispartition;
+	foreach(cell, is_marked ? node->plan->qual : NIL)
 	{
 		if (is_orclause(lfirst(cell)))
 		{
-			stride_count(index, COUNTER_KEYSET_SCANS, 1);
+			stride_count(RelationGetRelid(index), COUNTER_KEYSET_SCANS, 1);
 			return true;
 		}
 	}
