@@ -3,6 +3,7 @@
 import pytest
 
 from support.oracles import assert_same_rows
+from support.plans import explain
 from support.queries import rows, value
 from support.settings import STOCK, settings
 
@@ -61,3 +62,38 @@ def test_rows_that_cannot_gain_are_left_alone(module_db, scan):
         assert not is_prefetched(module_db, "SELECT id FROM t WHERE scattered = 5")
         with settings(module_db, {"pg_stride.enable_prefetch": "off"}):
             assert not is_prefetched(module_db, GROUPS.format(column="scattered", rest=""))
+
+
+def test_a_cursor_turns_among_requested_rows(module_db):
+    module_db.execute("""
+        CREATE FUNCTION walk(first int) RETURNS SETOF int LANGUAGE plpgsql AS $$
+        DECLARE
+            c SCROLL CURSOR FOR
+                SELECT id FROM t WHERE scattered BETWEEN first AND first + 2 ORDER BY scattered;
+            step int;
+            id_found int;
+        BEGIN
+            OPEN c;
+            FOREACH step IN ARRAY '{1, 4, -3, 1, 40, -42, 1, 99, -1, -9}'::int[] LOOP
+                FETCH RELATIVE step FROM c INTO id_found;
+                RETURN NEXT id_found;
+            END LOOP;
+            CLOSE c;
+        END $$""")
+    query = "SELECT g, w.* FROM generate_series(0, 599) g, walk(g) WITH ORDINALITY w"
+    with settings(module_db, {**UNBATCHED, **SCANS["plain"]}):
+        assert is_prefetched(module_db, query)
+        assert len(assert_same_rows(module_db, query)) == 6000
+
+
+def test_a_merge_join_returns_to_marks_among_requested_rows(module_db):
+    query = """
+        SELECT g, s.* FROM generate_series(0, 599) g, LATERAL (
+            SELECT a.id, b.id FROM t a JOIN t b USING (scattered)
+            WHERE a.scattered BETWEEN g AND g + 1 AND b.scattered BETWEEN g AND g + 1
+                  AND a.id < 3000 OFFSET 0) s"""
+    merging = {"enable_hashjoin": "off", "enable_material": "off", "enable_sort": "off"}
+    with settings(module_db, {**UNBATCHED, **SCANS["plain"], **merging, "enable_nestloop": "off"}):
+        assert "Merge Join" in explain(module_db, query)
+        assert is_prefetched(module_db, query)
+        assert len(assert_same_rows(module_db, query)) > 10000

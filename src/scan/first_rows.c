@@ -35,7 +35,8 @@ are_worth_requesting(const Reader *reader, Relation table, const ItemPointerData
 	uint32 row = murmurhash32(reader->btree->cache_tag + ItemPointerGetOffsetNumberNoCheck(first) +
 							  ItemPointerGetBlockNumberNoCheck(first) * MaxOffsetNumber);
 
-	if (reader->btree->cache_hits == 0 || recent[row % RECENT_SCANS] == row)
+	if (!stride_enable_prefetch || reader->btree->cache_hits == 0 ||
+		recent[row % RECENT_SCANS] == row)
 		return false;
 	recent[row % RECENT_SCANS] = row;
 	return stride_rows_can_be_requested(table);
@@ -47,7 +48,7 @@ are_scattered(Relation table, const ItemPointerData *tids, int count)
 {
 	int changes = 0;
 
-	if (!stride_enable_prefetch || table->rd_rel->relpages < LARGE_TABLE_PAGES)
+	if (table->rd_rel->relpages < LARGE_TABLE_PAGES)
 		return false;
 	for (int i = 1; i < count; i++)
 		changes += ItemPointerGetBlockNumberNoCheck(&tids[i]) !=
