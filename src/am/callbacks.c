@@ -188,8 +188,7 @@ start_our_engine(StrideScan *scan)
 {
 	Assert(scan->engine == ENGINE_UNDECIDED && scan->marked_item < 0);
 	heap_prefetch_restart(&scan->heap_prefetch, &scan->reader);
-	first_rows_restart(&scan->first_rows,
-					   scan->reader.group_columns == 0 && !scan->reader.counts_rows);
+	first_rows_restart(&scan->first_rows, reader_fetches_every_match(&scan->reader));
 	scan->engine = ENGINE_STRIDE;
 	scan->counters.counts[COUNTER_SCANS]++;
 	note_feature(FEATURE_INDEX_SCAN);

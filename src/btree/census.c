@@ -15,6 +15,7 @@
 
 #include "btree/census.h"
 #include "compat/btree.h"
+#include "key/prefix.h"
 #include "key/value.h"
 #include "page/page.h"
 
@@ -67,24 +68,9 @@ names_a_group(const Survey *survey, IndexTuple key)
 static bool
 are_of_one_group(const Survey *survey, IndexTuple left, IndexTuple right)
 {
-	const KeyLayout *layout = &survey->layout;
-	AttributeCursor on_left;
-	AttributeCursor on_right;
-
-	if (!names_a_group(survey, left) || !names_a_group(survey, right))
-		return false;
-
-	on_left = attribute_cursor(left);
-	on_right = attribute_cursor(right);
-	for (int i = 0; i < survey->ncolumns; i++)
-	{
-		KeyValue value;
-
-		value_set_attribute(&value, &layout->columns[i], next_attribute(&on_right, layout));
-		if (!attribute_equals(&layout->columns[i], next_attribute(&on_left, layout), &value))
-			return false;
-	}
-	return true;
+	return names_a_group(survey, left) && names_a_group(survey, right) &&
+		   stride_columns_in_common(&survey->layout, survey->ncolumns, left, right) ==
+			   survey->ncolumns;
 }
 
 /* Bisects, so that a long group takes few comparisons. */

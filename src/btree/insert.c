@@ -20,17 +20,6 @@
 #include "btree/own_writes.h"
 #include "compat/btree.h"
 
-/* A new row's address tends to be the highest, so we look behind any equal keys. */
-static inline SearchKey
-search_key_of(const KeyLayout *layout, IndexTuple tuple, bool is_unique, KeyValue *values)
-{
-	AttributeCursor cursor = attribute_cursor(tuple);
-
-	for (int i = 0; i < layout->ncolumns; i++)
-		value_set_attribute(&values[i], &layout->columns[i], next_attribute(&cursor, layout));
-	return (SearchKey){layout->ncolumns, !is_unique, values};
-}
-
 /* Stock would finish an interrupted split first, and would make room or raise an error. */
 static inline bool
 takes_tuple(Page page, Size size)
@@ -170,7 +159,9 @@ stride_btree_insert(Btree *btree, IndexTuple tuple, bool is_unique, LastInsert *
 	Relation index = btree->layout.index;
 	BTScanInsert stock_key = _bt_mkscankey(index, tuple);
 	KeyValue values[INDEX_MAX_KEYS];
-	SearchKey key = search_key_of(&btree->layout, tuple, is_unique, values);
+
+	/* A new row's address tends to be the highest, so we look behind any equal keys. */
+	SearchKey key = search_key_of(&btree->layout, tuple, !is_unique, values);
 	Landing landing;
 	bool inserted = false;
 

@@ -54,7 +54,7 @@ repeats_prefix(const KnownPrefix *known, IndexTuple tuple)
 extern KnownPrefix stride_match_prefix(const KeyLayout *layout, const SearchKey *key, int ncolumns,
 									   IndexTuple tuple);
 
-/* In how many of their first "ncolumns" columns two leaf tuples are equal, from the left. */
+/* In how many of their first "ncolumns" columns two tuples are equal, from the left. */
 extern int stride_columns_in_common(const KeyLayout *layout, int ncolumns, IndexTuple a,
 									IndexTuple b);
 

@@ -281,4 +281,15 @@ typedef struct SearchKey
 	KeyValue *values;
 } SearchKey;
 
+/* "values" has room for each key column, and comes to point into the tuple. */
+static inline SearchKey
+search_key_of(const KeyLayout *layout, IndexTuple tuple, bool after, KeyValue *values)
+{
+	AttributeCursor cursor = attribute_cursor(tuple);
+
+	for (int i = 0; i < layout->ncolumns; i++)
+		value_set_attribute(&values[i], &layout->columns[i], next_attribute(&cursor, layout));
+	return (SearchKey){layout->ncolumns, after, values};
+}
+
 #endif

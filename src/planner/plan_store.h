@@ -29,8 +29,9 @@ typedef struct PlanKey
 /* What the owner has found out about a plan. */
 typedef struct PlanNotes
 {
-	bool suits_other_values;
-	List *columns; /* if any: only in leaves where one of these has no common value */
+	bool suits_other_values; /* of a remembered plan */
+	bool can_rescan;		 /* of a lazy scan's leaf */
+	List *columns;			 /* if any: only in leaves where one of these has no common value */
 } PlanNotes;
 
 /* A pointer to one is good until a plan is next stored or dropped. */

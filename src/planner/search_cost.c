@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/spccache.h"
 
+#include "compat/planner.h"
 #include "planner/search_cost.h"
 
 /*
@@ -90,4 +91,26 @@ stride_is_equality(IndexOptInfo *index, int column, Expr *condition)
 	else
 		return false;
 	return get_op_opfamily_strategy(opno, index->opfamily[column]) == BTEqualStrategyNumber;
+}
+
+double
+stride_values_listed(PlannerInfo *root, IndexPath *scan, int column)
+{
+	double fewest = 0;
+	ListCell *cell;
+
+	foreach(cell, scan->indexclauses)
+	{
+		IndexClause *clause = lfirst_node(IndexClause, cell);
+		Expr *condition = linitial_node(RestrictInfo, clause->indexquals)->clause;
+		double count = 1;
+
+		if (clause->indexcol != column || !stride_is_equality(scan->indexinfo, column, condition))
+			continue;
+		if (IsA(condition, ScalarArrayOpExpr))
+			count = Max(
+				expected_array_length(root, lsecond(((ScalarArrayOpExpr *) condition)->args)), 1);
+		fewest = fewest > 0 ? Min(fewest, count) : count;
+	}
+	return fewest;
 }

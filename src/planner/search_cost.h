@@ -44,4 +44,7 @@ columns_with_conditions(const IndexPath *path)
 /* Whether the condition holds its column to one value, or to one for each element of an array. */
 extern bool stride_is_equality(IndexOptInfo *index, int column, Expr *condition);
 
+/* How many values the scan's conditions list for a column; 0 if they list none. */
+extern double stride_values_listed(PlannerInfo *root, IndexPath *scan, int column);
+
 #endif

@@ -57,7 +57,7 @@ typedef struct ColumnVisits
 static ColumnConditions
 conditions_on_column(PlannerInfo *root, IndexPath *path, int column)
 {
-	ColumnConditions result = {NIL, 0};
+	ColumnConditions result = {NIL, stride_values_listed(root, path, column)};
 	ListCell *cell;
 
 	foreach(cell, path->indexclauses)
@@ -66,19 +66,6 @@ conditions_on_column(PlannerInfo *root, IndexPath *path, int column)
 
 		if (clause->indexcol == column)
 			result.conditions = list_concat(result.conditions, clause->indexquals);
-	}
-
-	foreach(cell, result.conditions)
-	{
-		Expr *condition = lfirst_node(RestrictInfo, cell)->clause;
-		double values = 1;
-
-		if (!stride_is_equality(path->indexinfo, column, condition))
-			continue;
-		if (IsA(condition, ScalarArrayOpExpr))
-			values = expected_array_length(root, lsecond(((ScalarArrayOpExpr *) condition)->args));
-		values = Max(values, 1);
-		result.values = result.values > 0 ? Min(result.values, values) : values;
 	}
 	return result;
 }

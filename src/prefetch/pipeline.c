@@ -9,7 +9,8 @@
  *
  * A long scan now and then times some rows each way, and keeps the faster. That trades hiding the
  * misses against an extra buffer lookup for rows that were in the CPU's cache already, which
- * nothing but a clock can tell.
+ * nothing but a clock can tell. The clock runs on through rescans, whose last rows go uncounted.
+ * That favours the pipeline, which is the cheaper mistake.
  */
 #include "postgres.h"
 

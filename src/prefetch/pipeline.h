@@ -16,9 +16,6 @@
  */
 #define PIPELINE_STAGE_ROWS 4
 
-/* Chosen: a page of results, and some that a filter drops. These are left to scan/first_rows.c. */
-#define ROWS_BEFORE_PIPELINE 64
-
 typedef enum PipelinePhase
 {
 	PIPELINE_OFF,

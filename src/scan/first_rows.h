@@ -5,8 +5,10 @@
 #ifndef STRIDE_SCAN_FIRST_ROWS_H
 #define STRIDE_SCAN_FIRST_ROWS_H
 
-#include "prefetch/pipeline.h"
 #include "scan/state.h"
+
+/* Chosen: a page of results, and some that a filter drops. */
+#define ROWS_BEFORE_PIPELINE 64
 
 typedef struct FirstRows
 {

@@ -2,8 +2,9 @@
  * heap_prefetch.c
  *		Prefetches the table rows that a scan's coming matches point to.
  *
- * While the backend is reading blocks, the coming rows go to the advisor; otherwise to the CPU's
- * pipeline. A scout finds those beyond the current leaf.
+ * While the backend is reading blocks, the coming rows go to the advisor; otherwise, once
+ * first_rows.c is done with them, to the CPU's pipeline. A scout finds those beyond the current
+ *leaf.
  */
 #include "postgres.h"
 
@@ -12,6 +13,7 @@
 
 #include "base/settings.h"
 #include "prefetch/rows.h"
+#include "scan/first_rows.h"
 #include "scan/heap_prefetch.h"
 #include "scan/scout.h"
 
@@ -143,7 +145,7 @@ advise_coming_rows(HeapPrefetch *prefetch, Reader *reader, ScanDirection directi
 static bool
 can_prefetch(const Reader *reader, ScanDirection direction)
 {
-	return stride_enable_prefetch && reader->group_columns == 0 && !reader->counts_rows &&
+	return stride_enable_prefetch && reader_fetches_every_match(reader) &&
 		   direction == reader->batch.leaf.direction &&
 		   stride_rows_can_be_requested(reader->descriptor->heapRelation);
 }

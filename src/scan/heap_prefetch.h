@@ -11,7 +11,7 @@
 #include "prefetch/pipeline.h"
 #include "scan/state.h"
 
-/* A scan that returns fewer rows prefetches none. Chosen so that probes pay nothing. */
+/* A scan that returns fewer rows gives no advice. Chosen so that probes pay nothing. */
 #define ROWS_BEFORE_PREFETCH 4
 
 /* All zeros, then heap_prefetch_restart, is the initial state. */

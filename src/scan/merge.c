@@ -71,11 +71,17 @@ compare_runs(Datum a, Datum b, void *argument)
 	return 0;
 }
 
+static Size
+space_of(Run *run)
+{
+	return GetMemoryChunkSpace(run) + sizeof(ListCell) + sizeof(Datum);
+}
+
 static Run *
 take_run(Merge *merge, int length)
 {
 	Run *run = stride_run_take(merge->reader, length, merge->context);
-	Size space = GetMemoryChunkSpace(run) + sizeof(ListCell) + sizeof(Datum);
+	Size space = space_of(run);
 
 	if (space > merge->room)
 		meter_stop(merge->reader->meter, "work_mem");
@@ -86,7 +92,7 @@ take_run(Merge *merge, int length)
 static void
 free_run(Merge *merge, Run *run)
 {
-	merge->room += GetMemoryChunkSpace(run) + sizeof(ListCell) + sizeof(Datum);
+	merge->room += space_of(run);
 	pfree(run);
 }
 

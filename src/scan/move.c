@@ -154,12 +154,10 @@ static pg_noinline bool
 resume(Reader *reader, ScanDirection direction, Landing *landing)
 {
 	const KeyLayout *layout = reader->bounds->layout;
-	AttributeCursor cursor = attribute_cursor(reader->cut_tuple);
 	KeyValue values[INDEX_MAX_KEYS];
-	SearchKey key = {layout->ncolumns, ScanDirectionIsForward(direction), values};
+	SearchKey key =
+		search_key_of(layout, reader->cut_tuple, ScanDirectionIsForward(direction), values);
 
-	for (int i = 0; i < layout->ncolumns; i++)
-		value_set_attribute(&values[i], &layout->columns[i], next_attribute(&cursor, layout));
 	if (!stride_btree_descend(reader->btree, &key, direction, landing))
 		return false;
 	count_index_search(reader->descriptor);

@@ -1,6 +1,6 @@
 /*
  * move.h
- *		The ways in which a reader reaches its next leaf: starting, stepping and jumping.
+ *		The ways in which a reader reaches its next leaf: starting, stepping, jumping and resuming.
  */
 #ifndef STRIDE_SCAN_MOVE_H
 #define STRIDE_SCAN_MOVE_H

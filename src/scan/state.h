@@ -66,6 +66,13 @@ typedef struct Reader
 	Batch batch;
 } Reader;
 
+/* It neither leaves groups early nor only counts rows. */
+static inline bool
+reader_fetches_every_match(const Reader *reader)
+{
+	return reader->group_columns == 0 && !reader->counts_rows;
+}
+
 static inline void
 reader_note_cut(Reader *reader, IndexTuple last_read)
 {

@@ -7,8 +7,8 @@
 #include <math.h>
 
 #include "optimizer/optimizer.h"
+#include "utils/selfuncs.h"
 
-#include "compat/planner.h"
 #include "nodes/common/group_count.h"
 #include "planner/search_cost.h"
 
@@ -39,29 +39,6 @@ stride_estimate_groups(PlannerInfo *root, RelOptInfo *table, List *exprs)
 	return clamp_row_est(groups);
 }
 
-/* How many values the scan's conditions list for a column; 0 if they list none. */
-static double
-values_listed(PlannerInfo *root, IndexPath *scan, int column)
-{
-	double fewest = 0;
-	ListCell *cell;
-
-	foreach(cell, scan->indexclauses)
-	{
-		IndexClause *clause = lfirst_node(IndexClause, cell);
-		Expr *condition = linitial_node(RestrictInfo, clause->indexquals)->clause;
-		double count = 1;
-
-		if (clause->indexcol != column || !stride_is_equality(scan->indexinfo, column, condition))
-			continue;
-		if (IsA(condition, ScalarArrayOpExpr))
-			count = Max(
-				expected_array_length(root, lsecond(((ScalarArrayOpExpr *) condition)->args)), 1);
-		fewest = fewest > 0 ? Min(fewest, count) : count;
-	}
-	return fewest;
-}
-
 ScanSize
 stride_estimate_scan(PlannerInfo *root, IndexPath *scan, int ncolumns, const JoinValues *values,
 					 int values_column)
@@ -76,7 +53,7 @@ stride_estimate_scan(PlannerInfo *root, IndexPath *scan, int ncolumns, const Joi
 	for (int column = 0; column < ncolumns; column++)
 	{
 		Expr *expr = list_nth_node(TargetEntry, index->indextlist, column)->expr;
-		double listed = values_listed(root, scan, column);
+		double listed = stride_values_listed(root, scan, column);
 
 		if (column == values_column)
 			listed = listed > 0 ? Min(listed, values->path->rows) : values->path->rows;
@@ -103,7 +80,7 @@ stride_cost_of_reaching_groups(PlannerInfo *root, IndexPath *scan, ScanSize size
 	/* Listed groups lie scattered over all that the equalities before them leave. */
 	for (int column = 0; column < columns_with_conditions(scan); column++)
 	{
-		if (values_listed(root, scan, column) > 1)
+		if (stride_values_listed(root, scan, column) > 1)
 			pattern.span = Min(pattern.span + size.groups * index->tuples / Max(index->pages, 1),
 							   Max(index->tuples, pattern.span));
 	}

@@ -81,7 +81,7 @@ stride_plan_with(PlanningAttempt *attempt, planner_hook_type planner, PlannerCal
 
 /* For planning a statement once more. Without its query id, other extensions do not count that. */
 PlannedStmt *
-stride_plan_uncounted(planner_hook_type planner, PlannerCall call, PlanningAttempt *attempt)
+stride_plan_uncounted(PlanningAttempt *attempt, planner_hook_type planner, PlannerCall call)
 {
 	uint64 query_id = call.query->queryId;
 	PlannedStmt *statement;

@@ -37,7 +37,7 @@ extern void stride_find_parameters(PlanningAttempt *attempt);
 extern bool stride_depends_on_parameter(Node *expression, const PlanningAttempt *attempt);
 extern PlannedStmt *stride_plan_with(PlanningAttempt *attempt, planner_hook_type planner,
 									 PlannerCall call);
-extern PlannedStmt *stride_plan_uncounted(planner_hook_type planner, PlannerCall call,
-										  PlanningAttempt *attempt);
+extern PlannedStmt *stride_plan_uncounted(PlanningAttempt *attempt, planner_hook_type planner,
+										  PlannerCall call);
 
 #endif

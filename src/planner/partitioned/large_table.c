@@ -38,8 +38,8 @@ stride_find_large_table(const RelOptInfo *rel)
 	return NULL;
 }
 
-PartitionDesc
-stride_planned_partitions(PlannerInfo *root, const RelOptInfo *rel)
+static PartitionDesc
+planned_partitions(PlannerInfo *root, const RelOptInfo *rel)
 {
 	Relation table = table_open(planner_rt_fetch(rel->relid, root)->relid, NoLock);
 	PartitionDesc partitions = PartitionDirectoryLookup(root->glob->partition_directory, table);
@@ -162,7 +162,7 @@ stride_note_relation(PlannerInfo *root, RelOptInfo *rel)
 
 	parent = parent_of(root, rel);
 	table->live_children = bms_num_members(parent->live_parts);
-	table->has_lower_levels = stride_has_lower_levels(stride_planned_partitions(root, parent));
+	table->has_lower_levels = stride_has_lower_levels(planned_partitions(root, parent));
 	if (table->live_children < stride_lazy_partition_threshold && !table->has_lower_levels)
 		return NULL;
 	if (table->has_lower_levels && may_prune_lower_levels_further(parent))
@@ -190,7 +190,7 @@ stride_limit_expansion(PlannerInfo *root, RelOptInfo *rel)
 		return;
 
 	/* The first partition is already under way. */
-	partitions = stride_planned_partitions(root, parent);
+	partitions = planned_partitions(root, parent);
 	position = bms_next_member(parent->live_parts, -1);
 	expanded = bms_make_singleton(position);
 	while ((position = bms_next_member(parent->live_parts, position)) >= 0)

@@ -55,7 +55,6 @@ extern void stride_limit_expansion(PlannerInfo *root, RelOptInfo *rel);
 extern LargeTable *stride_find_large_table(const RelOptInfo *rel);
 
 extern Bitmapset *stride_key_columns_of(const RelOptInfo *rel);
-extern PartitionDesc stride_planned_partitions(PlannerInfo *root, const RelOptInfo *rel);
 extern void stride_lock_all_partitions(LargeTable *table);
 extern void stride_add_locks_to_plan(const LargeTable *table);
 extern void stride_expand_only(LargeTable *table, List *oids);

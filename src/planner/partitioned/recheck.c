@@ -138,7 +138,7 @@ make_replacement(const QueryDesc *query, List *recheck)
 	PlannerCall call = {copyObject(list_nth(recheck, RECHECK_QUERY)), query->sourceText,
 						intVal(list_nth(recheck, RECHECK_OPTIONS)) | PLAN_AS_STOCK,
 						boolVal(list_nth(recheck, RECHECK_IS_CUSTOM)) ? query->params : NULL};
-	PlannedStmt *replacement = stride_plan_uncounted(planner, call, NULL);
+	PlannedStmt *replacement = stride_plan_uncounted(NULL, planner, call);
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(recheck));
 
 	Assert(find_recheck(replacement) == NIL);

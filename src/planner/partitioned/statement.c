@@ -83,14 +83,14 @@ stride_plan_partitioned(planner_hook_type planner, PlannerCall call, PlanReview 
 		if (is_anothers_plan(&attempt, statement))
 		{
 			call.query = first.untouched;
-			return stride_plan_uncounted(planner, call, NULL);
+			return stride_plan_uncounted(NULL, planner, call);
 		}
 		if (list_length(refused) == refused_before)
 			break;
 		attempt = first;
 		attempt.refused = list_copy(refused);
 		call.query = copyObject(first.untouched);
-		statement = stride_plan_uncounted(planner, call, &attempt);
+		statement = stride_plan_uncounted(&attempt, planner, call);
 	}
 	mark_early_pruning(&attempt, statement);
 	stride_add_recheck(&attempt, statement);

@@ -31,7 +31,7 @@ stride_plan_steered(planner_hook_type planner, PlannerCall call, Oid table, List
 	call.query = copyObject(call.query);
 	call.params = NULL;
 	attempt.call = call;
-	return stride_plan_uncounted(planner, call, &attempt);
+	return stride_plan_uncounted(&attempt, planner, call);
 }
 
 static void

@@ -49,7 +49,7 @@ depends_on_more(const PlannedStmt *leaf_plan, const PlannedStmt *query_plan)
 	foreach(cell, leaf_plan->invalItems)
 	{
 		const PlanInvalItem *item = lfirst(cell);
-		bool is_watched = item->cacheId < 0; /* a switch, which the query's plan has too */
+		bool is_watched = item->cacheId < 0; /* a mark, or a switch that the query has too */
 		ListCell *other;
 
 		foreach(other, query_plan->invalItems)
@@ -101,7 +101,7 @@ make_and_store_plan(LeafSetting *setting, Relation table, const LeafDescription 
 					   setting->outer->es_snapshot};
 	PlannedStmt *statement = make_plan(&query);
 	LeafPlan plan = {statement, stride_plan_is_portable(statement, leaf)};
-	PlanNotes notes = {plan.can_rescan};
+	PlanNotes notes = {.can_rescan = plan.can_rescan};
 	bool is_shared = plan.can_rescan && !query.names_row_type &&
 					 may_share(cache, table, leaf, statement, &notes);
 
@@ -147,5 +147,5 @@ stride_get_leaf_plan(LeafSetting *setting, Relation table, const Bitmapset *cove
 	statement = stride_copy_plan_for(stored, &leaf);
 	linitial_node(RangeTblEntry, statement->rtable)->eref->aliasname =
 		pstrdup(RelationGetRelationName(table));
-	return (LeafPlan){statement, stored->notes.suits_other_values};
+	return (LeafPlan){statement, stored->notes.can_rescan};
 }
