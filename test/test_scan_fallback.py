@@ -273,9 +273,13 @@ def test_misspelt_setting_is_refused(module_db):
         module_db.execute("SET pg_stride.enable = off")
 
 
-def test_anyone_may_set_all_but_the_cache_size_and_inserts(module_db):
+def test_anyone_may_set_all_but_memory_inserts_and_measuring(module_db):
     restricted = "SELECT name FROM pg_settings WHERE name ~ '^pg_stride' AND context <> 'user'"
     assert {name for (name,) in rows(module_db, restricted)} - {"pg_stride.test_pause"} == {
         "pg_stride.cache_size",
         "pg_stride.enable_insert",
+        "pg_stride.max_statements",
+        "pg_stride.track_statements",
+        "pg_stride.control_fraction",
+        "pg_stride.in_control_group",
     }
