@@ -426,10 +426,10 @@ class Experiment:
     def interval(self):
         """By the delta method, for the logarithm of the ratio of the means."""
         ours, control = self.times.values()
-        variance = sum(
-            statistics.variance(times) / len(times) / statistics.mean(times) ** 2
-            for times in (ours, control)
-        )
+        counts = [len(ours), len(control)]
+        spreads = [statistics.variance(t) / statistics.mean(t) ** 2 for t in (ours, control)]
+        pooled = sum(s * n for s, n in zip(spreads, counts, strict=True)) / sum(counts)
+        variance = sum(max(s, pooled) / n for s, n in zip(spreads, counts, strict=True))
         margin = math.exp(statistics.NormalDist().inv_cdf(0.995) * math.sqrt(variance))
         ratio = statistics.mean(control) / statistics.mean(ours)
         return pytest.approx((ratio / margin, ratio, ratio * margin), rel=1e-3)
@@ -458,6 +458,14 @@ def test_difference_that_one_call_makes_is_not_conclusive(client, observer):
     experiment = Experiment(client.execute, observer)
     experiment.call("", [0] * 29 + [IDLE / 2])
     row = experiment.call("control_", [0] * 29 + [IDLE])
+    assert interval(row) == experiment.interval()
+    assert not row["conclusive"]
+
+
+def test_a_control_group_that_met_no_slow_call_yet_shows_no_loss(client, observer):
+    experiment = Experiment(client.execute, observer)
+    experiment.call("", ([0.001] * 49 + [0.15]) * 6)
+    row = experiment.call("control_", [0.001] * 30)
     assert interval(row) == experiment.interval()
     assert not row["conclusive"]
 

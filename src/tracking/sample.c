@@ -17,13 +17,28 @@
 /* Chosen: two connections may differ by this much for reasons of their own. */
 #define NO_DIFFERENCE 1.05
 
-/* The variance of the mean, divided by the mean's square. */
+/* The variance of one call, divided by the mean's square. */
 static double
-relative_variance(const Sample *sample)
+spread_of(const Sample *sample)
 {
 	double calls = (double) sample->calls;
 
-	return Max(calls * sample->squares / (sample->total * sample->total) - 1, 0) / (calls - 1);
+	return Max(calls * sample->squares / (sample->total * sample->total) - 1, 0) * calls /
+		   (calls - 1);
+}
+
+/*
+ * The same of the mean. A sample may yet have to meet the rare slow calls that the other has had,
+ * so it counts as no steadier than both together.
+ */
+static double
+relative_variance(const Sample *sample, const Sample *other)
+{
+	double calls = (double) sample->calls;
+	double share = calls / (calls + (double) other->calls);
+	double pooled = share * spread_of(sample) + (1 - share) * spread_of(other);
+
+	return Max(spread_of(sample), pooled) / calls;
 }
 
 /* The logarithm of a ratio of means has about the sum of their relative variances. */
@@ -40,7 +55,8 @@ stride_estimate_speedup(const Sample *ours, const Sample *control)
 	if (ours->calls < FEWEST_CALLS || control->calls < FEWEST_CALLS)
 		return speedup;
 
-	margin = exp(STANDARD_ERRORS * sqrt(relative_variance(ours) + relative_variance(control)));
+	margin = exp(STANDARD_ERRORS *
+				 sqrt(relative_variance(ours, control) + relative_variance(control, ours)));
 	speedup.low = speedup.ratio / margin;
 	speedup.high = speedup.ratio * margin;
 	speedup.is_conclusive =
