@@ -6,6 +6,7 @@ import pytest
 
 from support.feeds import assert_spares_rows
 from support.oracles import assert_matches_sequential, outcome, sequential_rows
+from support.partitions import create_partitioned, ranges
 from support.plans import (
     KEYSET_SCAN,
     costed_plan,
@@ -107,6 +108,20 @@ def test_replaces_a_sort_of_all_later_rows(db):
     query = "SELECT * FROM t WHERE b > 29970 OR (b = 29970 AND id > 1) ORDER BY b, id LIMIT 15"
     assert "Sort" in stock_plan(db, query)
     assert_spares_rows(db, query, KEYSET_SCAN, 15, "t")
+
+
+@pytest.mark.parametrize("mode", ["force_generic_plan", "force_custom_plan"])
+def test_many_partitions_get_no_node_each_for_nothing(db, mode):
+    create_partitioned(db, "t", "b int, id int", "RANGE (b)", ranges(800, 100))
+    db.execute(f"""
+        INSERT INTO t SELECT g / 2, g FROM generate_series(0, 159999) g;
+        CREATE INDEX ON t (b, id); ANALYZE t; SET plan_cache_mode = {mode};
+        PREPARE p(int, int) AS SELECT * FROM t WHERE b < $1 OR (b = $1 AND id < $2)
+            ORDER BY b DESC, id DESC LIMIT 20 FOR UPDATE""")
+    plan = explain(db, "EXECUTE p(79050, 158101)")
+    assert "Stride" not in plan
+    assert "Index Cond: (ROW(b, id) <=" in plan
+    assert text_rows(db, "EXECUTE p(79050, 158101)")[0] == ("79050", "158100")
 
 
 def test_parameters_that_may_differ(module_db):

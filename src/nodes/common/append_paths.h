@@ -27,6 +27,9 @@ typedef Path *(*TablePathMaker)(PlannerInfo *root, RelOptInfo *table, TableReque
 extern List *stride_paths_by_table(PlannerInfo *root, RelOptInfo *rel, List *pathkeys,
 								   double fraction, TablePathMaker maker, void *context);
 
+/* The part of an append path's cost that no path of ours would spare; 0 for any other. */
+extern Cost stride_cost_of_opening_members(const Path *path);
+
 /* The relation itself, or else its largest table, with a request that leads there. NULL if none. */
 extern RelOptInfo *stride_typical_table(PlannerInfo *root, RelOptInfo *rel, TableRequest *request);
 

@@ -142,6 +142,8 @@ stride_find_ordered_path(OrderSearch *search)
 		return;
 	search->table = find_base_rel(root, relid);
 	search->best_cost = MOST_SHARE_OF_STOCK_COST * cost_of_share(search->stock, search->share);
+	if (stride_cost_of_opening_members(search->stock) >= search->best_cost)
+		return;
 	counts = promising_key_counts(search, keys);
 	if (counts == NULL || !stride_can_rejoin(root, search->table, false) ||
 		!stride_consult_switch(root, SWITCH_ORDERED_SCAN) ||
