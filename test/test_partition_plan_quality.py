@@ -109,6 +109,20 @@ def test_a_prepared_scan_that_keeps_planning_every_partition_is_left_to_stock(db
     assert not is_lazy(db, "EXECUTE p(1)")
 
 
+@pytest.mark.parametrize(("tenant", "stays_lazy"), [(7, True), (77, False)])
+def test_a_prepared_scan_whose_limit_is_never_filled_is_left_to_stock(db, tenant, stays_lazy):
+    create_partitioned(db, "t", "k int, tenant int", "RANGE (k)", ranges(200, 200))
+    db.execute(f"""
+        INSERT INTO t SELECT g, g % 10 FROM generate_series(0, 39999) g;
+        CREATE INDEX ON t (tenant, k); ANALYZE t;
+        PREPARE p(int) AS SELECT * FROM t WHERE tenant = {tenant} AND k < $1 ORDER BY k DESC LIMIT 9
+    """)
+    assert is_lazy(db, "EXECUTE p(39000)")
+    for _ in range(20):
+        db.execute("EXECUTE p(39000)")
+    assert is_lazy(db, "EXECUTE p(39000)") == stays_lazy
+
+
 def test_statistics_serve_a_role_that_can_read_only_the_table(db):
     db.execute("CREATE TYPE state AS ENUM ('done', 'open')")
     create_partitioned(db, "t", "k int, state state", "RANGE (k)", ranges(40, 3000))

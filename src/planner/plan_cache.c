@@ -151,7 +151,7 @@ leave_to_stock(SavedStatement *prepared)
 
 /*
  * Our custom plans look cheap, and so keep away a generic plan that stock might have adopted. That
- * one would have opened "spared" partitions in this execution, but planned none.
+ * one would have opened "spared" more partitions in this execution, but planned none.
  */
 void
 stride_account_for_custom_plan(uint32 id, double spared, double planned)

@@ -17,6 +17,7 @@ typedef struct LeafSetting
 	int eflags;
 	OuterValues values;
 	int plans_made;
+	int leaves_scanned;
 } LeafSetting;
 
 typedef struct LeafPlan

@@ -15,6 +15,9 @@
 #include "nodes/lazy_scan/exec/walk.h"
 #include "planner/plan_cache.h"
 
+/* Measured: a leaf's own executor takes as long as two scans in a generic plan. */
+#define OPENINGS_PER_LEAF 2.0
+
 typedef struct LazyScanState
 {
 	CustomScanState node;
@@ -103,7 +106,8 @@ end_scan(CustomScanState *node)
 	PartitionTree *tree = &((LazyScanState *) node)->tree;
 
 	if (tree->setting.cache->request.prepared_id != 0)
-		stride_account_for_custom_plan(tree->setting.cache->request.prepared_id, 0,
+		stride_account_for_custom_plan(tree->setting.cache->request.prepared_id,
+									   -tree->setting.leaves_scanned * OPENINGS_PER_LEAF,
 									   tree->setting.plans_made);
 	stride_close_tree(tree);
 }

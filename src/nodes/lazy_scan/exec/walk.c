@@ -123,6 +123,7 @@ enter_next_partition(Walk *walk, Stream *stream, Run *run)
 
 	stride_start_leaf(&partition->scan, partition->leaf, &walk->tree->setting,
 					  params_covering(stream, position));
+	walk->tree->setting.leaves_scanned += !partition->was_scanned;
 	partition->was_scanned = true;
 	run->leaf = partition;
 }
