@@ -155,6 +155,28 @@ def test_bad_values(module_db, query, params, message, prepared):
         compare(module_db, query, params=params, prepared=prepared)
 
 
+@either_way
+@pytest.mark.parametrize("output", ["count($1)", "concat(name, $1)", "generate_series($1, $1)"])
+def test_value_of_unknown_type_says_what_to_do(module_db, output, prepared):
+    with pytest.raises((errors.IndeterminateDatatype, errors.AmbiguousFunction)) as caught:
+        compare(module_db, f"SELECT {output} FROM t", params=["1"], prepared=prepared)
+    assert "$1::int" in caught.value.diag.message_hint
+
+
+def test_write_sees_what_the_calling_statement_changed(db):
+    db.execute("CREATE TABLE p AS SELECT g AS id, 0 AS v FROM generate_series(1, 9) g")
+    inner = "SELECT rows FROM pg_stride_compare('UPDATE p SET v = 9 WHERE id < 5', writes => true)"
+    assert rows(db, f"UPDATE p SET v = 1 WHERE id < 3 RETURNING ({inner})") == [(4,), (4,)]
+    assert rows(db, "SELECT sum(v) FROM p") == [(2,)]
+
+
+def test_warns_if_not_preloaded(make_server):
+    with make_server(preload=False).connect() as db:
+        notices = collect_notices(db, lambda new: new.message_primary)
+        db.execute("SELECT pg_stride_compare('SELECT 1')")
+        assert notices == ["pg_stride is not preloaded"]
+
+
 @pytest.mark.parametrize("flag", ["prepared", "writes"])
 def test_null_flag(module_db, flag):
     with pytest.raises(errors.NullValueNotAllowed, match=flag):

@@ -176,6 +176,7 @@ pg_stride_compare(PG_FUNCTION_ARGS)
 	Trial *trial = set_up_trial(fcinfo);
 
 	require_right_to_short_form(fcinfo->flinfo->fn_oid);
+	stride_warn_if_not_preloaded();
 	if (trial->contenders[0].may_write)
 		ereport(WARNING, errmsg("each run is rolled back, but sequences still advance"),
 				errdetail("Each also leaves dead rows, and whatever its triggers did outside the "

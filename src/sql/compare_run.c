@@ -78,16 +78,28 @@ parse(const Contender *contender)
 	return raw;
 }
 
+static void
+suggest_typed_parameter(void *argument)
+{
+	if (geterrcode() == ERRCODE_INDETERMINATE_DATATYPE ||
+		geterrcode() == ERRCODE_AMBIGUOUS_FUNCTION)
+		errhint("Give the parameter a type, as in $1::int, or write its value into the statement.");
+}
+
 static Analysis
 analyze(const Contender *contender, RawStmt *raw)
 {
 	int count = contender->text.count;
 	Size size = count * sizeof(Oid);
 	Analysis analysis = {NIL, memcpy(palloc(size), contender->text.types, size)};
+	ErrorContextCallback adviser = {error_context_stack, suggest_typed_parameter};
 	ListCell *cell;
 
+	if (count > 0)
+		error_context_stack = &adviser;
 	analysis.queries =
 		pg_analyze_and_rewrite_varparams(raw, contender->text.sql, &analysis.types, &count, NULL);
+	error_context_stack = adviser.previous;
 	Assert(count == contender->text.count);
 	foreach(cell, analysis.queries)
 	{
@@ -154,7 +166,9 @@ execute_all(const Contender *contender, List *plans, ParamListInfo params, DestR
 		/* A rule's NOTIFY would be rolled back. */
 		if (plan->commandType == CMD_UTILITY)
 			continue;
-		if (cell != list_head(plans))
+
+		/* A write must see the rows that the calling statement, or an earlier rule, has changed. */
+		if (contender->may_write)
 		{
 			CommandCounterIncrement();
 			UpdateActiveSnapshotCommandId();
