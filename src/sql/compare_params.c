@@ -144,8 +144,7 @@ stride_parameterize(const char *sql, ArrayType *values)
 	int copied = 0;
 	ListCell *cell;
 
-	if (values != NULL)
-		read_values(&statement, values);
+	read_values(&statement, values != NULL ? values : construct_empty_array(TEXTOID));
 	check_mentions(mentions, statement.count);
 
 	/* Parse analysis insists on a type even for one that it never meets. */
