@@ -111,8 +111,11 @@ def test_replaces_a_sort_of_all_later_rows(db):
 
 
 @pytest.mark.parametrize("mode", ["force_generic_plan", "force_custom_plan"])
-def test_many_partitions_get_no_node_each_for_nothing(db, mode):
-    create_partitioned(db, "t", "b int, id int", "RANGE (b)", ranges(800, 100))
+@pytest.mark.parametrize(("partitions", "is_bounded"), [(800, False), (20, True)])
+def test_partitions_get_only_what_repays_setting_up(db, mode, partitions, is_bounded):
+    create_partitioned(
+        db, "t", "b int, id int", "RANGE (b)", ranges(partitions, 80000 // partitions)
+    )
     db.execute(f"""
         INSERT INTO t SELECT g / 2, g FROM generate_series(0, 159999) g;
         CREATE INDEX ON t (b, id); ANALYZE t; SET plan_cache_mode = {mode};
@@ -120,8 +123,17 @@ def test_many_partitions_get_no_node_each_for_nothing(db, mode):
             ORDER BY b DESC, id DESC LIMIT 20 FOR UPDATE""")
     plan = explain(db, "EXECUTE p(79050, 158101)")
     assert "Stride" not in plan
-    assert "Index Cond: (ROW(b, id) <=" in plan
+    assert ("Index Cond: (ROW(b, id) <=" in plan) == is_bounded
     assert text_rows(db, "EXECUTE p(79050, 158101)")[0] == ("79050", "158100")
+
+
+def test_small_partitions_get_a_bound_that_cuts_into_each(db):
+    create_partitioned(db, "t", "b int, id int", "RANGE (id)", ranges(20, 1000))
+    db.execute("""INSERT INTO t SELECT g % 500, g FROM generate_series(0, 19999) g;
+                  CREATE INDEX ON t (b, id); ANALYZE t""")
+    query = page("b < 250 OR (b = 250 AND id < 5000)", "b DESC, id DESC")
+    assert explain(db, query).count("Index Cond: (ROW(b, id) <=") == 20
+    assert text_rows(db, query) == sequential_rows(db, query)
 
 
 def test_parameters_that_may_differ(module_db):

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/appendinfo.h"
 #include "optimizer/paths.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -26,6 +27,9 @@
 
 /* Derived: a keyset condition has an arm for each column, and perhaps another for its NULLs. */
 #define MOST_ARMS (2 * INDEX_MAX_KEYS)
+
+/* Measured: setting up a bound takes 2 to 4 microseconds, as does rejecting so many rows. */
+#define ROWS_PER_BOUND 30
 
 typedef struct Derivation
 {
@@ -372,6 +376,31 @@ index_to_mark(PlannerInfo *root, const IndexOptInfo *index)
 	return is_one_of_many ? InvalidOid : index->indexoid;
 }
 
+/*
+ * Every partition's scan sets up its bound, but one on a range key cuts into a single partition,
+ * and spares half of its rows on average.
+ */
+static bool
+repays_setting_up(PlannerInfo *root, const IndexPath *scan, int column)
+{
+	RelOptInfo *rel = scan->path.parent;
+	AppendRelInfo *link;
+	RelOptInfo *parent;
+	Node *key;
+
+	if (rel->reloptkind != RELOPT_OTHER_MEMBER_REL)
+		return true;
+	link = root->append_rel_array[rel->relid];
+	parent = root->simple_rel_array[link->parent_relid];
+	if (parent->part_scheme == NULL || parent->part_scheme->strategy != PARTITION_STRATEGY_RANGE)
+		return true;
+
+	key = adjust_appendrel_attrs(root, linitial(parent->partexprs[0]), 1, &link);
+	return !match_index_to_operand(key, column, scan->indexinfo) ||
+		   scan->indexselectivity * rel->tuples / 2 >=
+			   ROWS_PER_BOUND * (bms_num_members(parent->live_parts) - 1);
+}
+
 /* The prices stay. So the planner chooses as it would have, and the scan can only read less. */
 void
 stride_add_keyset_bounds(PlannerInfo *root, RelOptInfo *rel)
@@ -386,10 +415,12 @@ stride_add_keyset_bounds(PlannerInfo *root, RelOptInfo *rel)
 
 		foreach(cell, IsA(scan, IndexPath) ? stride_keyset_bounds(root, scan->indexinfo, -1) : NIL)
 		{
-			if (!restriction_is_securely_promotable(lfirst(cell), rel))
+			IndexClause *bound = make_index_clause(scan->indexinfo, lfirst(cell));
+
+			if (!restriction_is_securely_promotable(bound->rinfo, rel) ||
+				!repays_setting_up(root, scan, bound->indexcol))
 				continue;
-			scan->indexclauses = stride_with_index_clause(
-				scan->indexclauses, make_index_clause(scan->indexinfo, lfirst(cell)));
+			scan->indexclauses = stride_with_index_clause(scan->indexclauses, bound);
 			root->glob->invalItems = stride_mark_plan(root->glob->invalItems, COUNTER_KEYSET_SCANS,
 													  index_to_mark(root, scan->indexinfo));
 		}
