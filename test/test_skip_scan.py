@@ -185,6 +185,19 @@ def test_skipping_past_the_ends_of_a_type(module_db, type_name, limits):
             assert len(text_rows(module_db, "SELECT DISTINCT a, b FROM ends")) == 6
 
 
+def test_skipping_from_an_infinite_timestamp_to_a_bound_with_a_zone(db):
+    """Stock 18's own skip scan fails here, with "timestamp out of range"."""
+    db.execute("""
+        CREATE TABLE moments AS
+            SELECT CASE WHEN g < 2000 THEN timestamp '-infinity' ELSE '2000-01-01' END AS a, g AS b
+            FROM generate_series(1, 4000) g;
+        CREATE INDEX ON moments (a, b); ANALYZE moments; SET enable_seqscan = off""")
+    with counting(db, "moments_a_b_idx") as counts:
+        found = rows(db, "SELECT b FROM moments WHERE b = 5 AND a < timestamptz '2001-01-01'")
+    assert found == [(5,)]
+    assert counts["pages_skipped"] > 0
+
+
 @pytest.mark.parametrize("kind", [INDEX_ONLY, BITMAP])
 def test_million_element_arrays(module_db, kind):
     # The product of the two arrays' lengths must cost neither memory nor time.

@@ -14,6 +14,7 @@ SAME_PLAN = "comparisons with the same plan"
 SAME_ERROR = "queries that fail alike"
 ERROR_AVOIDED = "queries that stop short of an error"
 
+_DATETIME_OVERFLOW = "22008"
 _PLAIN = {"pg_stride.enable_batched_probes": "off", "pg_stride.enable_fused_aggregates": "off"}
 _COUNTED = re.compile(r"Actual (Rows|Loops)|Rows Removed by (Join )?Filter|Cache (Hits|Misses)")
 
@@ -45,7 +46,7 @@ class ExecutorOracle(Oracle):
         # Which process reads which row is a matter of timing.
         if "Gather" in str(self.run([query], settings, "EXPLAIN ")):
             return None
-        is_stock = self._order_must_match(query, settings)
+        is_stock = self._order_must_match(query, settings) and not self._overflows(query, settings)
         name, changes = ("stock", STOCK) if is_stock else ("the unbatched, unfused plan", _PLAIN)
         twin = {**settings, **changes}
         (expected,) = self.run([query], twin)
@@ -60,6 +61,13 @@ class ExecutorOracle(Oracle):
         if ours != theirs:
             return f"EXPLAIN ANALYZE unlike {name}: {first_difference(ours, theirs)}"
         return None
+
+    def _overflows(self, query: Query, settings: Settings) -> bool:
+        """Stock 18's skip scan steps from an infinite timestamp to one that it cannot convert."""
+        if self.connection.info.server_version < 180000 or "timestamptz" not in str(query):
+            return False
+        (result,) = self.run([query], {**settings, **STOCK})
+        return isinstance(result, str) and result.startswith(_DATETIME_OVERFLOW)
 
     def _count_errors(self, query: HazardousQuery, settings: Settings, result: Result) -> None:
         if _is_data_exception(result):
