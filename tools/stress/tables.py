@@ -86,7 +86,8 @@ def replace_partition(random: Random, connection: Connection) -> None:
     """Detach and drop a partition and attach a new one, whatever an earlier attempt left."""
     number = random.randrange(PARTITIONS)
     name = f"{PARTITIONED}_{number}"
-    attached = "SELECT inhrelid::regclass::text, inhdetachpending FROM pg_inherits"
+    # No other partition can be detached concurrently until a pending one is.
+    attached = "SELECT inhrelid::regclass::text, inhdetachpending FROM pg_inherits ORDER BY 2 DESC"
     for child, is_pending in connection.execute(attached).fetchall():
         if is_pending or child == name:
             how = "FINALIZE" if is_pending else random.choice(("", "CONCURRENTLY"))
