@@ -22,6 +22,7 @@ MUTANTS = (
 )
 
 _TESTS_FAILED = 1
+_CAUGHT = "caught by"
 
 
 def main() -> int:
@@ -50,13 +51,17 @@ def main() -> int:
     if _tests_fail(copy, choice, *{mutant.test for mutant in chosen.values()}):
         raise HarnessError("the tests fail without any mutation")
 
-    survivors = 0
+    caught = 0
     for name, mutant in chosen.items():
-        caught = _is_caught(copy, choice, mutant)
-        survivors += not caught
-        print(f"{name:28} {'caught by' if caught else 'SURVIVED '} {mutant.test}", flush=True)
-    print(f"{len(chosen) - survivors} caught, {survivors} survived")
-    return int(survivors > 0)
+        try:
+            outcome = _CAUGHT if _is_caught(copy, choice, mutant) else "SURVIVED"
+        except HarnessError as error:
+            note(str(error))
+            outcome = "NOT TRIED"
+        caught += outcome == _CAUGHT
+        print(f"{name:28} {outcome:9} {mutant.test}", flush=True)
+    print(f"{caught} of {len(chosen)} caught")
+    return int(caught < len(chosen))
 
 
 def faults_of(mutant: Mutant, checkout: Path) -> Iterator[str]:

@@ -117,7 +117,7 @@ MUTANTS = {
     "whole-posting-list-dead": Mutant(
         _HINTS,
         "all_dead &= items[end].dead;",
-        "all_dead = batch->items[end].dead;",
+        "all_dead = items[end].dead;",
         _VACUUM + "a_posting_list_with_one_live_row_is_not_marked",
     ),
     "index-only-pin": Mutant(
