@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from support.counters import peak_memory
+from support.counters import memory_within
 from support.plans import DISTINCT_SCAN, explain
 from support.queries import rows, value
 from support.settings import prefer_parallel_scans
@@ -202,7 +202,6 @@ def test_parallel_plan(db):
 
 def test_memory_does_not_grow_with_the_result(module_db):
     compare(module_db, "SELECT 1")
-    before = peak_memory(module_db)
     query = "SELECT repeat('x', 1000) || generate_series(1, 50000)"
-    assert compare(module_db, query)["rows"] == 50000
-    assert peak_memory(module_db) - before < 10_000_000
+    with memory_within(module_db, 10_000_000):
+        assert compare(module_db, query)["rows"] == 50000

@@ -5,7 +5,7 @@ import threading
 import psycopg
 import pytest
 
-from support.counters import peak_memory
+from support.counters import memory_within
 from support.oracles import assert_matches_sequential, sequential_rows
 from support.plans import (
     DISTINCT_SCAN,
@@ -171,9 +171,8 @@ def test_a_hundred_thousand_groups(many_groups, condition):
     db = many_groups
     query = f"SELECT * FROM t WHERE {condition} ORDER BY b DESC LIMIT 5"
     expected = sequential_rows(db, query)
-    before = peak_memory(db)
-    assert text_rows(db, query) == expected
-    assert peak_memory(db) - before < 4 * 2**20
+    with memory_within(db, 4 * 2**20):
+        assert text_rows(db, query) == expected
     assert reasons_for_giving_up(db, query) == ["work_mem"]
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.counters import counting, engine_scans, peak_memory
+from support.counters import counting, engine_scans, memory_within
 from support.oracles import assert_matches_sequential, assert_scrolls, sequential_rows
 from support.plans import buffers_of, executed_nodes, explain
 from support.queries import rows, text_rows, value
@@ -204,14 +204,13 @@ def test_million_element_arrays(module_db, kind):
     million = "ARRAY(SELECT generate_series(1999998, 0, -2))"
     query = f"SELECT count(*), sum(id) FROM t WHERE a = ANY ({million}) AND b = ANY ({million})"
     expected = rows(module_db, "SELECT count(*), sum(id) FROM t WHERE a % 2 = 0 AND b % 2 = 0")
-    before = peak_memory(module_db)
-    # Before 17, the planner would otherwise leave the second array to a filter.
-    module_db.execute("SET cpu_tuple_cost = 100")
-    with settings(module_db, SCAN_KINDS[kind]):
-        assert "Filter" not in explain(module_db, query)
-    with settings(module_db, SCAN_KINDS[kind]), engine_scans(module_db):
-        assert rows(module_db, query) == expected
-    assert peak_memory(module_db) - before < 2 * 1_000_000 * 64
+    with memory_within(module_db, 2 * 1_000_000 * 64):
+        # Before 17, the planner would otherwise leave the second array to a filter.
+        module_db.execute("SET cpu_tuple_cost = 100")
+        with settings(module_db, SCAN_KINDS[kind]):
+            assert "Filter" not in explain(module_db, query)
+        with settings(module_db, SCAN_KINDS[kind]), engine_scans(module_db):
+            assert rows(module_db, query) == expected
 
 
 def test_rescans_do_not_accumulate_arrays(module_db):
@@ -220,6 +219,5 @@ def test_rescans_do_not_accumulate_arrays(module_db):
                     (SELECT ARRAY(SELECT generate_series(10001, 20000)) OFFSET 0) s (keys)"""
     with settings(module_db, SCAN_KINDS[BITMAP]), engine_scans(module_db):
         assert value(module_db, query, [2]) == 4
-        before = peak_memory(module_db)
-        assert value(module_db, query, [200]) == 400
-    assert peak_memory(module_db) - before < 4_000_000
+        with memory_within(module_db, 4_000_000):
+            assert value(module_db, query, [200]) == 400

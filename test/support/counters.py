@@ -92,7 +92,18 @@ def stored_plans(db):
     return value(db, count)
 
 
-def peak_memory(db):
+@contextmanager
+def memory_within(db, limit):
+    """Check that the block adds fewer bytes than that to the backend's peak."""
+    before = _peak_memory(db)
+    yield
+    growth = _peak_memory(db) - before
+    # AddressSanitizer holds freed memory back.
+    is_sanitized = "libasan" in value(db, "SELECT pg_read_file('/proc/self/maps')")
+    assert is_sanitized or growth < limit
+
+
+def _peak_memory(db):
     """The most memory, in bytes, that the connection's backend has had mapped."""
     status = value(db, "SELECT pg_read_file('/proc/self/status')")
     return int(re.search(r"VmPeak:\s+(\d+) kB", status)[1]) * 1024
