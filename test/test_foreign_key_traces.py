@@ -116,9 +116,10 @@ def test_explain_names_the_constraint(module_db):
     assert_like_stock(module_db, tables(), f"EXPLAIN ({options}) {insert(1, 2)}", checks=(2, 0))
 
 
-def test_no_function_call_is_tracked(module_db):
+@pytest.mark.parametrize("write", [insert, copy])
+def test_no_function_call_is_tracked(module_db, write):
     calls = "SELECT pg_stat_get_xact_function_calls('shobj_description'::regproc)"
-    steps = ["SET track_functions = 'all'", "BEGIN", insert(1, 2), calls, "COMMIT"]
+    steps = ["SET track_functions = 'all'", "BEGIN", write(1, 2), calls, "COMMIT"]
     assert_like_stock(module_db, tables(), *steps, checks=(2, 0))
 
 

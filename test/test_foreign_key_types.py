@@ -201,8 +201,10 @@ def test_remembered_keys_grow_to_their_limit(db):
 
 
 def test_missing_key_among_remembered_ones(db):
-    steps = [insert(*list(range(1, 10)) * 2, missing) for missing in range(10, 20)]
-    assert_like_stock(db, tables(), *steps, checks=(180, 10), errors=[VIOLATION] * 10)
+    """They fill a third of the places, so some missing keys are sure to meet one."""
+    setup = f"{tables()} INSERT INTO parent SELECT generate_series(10, 100)"
+    steps = [insert(*list(range(1, 101)) * 2, missing) for missing in range(101, 131)]
+    assert_like_stock(db, setup, *steps, checks=(6000, 30), errors=[VIOLATION] * 30)
 
 
 def test_long_second_column(db):

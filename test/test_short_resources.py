@@ -190,8 +190,9 @@ def lookups_after_a_delete(db):
         CREATE INDEX t_k ON t (k);
         DEALLOCATE ALL; PREPARE q AS SELECT v FROM t WHERE k = $1""")
     keys = range(50, 2000, 100)
+    # A row at which the backend has lately begun a scan would be left to the heap's own lookup.
     for key in keys:
-        db.execute(f"EXECUTE q({key})")
+        db.execute(f"EXECUTE q({key + 1})")
     db.execute("DELETE FROM t WHERE k + 0 > 1000")
     blocks = """
         SELECT pg_stat_get_xact_blocks_fetched(t), pg_stat_get_xact_blocks_hit(t)

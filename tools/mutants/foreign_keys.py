@@ -142,7 +142,10 @@ MUTANTS = {
         _SECURITY + "writer_needs_no_privilege_on_the_parent",
     ),
     "fk-forget-keys": Mutant(
-        _CHECK, "forget_locked_keys(&checks->locked);", "", _TIMING + "remembered_parent_goes"
+        _CHECK,
+        "stride_forget_locked_keys(&checks->locked);",
+        "",
+        _TIMING + "remembered_parent_goes",
     ),
     "fk-prepare-again": Mutant(
         _CHECK,
@@ -242,6 +245,12 @@ MUTANTS = {
         _TRIGGER,
         "function->fn_stats = TRACK_FUNC_ALL;",
         "function->fn_stats = TRACK_FUNC_PL;",
+        _TRACES + "no_function_call_is_tracked",
+    ),
+    "fk-untracked-at-start": Mutant(
+        _TRIGGER,
+        ".fn_stats = TRACK_FUNC_ALL,",
+        ".fn_stats = TRACK_FUNC_PL,",
         _TRACES + "no_function_call_is_tracked",
     ),
 }
