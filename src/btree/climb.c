@@ -4,8 +4,8 @@
  *
  * A descent from the root compares the key with other groups' pivots, and one wrong answer lands
  * it anywhere. So we go up from the leaf instead, along the pivots that equal the group, and down
- * again. A subtree between two such pivots holds nothing else under any order: each insert into it
- * was compared with both, and only a member of the group can fall between them.
+ * again. Under any order, only a member of the group can be inserted between two such pivots. Older
+ * entries of others lie there only if the group was continued beyond them after the order changed.
  *
  * One page is locked at a time. If a concurrent split or deletion leaves any doubt, the scan steps.
  */
@@ -73,6 +73,24 @@ find_ancestors(const KeyLayout *layout, BlockNumber leaf, Ancestors *ancestors)
 	pfree(entry);
 }
 
+/*
+ * A pivot that ends with the group's columns was made where the group begins. In the midst of the
+ * group it shows a second beginning, so only a jump backward may pass one, as its last.
+ */
+static bool
+group_begins_between(const Climb *climb, Page page, int from, int to)
+{
+	for (int offset = from < to ? from + 1 : to + 2; offset <= Max(from, to); offset++)
+	{
+		IndexTuple pivot = page_tuple(page, offset);
+
+		if (BTreeTupleGetNAtts(pivot, climb->watch->layout->index) == climb->nshared &&
+			BTreeTupleGetHeapTID(pivot) == NULL)
+			return true;
+	}
+	return false;
+}
+
 /* From one downlink, the key's if only the group's pivots lie between; otherwise the same one. */
 static int
 pass_downlinks(const Climb *climb, Page page, int offset)
@@ -82,7 +100,9 @@ pass_downlinks(const Climb *climb, Page page, int offset)
 
 	/* The position behind a downlink lies between its own pivot and the next. */
 	if ((wanted - offset) * climb->direction > 0 &&
-		stride_way_is_clear(climb->watch, climb->key, climb->nshared, page, offset + 1, wanted + 1))
+		stride_way_is_clear(climb->watch, climb->key, climb->nshared, page, offset + 1,
+							wanted + 1) &&
+		!group_begins_between(climb, page, offset, wanted))
 		return wanted;
 	return offset;
 }

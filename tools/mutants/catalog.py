@@ -193,6 +193,12 @@ MUTANTS = {
         "false",
         "test_race_climb.py::test_the_leaf_just_read_splits_and_so_does_the_root",
     ),
+    "group-begins-twice": Mutant(
+        _CLIMB,
+        "!group_begins_between(climb, page, offset, wanted)",
+        "true",
+        "test_disorder.py::test_group_that_is_continued_beyond_another",
+    ),
     "suspended-plan-went-stale": Mutant(
         "src/planner/switches.c",
         "suspension->hashValue != 0 && is_affected(",
