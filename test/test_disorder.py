@@ -436,23 +436,19 @@ def test_a_handover_neither_repeats_a_group_nor_loses_one(old, upgrade, memory):
 @pytest.mark.parametrize("order", ["", "DESC"])
 def test_group_that_is_continued_beyond_another(db, order):
     """The last leaf is as full as a split leaves it, so it splits where the second part begins."""
+    create_placed_class(db)
+    db.execute(PLACE.format("-a"))
     db.execute("""
-        CREATE FUNCTION place(a int) RETURNS int IMMUTABLE RETURN -a;
-        CREATE FUNCTION by_place(a int, b int) RETURNS int IMMUTABLE LANGUAGE plpgsql
-            AS 'BEGIN RETURN btint4cmp(public.place(a), public.place(b)); END';
-        CREATE OPERATOR CLASS place_ops FOR TYPE int USING btree AS
-            OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
-            FUNCTION 1 by_place(int, int);
         CREATE TABLE parts AS SELECT 2 AS a, generate_series(1, 366 * 30 - 5) AS b
                               UNION ALL SELECT 1, generate_series(1, 5);
-        CREATE INDEX ON parts (a place_ops, b); ANALYZE parts;
+        CREATE INDEX ON parts (a placed_ops, b); ANALYZE parts;
         SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off""")
     query = f"SELECT a FROM parts WHERE b = 3 ORDER BY a {order}"
     with engine_scans(db) as grown:
         assert sorted(rows(db, query)) == [(1,), (2,)]
     assert grown["pages_skipped"] > 0
 
-    db.execute("""CREATE OR REPLACE FUNCTION place(a int) RETURNS int IMMUTABLE RETURN a;
-                  INSERT INTO parts SELECT 2, generate_series(20000, 30000)""")
+    db.execute(PLACE.format("a"))
+    db.execute("INSERT INTO parts SELECT 2, generate_series(20000, 30000)")
     with engine_scans(db):
         assert sorted(rows(db, query)) == [(1,), (2,)]

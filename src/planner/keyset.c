@@ -28,7 +28,7 @@
 /* Derived: a keyset condition has an arm for each column, and perhaps another for its NULLs. */
 #define MOST_ARMS (2 * INDEX_MAX_KEYS)
 
-/* Measured: setting up a bound takes 2 to 4 microseconds, as does rejecting so many rows. */
+/* Estimated: setting up a bound takes 2 to 4 microseconds, as does rejecting so many rows. */
 #define ROWS_PER_BOUND 30
 
 typedef struct Derivation
