@@ -55,6 +55,7 @@
 #include "planner/keyset.h"
 #include "planner/marks.h"
 #include "planner/partitioned/early_pruning.h"
+#include "planner/partitioned/exclusion.h"
 #include "planner/partitioned/recheck.h"
 #include "planner/partitioned/screening.h"
 #include "planner/remembered/recall.h"
@@ -139,7 +140,7 @@ choose_partitions(PlannerInfo *root, RelOptInfo *rel)
 {
 	LargeTable *table = stride_note_relation(root, rel);
 
-	if (table != NULL && !stride_choose_lazy_scan(table))
+	if (table != NULL && stride_may_compute_stable_values(table) && !stride_choose_lazy_scan(table))
 		stride_prune_early(table);
 	stride_limit_expansion(root, rel);
 	stride_note_sample(rel);

@@ -12,6 +12,7 @@ from support.settings import STOCK, prefer_parallel_scans, settings
 DAYS = 40
 RECENT = "at > now() - interval '2 days'"
 CHOSEN = "k = current_setting('app.k')::int"
+FAILING = "k = current_setting('app.unset')::int"
 KEYS = "unnest('{7,7,9,NULL,99}'::int[], '{1,2,3,4,5}'::int[]) o(k, id)"
 
 
@@ -142,6 +143,40 @@ def test_an_array_is_not_computed_before_stock_would(ready):
     assert value(ready, f"SELECT count(*) FROM t WHERE {change} AND {keys}") == 100
     ready.execute("SET app.keys = ''")
     assert value(ready, "EXECUTE p") == 0
+
+
+@pytest.mark.parametrize("levels", [1, 2])
+@pytest.mark.parametrize("also", ["true", "k < (SELECT 9)"], ids=["early", "lazy"])
+@pytest.mark.parametrize("condition", ["v IS NULL AND v IS NOT NULL", "v < 0", "v > 9"])
+def test_a_value_is_not_computed_where_stock_rules_out_every_leaf(db, levels, also, condition):
+    below = " PARTITION BY LIST (id)" * (levels - 1)
+    columns = "gone int, k int, id int, v int CHECK (v >= 0)"
+    db.execute(f"CREATE TABLE t ({columns}) PARTITION BY LIST (k); ALTER TABLE t DROP gone")
+    add_partitions(db, "t", [bound + below for bound in lists(40)])
+    for number in range(40):
+        if below:
+            add_partitions(db, f"t_{number}", lists(1))
+        db.execute(f"ALTER TABLE t_{number}{'_0' * (levels - 1)} ADD CHECK (v <= 9)")
+    query = f"SELECT * FROM t WHERE {FAILING} AND {also} AND {condition}"
+    with settings(db, STOCK):
+        assert rows(db, query) == []
+    assert rows(db, query) == []
+
+    db.execute("SET app.k = 7")
+    assert partitions_planned(db, f"SELECT * FROM t WHERE {CHOSEN} AND {also} AND v = 5") <= 2
+
+
+@pytest.mark.parametrize("also", ["true", "k < (SELECT 9)"], ids=["early", "lazy"])
+def test_a_value_is_not_computed_where_constants_leave_no_leaf(db, also):
+    bounds = [f"{bound} PARTITION BY LIST (id)" for bound in lists(40)]
+    create_partitioned(db, "t", "k int, id int", "LIST (k)", bounds)
+    for number in range(40):
+        add_partitions(db, f"t_{number}", lists(2 if number else 1))
+    assert rows(db, f"SELECT * FROM t WHERE {FAILING} AND {also} AND id = 99") == []
+
+    # The first partition has no leaf for this id.
+    db.execute("SET app.k = 7")
+    assert partitions_planned(db, f"SELECT * FROM t WHERE {CHOSEN} AND id = 1") == 1
 
 
 def test_a_plan_follows_the_time_zone(db):

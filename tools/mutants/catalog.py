@@ -235,6 +235,13 @@ MUTANTS = {
         "if (!is_outdated(recheck) || true)",
         "test_partition_early_pruning.py::test_a_plan_does_not_outlive_its_value",
     ),
+    "value-of-excluded-leaves": Mutant(
+        "src/planner/partitioned/exclusion.c",
+        "!is_excluded(table, leaf, quals);",
+        "!is_excluded(table, leaf, quals) || true;",
+        "test_partition_early_pruning.py"
+        "::test_a_value_is_not_computed_where_stock_rules_out_every_leaf",
+    ),
     "remembered-function-replaced": Mutant(
         "src/planner/remembered/statements.c",
         "statement->is_stale |= statement->shape.uses_own_object;",

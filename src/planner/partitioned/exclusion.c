@@ -1,0 +1,95 @@
+/*
+ * exclusion.c
+ *		Tells whether stock's planner is sure to compute a table's stable values.
+ *
+ * It computes them to estimate a leaf's rows. If constants and constraints rule out every leaf, it
+ * never does, so a value that raises an error must not be computed by us either.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/plancat.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/rel.h"
+
+#include "compat/partition.h"
+#include "partition/descendants.h"
+#include "planner/partitioned/exclusion.h"
+
+static bool
+note_first_leaf(Oid partition, bool is_leaf, void *argument)
+{
+	Oid *first = argument;
+
+	if (is_leaf && !OidIsValid(*first))
+		*first = partition;
+	return !OidIsValid(*first);
+}
+
+/* InvalidOid if constants leave none. The levels above it are locked in stock's order. */
+static Oid
+first_live_leaf(const LargeTable *table, List *quals)
+{
+	const RelOptInfo *first_child = linitial(table->members);
+	Oid leaf = InvalidOid;
+	DescendantWalk walk = {{table->rel->relid, quals},
+						   VALUE_CONSTANT,
+						   table->lock_mode,
+						   table->root->glob->partition_directory,
+						   note_first_leaf,
+						   &leaf};
+
+	if (first_child->part_scheme == NULL)
+		return planner_rt_fetch(first_child->relid, table->root)->relid;
+	stride_walk_descendants(&walk, table->oid, table->rel->live_parts);
+	return leaf;
+}
+
+/* The planner has not given the leaf its conditions yet, so core is asked about a stand-in. */
+static bool
+is_excluded(const LargeTable *table, Relation leaf, List *quals)
+{
+	Relation top = table_open(table->oid, NoLock);
+	RelOptInfo member = {
+		.type = T_RelOptInfo, .reloptkind = RELOPT_OTHER_MEMBER_REL, .relid = table->relid};
+	RangeTblEntry rte = {.type = T_RangeTblEntry,
+						 .rtekind = RTE_RELATION,
+						 .relid = RelationGetRelid(leaf),
+						 .relkind = leaf->rd_rel->relkind};
+	bool has_whole_row;
+	ListCell *cell;
+
+	quals = (List *) map_variable_attnos((Node *) quals, (int) table->relid, 0,
+										 stride_map_columns(top, leaf), InvalidOid, &has_whole_row);
+	table_close(top, NoLock);
+	foreach(cell, quals)
+	{
+		RestrictInfo *restriction = makeNode(RestrictInfo);
+
+		restriction->clause = lfirst(cell);
+		member.baserestrictinfo = lappend(member.baserestrictinfo, restriction);
+	}
+	return relation_excluded_by_constraints(table->root, &member, &rte);
+}
+
+/* Called at a table's first partition. Only one leaf is examined, so false can be too cautious. */
+bool
+stride_may_compute_stable_values(const LargeTable *table)
+{
+	List *quals = extract_actual_clauses(table->rel->baserestrictinfo, false);
+	Oid first;
+	Relation leaf;
+	bool is_estimated;
+
+	if (!contain_mutable_functions((Node *) quals))
+		return true;
+	first = first_live_leaf(table, quals);
+	if (!OidIsValid(first) || (leaf = try_table_open(first, table->lock_mode)) == NULL)
+		return false;
+	is_estimated = !is_excluded(table, leaf, quals);
+	table_close(leaf, table->lock_mode);
+	return is_estimated;
+}
