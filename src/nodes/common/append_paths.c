@@ -15,7 +15,7 @@
 #include "nodes/common/append_paths.h"
 #include "nodes/common/index_paths.h"
 
-/* Measured: the executor takes 10 to 15 microseconds to set up a node of ours and its scans. */
+/* Estimated: what the executor spends to set up a node of ours and its scans. */
 #define MOST_OPENING_COST (100 * cpu_tuple_cost)
 
 /* One path for each table of a hierarchy. */

@@ -46,10 +46,9 @@ class ExecutorOracle(Oracle):
         # Which process reads which row is a matter of timing.
         if "Gather" in str(self.run([query], settings, "EXPLAIN ")):
             return None
-        is_stock = self._order_must_match(query, settings) and not self._overflows(query, settings)
-        name, changes = ("stock", STOCK) if is_stock else ("the unbatched, unfused plan", _PLAIN)
-        twin = {**settings, **changes}
-        (expected,) = self.run([query], twin)
+        twin, expected = self._run_twin(query, settings)
+        is_stock = STOCK.items() <= twin.items()
+        name = "stock" if is_stock else "the unbatched, unfused plan"
         self.counts[SAME_PLAN] += 1
         self.counts[f"{SAME_PLAN} run by stock"] += is_stock
         if actual != expected:
@@ -62,12 +61,24 @@ class ExecutorOracle(Oracle):
             return f"EXPLAIN ANALYZE unlike {name}: {first_difference(ours, theirs)}"
         return None
 
-    def _overflows(self, query: Query, settings: Settings) -> bool:
+    def _run_twin(self, query: Query, settings: Settings) -> tuple[Settings, Result]:
+        """Runs the same plan in stock if it has that plan, and otherwise in our plainest way."""
+        if self._order_must_match(query, settings):
+            twin = {**settings, **STOCK}
+            (result,) = self.run([query], twin)
+            if not self._is_fault_of_stock(result):
+                return twin, result
+        twin = {**settings, **_PLAIN}
+        return twin, self.run([query], twin)[0]
+
+    def _is_fault_of_stock(self, result: Result) -> bool:
         """Stock 18's skip scan steps from an infinite timestamp to one that it cannot convert."""
-        if self.connection.info.server_version < 180000 or "timestamptz" not in str(query):
-            return False
-        (result,) = self.run([query], {**settings, **STOCK})
-        return isinstance(result, str) and result.startswith(_DATETIME_OVERFLOW)
+        return (
+            self.connection.info.server_version >= 180000
+            and isinstance(result, str)
+            and result.startswith(_DATETIME_OVERFLOW)
+            and "timestamp out of range" in result
+        )
 
     def _count_errors(self, query: HazardousQuery, settings: Settings, result: Result) -> None:
         if _is_data_exception(result):

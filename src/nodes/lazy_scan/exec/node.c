@@ -15,7 +15,7 @@
 #include "nodes/lazy_scan/exec/walk.h"
 #include "planner/plan_cache.h"
 
-/* Measured: a leaf's own executor takes as long as two scans in a generic plan. */
+/* Estimated: a leaf's own executor takes as long as two scans in a generic plan. */
 #define OPENINGS_PER_LEAF 2.0
 
 typedef struct LazyScanState
