@@ -18,7 +18,7 @@ from support.settings import (
     prefer_parallel_scans,
     settings,
 )
-from support.tables import create_integer_class
+from support.tables import OPERATORS, create_integer_class
 
 
 def word(number):
@@ -232,13 +232,21 @@ def test_skipping_loses_nothing_and_then_stops(old, upgrade, query, groups, size
 PLACE = "CREATE OR REPLACE FUNCTION place(a int) RETURNS int IMMUTABLE RETURN {}"
 
 
-def create_placed_class(db):
+def create_placed_class(db, operators=OPERATORS):
     """An operator class that sorts integers by place()."""
     db.execute(PLACE.format("a"))
     db.execute("""
         CREATE FUNCTION by_place(a int, b int) RETURNS int IMMUTABLE LANGUAGE plpgsql
         AS 'BEGIN RETURN btint4cmp(public.place(a), public.place(b)); END'""")
-    create_integer_class(db, "placed_ops", "by_place")
+    create_integer_class(db, "placed_ops", "by_place", operators)
+
+
+def create_placed_order(db):
+    """ORDER BY reaches that class only through operators that the default class lacks."""
+    db.execute("""
+        CREATE OPERATOR <# (LEFTARG = int, RIGHTARG = int, FUNCTION = int4lt);
+        CREATE OPERATOR ># (LEFTARG = int, RIGHTARG = int, FUNCTION = int4gt)""")
+    create_placed_class(db, ["<#", "<=", "=", ">=", ">#"])
 
 
 def test_a_descent_that_lands_behind_the_scan(db):
@@ -433,17 +441,18 @@ def test_a_handover_neither_repeats_a_group_nor_loses_one(old, upgrade, memory):
     assert reasons_for_giving_up(db, query) == ["work limit" if memory == "4MB" else "work_mem"]
 
 
-@pytest.mark.parametrize("order", ["", "DESC"])
+@pytest.mark.parametrize("order", ["<#", ">#"])
 def test_group_that_is_continued_beyond_another(db, order):
     """The last leaf is as full as a split leaves it, so it splits where the second part begins."""
-    create_placed_class(db)
+    create_placed_order(db)
     db.execute(PLACE.format("-a"))
     db.execute("""
         CREATE TABLE parts AS SELECT 2 AS a, generate_series(1, 366 * 30 - 5) AS b
                               UNION ALL SELECT 1, generate_series(1, 5);
         CREATE INDEX ON parts (a placed_ops, b); ANALYZE parts;
         SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off""")
-    query = f"SELECT a FROM parts WHERE b = 3 ORDER BY a {order}"
+    query = f"SELECT a FROM parts WHERE b = 3 ORDER BY a USING {order}"
+    assert ("Backward" in str(explain(db, query))) == (order == ">#")
     with engine_scans(db) as grown:
         assert sorted(rows(db, query)) == [(1,), (2,)]
     assert grown["pages_skipped"] > 0
@@ -452,3 +461,23 @@ def test_group_that_is_continued_beyond_another(db, order):
     db.execute("INSERT INTO parts SELECT 2, generate_series(20000, 30000)")
     with engine_scans(db):
         assert sorted(rows(db, query)) == [(1,), (2,)]
+
+
+def test_group_whose_second_beginning_is_two_levels_above_the_leaves(db):
+    """Ten entries fill a leaf, and the first root splits after nine leaves."""
+    create_placed_order(db)
+    db.execute(PLACE.format("-a"))
+    db.execute("""
+        CREATE FUNCTION wide(n int) RETURNS text IMMUTABLE RETURN lpad(n::text, 700, '0');
+        CREATE TABLE parts (a int, b text COLLATE "C");
+        ALTER TABLE parts ALTER b SET STORAGE PLAIN;
+        INSERT INTO parts SELECT 2, wide(generate_series(1, 88));
+        INSERT INTO parts VALUES (1, wide(1000));
+        CREATE INDEX ON parts (a placed_ops, b);
+        SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off""")
+    db.execute(PLACE.format("a"))
+    db.execute("INSERT INTO parts SELECT 2, wide(generate_series(400, 1000)); ANALYZE parts")
+    query = "SELECT a FROM parts WHERE b = wide(1000) ORDER BY a USING >#"
+    with engine_scans(db) as grown:
+        assert rows(db, query) == [(2,), (1,)]
+    assert grown["pages_skipped"] > 0

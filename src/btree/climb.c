@@ -23,6 +23,7 @@ typedef struct Foothold
 	BlockNumber block; /* P_NONE if there is none */
 	int level;
 	LeafPlace place;
+	bool is_past_beginning; /* so no more pivots may be passed, on any level */
 } Foothold;
 
 static Buffer
@@ -73,19 +74,23 @@ find_ancestors(const KeyLayout *layout, BlockNumber leaf, Ancestors *ancestors)
 	pfree(entry);
 }
 
-/*
- * A pivot that ends with the group's columns was made where the group begins. In the midst of the
- * group it shows a second beginning, so only a jump backward may pass one, as its last.
- */
+/* A pivot that ends with the group's columns was made where the group begins. */
+static bool
+group_begins_at(const Climb *climb, Page page, int offset)
+{
+	IndexTuple pivot = page_tuple(page, offset);
+
+	return BTreeTupleGetNAtts(pivot, climb->watch->layout->index) == climb->nshared &&
+		   BTreeTupleGetHeapTID(pivot) == NULL;
+}
+
+/* It may be a second beginning, so only a jump backward may pass one, as its last. */
 static bool
 group_begins_between(const Climb *climb, Page page, int from, int to)
 {
 	for (int offset = from < to ? from + 1 : to + 2; offset <= Max(from, to); offset++)
 	{
-		IndexTuple pivot = page_tuple(page, offset);
-
-		if (BTreeTupleGetNAtts(pivot, climb->watch->layout->index) == climb->nshared &&
-			BTreeTupleGetHeapTID(pivot) == NULL)
+		if (group_begins_at(climb, page, offset))
 			return true;
 	}
 	return false;
@@ -108,15 +113,16 @@ pass_downlinks(const Climb *climb, Page page, int offset)
 }
 
 static Foothold
-foothold_below(Buffer buffer, int offset)
+foothold_below(const Climb *climb, Buffer buffer, int from, int to)
 {
 	Page page = BufferGetPage(buffer);
 
 	Assert(!P_ISLEAF(BTPageGetOpaque(page)));
-	return (Foothold){BTreeTupleGetDownLink(page_tuple(page, offset)),
-					  (int) BTPageGetOpaque(page)->btpo_level - 1,
-					  {BufferGetBlockNumber(buffer), offset - page_start(page),
-					   page_end(page) - page_start(page)}};
+	return (Foothold){
+		BTreeTupleGetDownLink(page_tuple(page, to)),
+		(int) BTPageGetOpaque(page)->btpo_level - 1,
+		{BufferGetBlockNumber(buffer), to - page_start(page), page_end(page) - page_start(page)},
+		to < from && group_begins_at(climb, page, to + 1)};
 }
 
 static int
@@ -133,8 +139,8 @@ go_up(const Climb *climb, BlockNumber child, Foothold *furthest)
 	Ancestors *ancestors = climb->ancestors;
 	bool reached_edge = true;
 
-	furthest->block = P_NONE;
-	for (int i = 0; i < ancestors->count && reached_edge; i++)
+	*furthest = (Foothold){P_NONE};
+	for (int i = 0; i < ancestors->count && reached_edge && !furthest->is_past_beginning; i++)
 	{
 		Buffer buffer = lock_if_live(index, ancestors->blocks[i], i + 1);
 		int from = BufferIsValid(buffer) ? find_downlink(BufferGetPage(buffer), child) : 0;
@@ -144,7 +150,7 @@ go_up(const Climb *climb, BlockNumber child, Foothold *furthest)
 			int to = pass_downlinks(climb, BufferGetPage(buffer), from);
 
 			if (to != from)
-				*furthest = foothold_below(buffer, to);
+				*furthest = foothold_below(climb, buffer, from, to);
 			reached_edge = to == last_downlink(BufferGetPage(buffer), climb->direction);
 		}
 		if (BufferIsValid(buffer))
@@ -164,12 +170,14 @@ static Buffer
 go_down(const Climb *climb, Foothold foothold, LeafPlace *place)
 {
 	const KeyLayout *layout = climb->watch->layout;
+	bool is_past_beginning = false;
 
 	Assert(foothold.block != P_NONE && foothold.level < MAX_ANCESTORS);
 	for (;;)
 	{
 		Buffer buffer;
 		Page page;
+		int from;
 
 		stride_pause_point("before-foothold");
 		buffer = lock_if_live(layout->index, foothold.block, foothold.level);
@@ -194,9 +202,10 @@ go_down(const Climb *climb, Foothold foothold, LeafPlace *place)
 		}
 
 		climb->ancestors->blocks[foothold.level - 1] = foothold.block;
-		foothold = foothold_below(
-			buffer,
-			pass_downlinks(climb, page, last_downlink(page, opposite_direction(climb->direction))));
+		from = last_downlink(page, opposite_direction(climb->direction));
+		is_past_beginning |= foothold.is_past_beginning;
+		foothold = foothold_below(climb, buffer, from,
+								  is_past_beginning ? from : pass_downlinks(climb, page, from));
 		_bt_relbuf(layout->index, buffer);
 	}
 }

@@ -199,6 +199,12 @@ MUTANTS = {
         "true",
         "test_disorder.py::test_group_that_is_continued_beyond_another",
     ),
+    "jump-past-a-beginning": Mutant(
+        _CLIMB,
+        "to < from && group_begins_at(climb, page, to + 1)",
+        "false",
+        "test_disorder.py::test_group_whose_second_beginning_is_two_levels_above_the_leaves",
+    ),
     "suspended-plan-went-stale": Mutant(
         "src/planner/switches.c",
         "suspension->hashValue != 0 && is_affected(",
