@@ -179,6 +179,32 @@ def test_a_value_is_not_computed_where_constants_leave_no_leaf(db, also):
     assert partitions_planned(db, f"SELECT * FROM t WHERE {CHOSEN} AND id = 1") == 1
 
 
+def test_a_value_is_not_computed_where_stock_rules_out_the_table(db):
+    create_partitioned(db, "t", "k int, id int", "LIST (id)", ["IN (1) PARTITION BY LIST (k)"])
+    add_partitions(db, "t_0", lists(40))
+    db.execute("SET constraint_exclusion = on")
+    assert rows(db, f"SELECT * FROM t_0 WHERE {FAILING} AND id = 2") == []
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "(-1)::positive AND t.k < (SELECT 9)",
+        "(-current_setting('app.k')::int)::positive",
+        "json_value(current_setting('app.k')::jsonb, '$.k' RETURNING int ERROR ON EMPTY)",
+    ],
+)
+def test_a_value_is_not_computed_where_stocks_estimate_leaves_it_alone(ready, postgres, key):
+    if "json" in key and postgres.major < 17:
+        pytest.skip("json_value came with 17")
+    with ready.transaction(force_rollback=True):
+        ready.execute("CREATE DOMAIN positive AS int CHECK (VALUE > 0)")
+        query = f"SELECT * FROM t JOIN t AS absent USING (id) WHERE absent.k = 99 AND t.k = {key}"
+        with settings(ready, STOCK):
+            assert rows(ready, query) == []
+        assert rows(ready, query) == []
+
+
 def test_a_plan_follows_the_time_zone(db):
     days = [f"FROM ('2020-1-{d} 0:00Z') TO ('2020-1-{d + 1} 0:00Z')" for d in range(1, 9)]
     create_partitioned(db, "e", "at timestamptz", "RANGE (at)", days)

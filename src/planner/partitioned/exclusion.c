@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
@@ -75,6 +76,18 @@ is_excluded(const LargeTable *table, Relation leaf, List *quals)
 	return relation_excluded_by_constraints(table->root, &member, &rte);
 }
 
+/* Stock's estimates check no domain's constraints, and leave XML and JSON expressions alone. */
+static bool
+has_value_that_estimates_skip(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if ((IsA(node, CoerceToDomain) || IsA(node, XmlExpr) || stride_is_json_query(node)) &&
+		!contain_var_clause(node) && stride_param_kinds(node, 0) == 0)
+		return true;
+	return expression_tree_walker(node, has_value_that_estimates_skip, NULL);
+}
+
 /* Called at a table's first partition. Only one leaf is examined, so false can be too cautious. */
 bool
 stride_may_compute_stable_values(const LargeTable *table)
@@ -84,8 +97,13 @@ stride_may_compute_stable_values(const LargeTable *table)
 	Relation leaf;
 	bool is_estimated;
 
+	if (has_value_that_estimates_skip((Node *) quals, NULL))
+		return false;
 	if (!contain_mutable_functions((Node *) quals))
 		return true;
+	if (relation_excluded_by_constraints(table->root, table->rel,
+										 planner_rt_fetch(table->relid, table->root)))
+		return false;
 	first = first_live_leaf(table, quals);
 	if (!OidIsValid(first) || (leaf = try_table_open(first, table->lock_mode)) == NULL)
 		return false;
