@@ -77,7 +77,8 @@ class RequestMix(Workload):
 
             expected = len(self.statements) if self.prepared else 0
             for client in clients.values():
-                if (found := len(client.prepared_statements())) != expected:
+                # psycopg prepares a text again for an integer that fits a smaller type.
+                if (found := len(set(client.prepared_statements()))) != expected:
                     raise HarnessError(f"Django has {found} prepared statements, not {expected}")
 
         (wall,), (cpu,) = (
