@@ -1,5 +1,7 @@
 """Pruning while planning, by stable values and by constants that a table is joined to."""
 
+import re
+
 import pytest
 
 from support.counters import tables_locked
@@ -203,6 +205,24 @@ def test_a_value_is_not_computed_where_stocks_estimate_leaves_it_alone(ready, po
         with settings(ready, STOCK):
             assert rows(ready, query) == []
         assert rows(ready, query) == []
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        f"SELECT * FROM t WHERE {CHOSEN}",
+        f"UPDATE t SET v = v WHERE {CHOSEN}",
+        f"SELECT (SELECT count(*) FROM (SELECT v FROM t WHERE {CHOSEN} OFFSET 0) s WHERE v = 0)",
+    ],
+)
+def test_the_executor_need_not_match_the_plans_partitions_one_by_one(ready, statement):
+    plans = []
+    ready.add_notice_handler(lambda notice: plans.append(notice.message_detail or ""))
+    with settings(ready, {"client_min_messages": "log", "debug_print_plan": "on"}):
+        assert partitions_planned(ready, statement) <= 5
+    (listed,) = re.findall(r":relid_map[\s(]+([\d\s]+)", "".join(plans))
+    in_order = rows(ready, "SELECT ('t_' || g)::regclass::oid FROM generate_series(0, 39) g")
+    assert [(int(oid),) for oid in listed.split()] == in_order
 
 
 def test_a_plan_follows_the_time_zone(db):

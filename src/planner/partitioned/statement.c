@@ -11,6 +11,7 @@
 #include "planner/partitioned/early_pruning.h"
 #include "planner/partitioned/generic_trial.h"
 #include "planner/partitioned/large_table.h"
+#include "planner/partitioned/pruning_maps.h"
 #include "planner/partitioned/recheck.h"
 #include "planner/partitioned/screening.h"
 #include "planner/partitioned/statement.h"
@@ -52,19 +53,24 @@ first_attempt(PlannerCall call)
 	return attempt;
 }
 
-static void
+/* Returns whether there was any. */
+static bool
 mark_early_pruning(const PlanningAttempt *attempt, PlannedStmt *statement)
 {
+	bool is_pruned = false;
 	ListCell *cell;
 
 	foreach(cell, attempt->tables)
 	{
 		const LargeTable *table = lfirst(cell);
 
-		if (table->early_pruning != NULL && table->early_pruning->is_applied)
-			statement->invalItems =
-				stride_mark_plan(statement->invalItems, COUNTER_EARLY_PRUNINGS, table->oid);
+		if (table->early_pruning == NULL || !table->early_pruning->is_applied)
+			continue;
+		statement->invalItems =
+			stride_mark_plan(statement->invalItems, COUNTER_EARLY_PRUNINGS, table->oid);
+		is_pruned = true;
 	}
+	return is_pruned;
 }
 
 PlannedStmt *
@@ -92,7 +98,8 @@ stride_plan_partitioned(planner_hook_type planner, PlannerCall call, PlanReview 
 		call.query = copyObject(first.untouched);
 		statement = stride_plan_uncounted(&attempt, planner, call);
 	}
-	mark_early_pruning(&attempt, statement);
+	if (mark_early_pruning(&attempt, statement))
+		stride_complete_pruning_maps(statement);
 	stride_add_recheck(&attempt, statement);
 	if (attempt.prepared != NULL && call.params != NULL)
 		stride_decide_on_generic_trial(&attempt);
