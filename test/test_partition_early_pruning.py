@@ -8,7 +8,7 @@ from support.counters import tables_locked
 from support.oracles import outcome
 from support.partitions import add_partitions, create_partitioned, hashes, lists
 from support.plans import executed_plan, explain, partitions_planned
-from support.queries import rows, value
+from support.queries import collect_notices, rows, value
 from support.settings import STOCK, prefer_parallel_scans, settings
 
 DAYS = 40
@@ -216,9 +216,10 @@ def test_a_value_is_not_computed_where_stocks_estimate_leaves_it_alone(ready, po
     ],
 )
 def test_the_executor_need_not_match_the_plans_partitions_one_by_one(ready, statement):
-    plans = []
-    ready.add_notice_handler(lambda notice: plans.append(notice.message_detail or ""))
-    with settings(ready, {"client_min_messages": "log", "debug_print_plan": "on"}):
+    plans = collect_notices(ready, lambda notice: notice.message_detail or "")
+    # The pretty form breaks lines within numbers.
+    printing = {"client_min_messages": "log", "debug_print_plan": "on", "debug_pretty_print": "off"}
+    with settings(ready, printing):
         assert partitions_planned(ready, statement) <= 5
     (listed,) = re.findall(r":relid_map[\s(]+([\d\s]+)", "".join(plans))
     in_order = rows(ready, "SELECT ('t_' || g)::regclass::oid FROM generate_series(0, 39) g")
