@@ -8,6 +8,7 @@ import pytest
 from support.partitions import add_partitions, create_partitioned, lists
 from support.plans import explain, is_lazy, is_remembered, partitions_planned
 from support.queries import rows, value
+from support.settings import prefer_parallel_scans
 from support.waiting import in_background, waits_for
 
 # It stops at the gate after it has started, and before it has reached any partition.
@@ -297,3 +298,36 @@ def test_a_standby_does_not_read_an_index_that_is_newer_than_its_snapshot(make_s
                     writer.execute(build)
                     standby.catch_up_with(primary)
                 assert read.result() == expected
+
+
+def test_a_partition_moves_before_the_workers_of_a_pruned_plan_start(db, connect):
+    """Its detach began before the statement, and so does not wait for it."""
+    create_partitioned(db, "t", "k int, v int", "LIST (k)", lists(40))
+    db.execute("""
+        INSERT INTO t SELECT g % 39, g FROM generate_series(1, 390) g; ANALYZE t;
+        CREATE FUNCTION gate() RETURNS int PARALLEL RESTRICTED LANGUAGE plpgsql
+            AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN 0; END'
+    """)
+    query = """SELECT count(*) FROM t
+               WHERE k IN (current_setting('app.k')::int, 8) AND k <> 39 AND v > (SELECT gate())"""
+    reader, mover, holder, keeper = (connect() for _ in range(4))
+    prefer_parallel_scans(reader, workers=2)
+    reader.execute("SET app.k = 7; SET parallel_leader_participation = off")
+    assert "Gather" in str(explain(reader, query))
+    assert partitions_planned(reader, query) == 3
+
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    with ExitStack() as background, keeper.transaction():
+        keeper.execute("SELECT pg_advisory_xact_lock(1)")
+        with holder.transaction():
+            holder.execute("LOCK TABLE ONLY t IN ACCESS SHARE MODE")
+            detach = "ALTER TABLE t DETACH PARTITION t_39 CONCURRENTLY"
+            detached = background.enter_context(in_background(mover.execute, detach))
+            assert waits_for(db, mover, detached)
+            read = background.enter_context(in_background(value, reader, query))
+            assert waits_for(db, reader, read)
+        detached.result(timeout=30)
+        mover.execute("""
+            ALTER TABLE t_39 DROP CONSTRAINT IF EXISTS t_39_k_check;
+            ALTER TABLE t ATTACH PARTITION t_39 FOR VALUES IN (-1)""")
+    assert read.result() == 20

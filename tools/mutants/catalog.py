@@ -248,6 +248,12 @@ MUTANTS = {
         "test_partition_early_pruning.py"
         "::test_a_value_is_not_computed_where_stock_rules_out_every_leaf",
     ),
+    "map-names-a-detached-partition": Mutant(
+        "src/planner/partitioned/pruning_maps.c",
+        "!partitions->detached_exist && ",
+        "",
+        "test_partition_races.py::test_a_partition_moves_before_the_workers_of_a_pruned_plan_start",
+    ),
     "remembered-function-replaced": Mutant(
         "src/planner/remembered/statements.c",
         "statement->is_stale |= statement->shape.uses_own_object;",

@@ -35,7 +35,11 @@ complete_level(PartitionedRelPruneInfo *level, List *range_table)
 	Relation table = table_open(rt_fetch(level->rtindex, range_table)->relid, NoLock);
 	PartitionDesc partitions = RelationGetPartitionDesc(table, true);
 
-	if (differs_only_by_gaps(level, partitions))
+	/*
+	 * A detach that is under way may end without waiting for us. Core, finding that partition
+	 * attached again in another place, would pass over all that the map names before it.
+	 */
+	if (!partitions->detached_exist && differs_only_by_gaps(level, partitions))
 		memcpy(level->relid_map, partitions->oids, level->nparts * sizeof(Oid));
 	table_close(table, NoLock);
 }
