@@ -193,12 +193,14 @@ def test_a_value_is_not_computed_where_stock_rules_out_the_table(db):
     [
         "(-1)::positive AND t.k < (SELECT 9)",
         "(-current_setting('app.k')::int)::positive",
+        "1 / ((current_setting('app.k'), 1) < ('0', 1))::int",
+        "(json_array(current_setting('app.k') || 'x') ->> 0)::int",
         "json_value(current_setting('app.k')::jsonb, '$.k' RETURNING int ERROR ON EMPTY)",
     ],
 )
 def test_a_value_is_not_computed_where_stocks_estimate_leaves_it_alone(ready, postgres, key):
     if "json" in key and postgres.major < 17:
-        pytest.skip("json_value came with 17")
+        pytest.skip("SQL/JSON is complete from 17")
     with ready.transaction(force_rollback=True):
         ready.execute("CREATE DOMAIN positive AS int CHECK (VALUE > 0)")
         query = f"SELECT * FROM t JOIN t AS absent USING (id) WHERE absent.k = 99 AND t.k = {key}"

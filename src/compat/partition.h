@@ -47,17 +47,6 @@ stride_forget_not_null(RelOptInfo *rel)
 #endif
 }
 
-/* json_value() and its kin came with 17. */
-static inline bool
-stride_is_json_query(const Node *node)
-{
-#if PG_VERSION_NUM >= 170000
-	return IsA(node, JsonExpr);
-#else
-	return false;
-#endif
-}
-
 /* Sets the ordering operator and its direction; the operator is invalid if there is none. */
 static inline void
 stride_sort_like_pathkey(SortGroupClause *sort, const PathKey *pathkey, Oid type)

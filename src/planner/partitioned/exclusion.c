@@ -76,14 +76,47 @@ is_excluded(const LargeTable *table, Relation leaf, List *quals)
 	return relation_excluded_by_constraints(table->root, &member, &rte);
 }
 
-/* Stock's estimates check no domain's constraints, and leave XML and JSON expressions alone. */
+/* Stock's estimates check no domain's constraints, and compute no XML, JSON or row comparison. */
+static bool
+is_folded_by_estimates(const Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_ArrayCoerceExpr:
+		case T_ArrayExpr:
+		case T_BooleanTest:
+		case T_BoolExpr:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_CoalesceExpr:
+		case T_CoerceViaIO:
+		case T_Const:
+		case T_DistinctExpr:
+		case T_FieldSelect:
+		case T_FuncExpr:
+		case T_List:
+		case T_MinMaxExpr:
+		case T_NullIfExpr:
+		case T_NullTest:
+		case T_OpExpr:
+		case T_RelabelType:
+		case T_RowExpr:
+		case T_ScalarArrayOpExpr:
+		case T_SQLValueFunction:
+		case T_SubscriptingRef:
+			return true;
+		default:
+			return false;
+	}
+}
+
 static bool
 has_value_that_estimates_skip(Node *node, void *unused)
 {
 	if (node == NULL)
 		return false;
-	if ((IsA(node, CoerceToDomain) || IsA(node, XmlExpr) || stride_is_json_query(node)) &&
-		!contain_var_clause(node) && stride_param_kinds(node, 0) == 0)
+	if (!is_folded_by_estimates(node) && !contain_var_clause(node) &&
+		stride_param_kinds(node, 0) == 0)
 		return true;
 	return expression_tree_walker(node, has_value_that_estimates_skip, NULL);
 }
