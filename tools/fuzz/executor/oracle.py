@@ -66,15 +66,16 @@ class ExecutorOracle(Oracle):
         if self._order_must_match(query, settings):
             twin = {**settings, **STOCK}
             (result,) = self.run([query], twin)
-            if not self._is_fault_of_stock(result):
+            if not self._is_fault_of_stock(query, result):
                 return twin, result
         twin = {**settings, **_PLAIN}
         return twin, self.run([query], twin)[0]
 
-    def _is_fault_of_stock(self, result: Result) -> bool:
+    def _is_fault_of_stock(self, query: Query, result: Result) -> bool:
         """Stock 18's skip scan steps from an infinite timestamp to one that it cannot convert."""
         return (
             self.connection.info.server_version >= 180000
+            and "timestamptz" in str(query)
             and isinstance(result, str)
             and result.startswith(_DATETIME_OVERFLOW)
             and "timestamp out of range" in result
