@@ -300,34 +300,63 @@ def test_a_standby_does_not_read_an_index_that_is_newer_than_its_snapshot(make_s
                 assert read.result() == expected
 
 
-def test_a_partition_moves_before_the_workers_of_a_pruned_plan_start(db, connect):
-    """Its detach began before the statement, and so does not wait for it."""
+# Its workers start once the gate opens, and match the plan's partitions with the table's anew.
+PRUNED_AND_GATED = """SELECT count(*) FROM t
+    WHERE k IN (current_setting('app.k')::int, 8) AND k <> 39 AND v > (SELECT gate())"""
+DETACH_LAST = "ALTER TABLE t DETACH PARTITION t_39 CONCURRENTLY"
+ATTACH_FIRST = """ALTER TABLE t_39 DROP CONSTRAINT IF EXISTS t_39_k_check;
+                  ALTER TABLE t ATTACH PARTITION t_39 FOR VALUES IN (-1)"""
+
+
+def create_table_with_empty_last_partition(db):
     create_partitioned(db, "t", "k int, v int", "LIST (k)", lists(40))
     db.execute("""
         INSERT INTO t SELECT g % 39, g FROM generate_series(1, 390) g; ANALYZE t;
         CREATE FUNCTION gate() RETURNS int PARALLEL RESTRICTED LANGUAGE plpgsql
             AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN 0; END'
     """)
-    query = """SELECT count(*) FROM t
-               WHERE k IN (current_setting('app.k')::int, 8) AND k <> 39 AND v > (SELECT gate())"""
-    reader, mover, holder, keeper = (connect() for _ in range(4))
+
+
+def leave_pruned_plan_to_workers(reader):
     prefer_parallel_scans(reader, workers=2)
     reader.execute("SET app.k = 7; SET parallel_leader_participation = off")
-    assert "Gather" in str(explain(reader, query))
-    assert partitions_planned(reader, query) == 3
+    assert "Gather" in str(explain(reader, PRUNED_AND_GATED))
+    assert partitions_planned(reader, PRUNED_AND_GATED) == 3
+
+
+def test_a_partition_moves_before_the_workers_of_a_pruned_plan_start(db, connect):
+    """Its detach began before the statement, and so does not wait for it."""
+    create_table_with_empty_last_partition(db)
+    reader, mover, holder, keeper = (connect() for _ in range(4))
+    leave_pruned_plan_to_workers(reader)
 
     reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
     with ExitStack() as background, keeper.transaction():
         keeper.execute("SELECT pg_advisory_xact_lock(1)")
         with holder.transaction():
             holder.execute("LOCK TABLE ONLY t IN ACCESS SHARE MODE")
-            detach = "ALTER TABLE t DETACH PARTITION t_39 CONCURRENTLY"
-            detached = background.enter_context(in_background(mover.execute, detach))
+            detached = background.enter_context(in_background(mover.execute, DETACH_LAST))
             assert waits_for(db, mover, detached)
-            read = background.enter_context(in_background(value, reader, query))
+            read = background.enter_context(in_background(value, reader, PRUNED_AND_GATED))
             assert waits_for(db, reader, read)
         detached.result(timeout=30)
-        mover.execute("""
-            ALTER TABLE t_39 DROP CONSTRAINT IF EXISTS t_39_k_check;
-            ALTER TABLE t ATTACH PARTITION t_39 FOR VALUES IN (-1)""")
+        mover.execute(ATTACH_FIRST)
     assert read.result() == 20
+
+
+def test_a_partition_moves_before_a_standbys_workers_start(make_server):
+    primary = make_server()
+    with primary.connect() as db:
+        create_table_with_empty_last_partition(db)
+        standby = make_server({"hot_standby_feedback": "on"}, standby_of=primary)
+        standby.catch_up_with(primary)
+        with standby.connect() as reader, standby.connect() as keeper, standby.connect() as watcher:
+            leave_pruned_plan_to_workers(reader)
+            with ExitStack() as background, keeper.transaction():
+                keeper.execute("SELECT pg_advisory_xact_lock(1)")
+                read = background.enter_context(in_background(value, reader, PRUNED_AND_GATED))
+                assert waits_for(watcher, reader, read)
+                db.execute(DETACH_LAST)
+                db.execute(ATTACH_FIRST)
+                standby.catch_up_with(primary)
+            assert read.result() == 20

@@ -254,6 +254,12 @@ MUTANTS = {
         "",
         "test_partition_races.py::test_a_partition_moves_before_the_workers_of_a_pruned_plan_start",
     ),
+    "map-completed-on-a-standby": Mutant(
+        "src/planner/partitioned/pruning_maps.c",
+        "if (RecoveryInProgress())",
+        "if (false)",
+        "test_partition_races.py::test_a_partition_moves_before_a_standbys_workers_start",
+    ),
     "remembered-function-replaced": Mutant(
         "src/planner/remembered/statements.c",
         "statement->is_stale |= statement->shape.uses_own_object;",

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xlog.h"
 #include "parser/parsetree.h"
 #include "partitioning/partdesc.h"
 
@@ -52,6 +53,9 @@ stride_complete_pruning_maps(const PlannedStmt *statement)
 	ListCell *hierarchy;
 	ListCell *level;
 
+	/* On a standby no detach waits for us, even one that has yet to begin. */
+	if (RecoveryInProgress())
+		return;
 	foreach(pruning, stride_prunings_of(statement))
 	{
 		foreach(hierarchy, lfirst_node(PartitionPruneInfo, pruning)->prune_infos)
