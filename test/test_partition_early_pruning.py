@@ -194,6 +194,10 @@ def test_a_value_is_not_computed_where_stock_rules_out_the_table(db):
         "(-1)::positive AND t.k < (SELECT 9)",
         "(-current_setting('app.k')::int)::positive",
         "1 / ((current_setting('app.k'), 1) < ('0', 1))::int",
+        "(context()).tenant",
+        "((current_setting('app.k') || 'x')::pair).tenant",
+        "1 / (pair_of(current_setting('app.k')) IS NULL)::int",
+        "(string_to_array(current_setting('app.k'), ',')::date[])[1] - current_date",
         "(json_array(current_setting('app.k') || 'x') ->> 0)::int",
         "json_value(current_setting('app.k')::jsonb, '$.k' RETURNING int ERROR ON EMPTY)",
     ],
@@ -202,7 +206,14 @@ def test_a_value_is_not_computed_where_stocks_estimate_leaves_it_alone(ready, po
     if "json" in key and postgres.major < 17:
         pytest.skip("SQL/JSON is complete from 17")
     with ready.transaction(force_rollback=True):
-        ready.execute("CREATE DOMAIN positive AS int CHECK (VALUE > 0)")
+        ready.execute("""
+            CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+            CREATE TYPE pair AS (tenant int, member int);
+            CREATE FUNCTION pair_of(text) RETURNS pair STABLE LANGUAGE plpgsql
+                AS 'BEGIN RETURN (1, 1); END';
+            CREATE FUNCTION context(OUT tenant int, OUT member int) STABLE LANGUAGE plpgsql
+                AS $$BEGIN tenant := current_setting('app.unset'); END$$
+        """)
         query = f"SELECT * FROM t JOIN t AS absent USING (id) WHERE absent.k = 99 AND t.k = {key}"
         with settings(ready, STOCK):
             assert rows(ready, query) == []

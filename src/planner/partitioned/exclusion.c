@@ -8,12 +8,14 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "compat/partition.h"
@@ -76,29 +78,36 @@ is_excluded(const LargeTable *table, Relation leaf, List *quals)
 	return relation_excluded_by_constraints(table->root, &member, &rte);
 }
 
-/* Stock's estimates check no domain's constraints, and compute no XML, JSON or row comparison. */
+/*
+ * Stock's estimates check no domain's constraints, and compute no XML, JSON or row comparison. Nor
+ * do they call a function that returns record, as the input function of every row type does.
+ */
 static bool
 is_folded_by_estimates(const Node *node)
 {
 	switch (nodeTag(node))
 	{
 		case T_ArrayCoerceExpr:
+			return !contain_mutable_functions((Node *) ((const ArrayCoerceExpr *) node)->elemexpr);
+		case T_CoerceViaIO:
+			return !type_is_rowtype(exprType(node));
+		case T_FuncExpr:
+		case T_OpExpr:
+			return exprType(node) != RECORDOID;
+		case T_NullTest:
+			return !((const NullTest *) node)->argisrow;
 		case T_ArrayExpr:
 		case T_BooleanTest:
 		case T_BoolExpr:
 		case T_CaseExpr:
 		case T_CaseTestExpr:
 		case T_CoalesceExpr:
-		case T_CoerceViaIO:
 		case T_Const:
 		case T_DistinctExpr:
 		case T_FieldSelect:
-		case T_FuncExpr:
 		case T_List:
 		case T_MinMaxExpr:
 		case T_NullIfExpr:
-		case T_NullTest:
-		case T_OpExpr:
 		case T_RelabelType:
 		case T_RowExpr:
 		case T_ScalarArrayOpExpr:
