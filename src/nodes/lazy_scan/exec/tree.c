@@ -52,7 +52,10 @@ set_partitions(Level *level, PartitionDesc partitions)
 	level->bounds_give_order = has_any && stride_bounds_give_order(level->tests, partitions);
 }
 
-/* A partition in the plan stays in the statement even if it is being detached, as in stock. */
+/*
+ * A partition in the plan stays in the statement while it is being detached, as in stock. Only on a
+ * standby can that detach have ended by now, and the partition is then left out.
+ */
 static void
 init_level(PartitionTree *tree, Level *level, Relation table)
 {
