@@ -103,8 +103,9 @@ class RequestMix(Workload):
 
     def _check_preparation(self, client: DjangoClient) -> None:
         """Django drops the repeats from a list, so one statement can have several texts."""
-        found = len(client.prepared_statements())
-        if found < len(self.statements) if self.prepared else found > 0:
+        # psycopg prepares a text again for an integer that fits a smaller type.
+        found = len(set(client.prepared_statements()))
+        if (found < len(self.statements)) if self.prepared else (found > 0):
             raise HarnessError(f"Django prepared {found} of {len(self.statements)} statements")
 
     def _pair(
