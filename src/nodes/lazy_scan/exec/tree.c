@@ -53,8 +53,8 @@ set_partitions(Level *level, PartitionDesc partitions)
 }
 
 /*
- * A partition in the plan stays in the statement while it is being detached, as in stock. Only on a
- * standby can that detach have ended by now, and the partition is then left out.
+ * A partition in the plan stays in the statement while it is being detached, as in stock. If that
+ * detach has ended by now, as it can on a standby, the partition is left out.
  */
 static void
 init_level(PartitionTree *tree, Level *level, Relation table)
